@@ -1,0 +1,109 @@
+"""The one Protocol that every agent is driven through."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+from turnproof.agents.policy import Policy
+from turnproof.agents.sandbox import Sandbox
+from turnproof.models.conversation import Model, Route, Tool
+from turnproof.records import Record
+from turnproof.settings import AgentSettings, Dialect
+from turnproof.trace import Emit
+
+Capability = Literal["steer", "background", "resume", "login"]
+WORK_TOOLS = ("bash", "read", "write", "edit")
+
+
+class Login(Record):
+    """A model that the agent reaches on its own subscription login, past the endpoint."""
+
+    model: str
+
+
+class Launch(Record):
+    """All that it takes to start an agent, now or after a restart.
+
+    `tools` are the canonical names of the agent's own tools that it may offer: the work tools, and those of
+    its extensions and MCP servers. `host_tools` are the host's. Its wire log and stderr go in `logs`.
+    """
+
+    agent: AgentSettings
+    model: Route | Login
+    policy: Policy
+    tools: tuple[str, ...] = WORK_TOOLS
+    host_tools: tuple[str, ...] = ()
+    logs: Path
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    ok: bool
+    output: str
+
+
+@dataclass(frozen=True, slots=True)
+class McpAddress:
+    url: str
+    token: str
+    port: int
+
+
+class HostTools(Protocol):
+    """The host's tools for one thread: by call in this process, or over MCP from another."""
+
+    @property
+    def offered(self) -> Sequence[Tool]: ...
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult: ...
+
+    async def serve(self) -> McpAddress: ...
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the host lends a driver for one thread.
+
+    `emit` stamps each event with the thread. `wake` says that the agent has a reason of its own to run:
+    a background command has ended. `resumed` is true when an earlier driver has served this thread.
+    """
+
+    thread: str
+    launch: Launch
+    sandbox: Sandbox
+    tools: HostTools
+    connect: Callable[[Route], Model]
+    emit: Emit
+    wake: Callable[[], None]
+    resumed: bool = False
+
+
+class Driver(Protocol):
+    """Turns one agent's wire protocol into events. Every method raises Fault when the agent cannot go on."""
+
+    capabilities: ClassVar[frozenset[Capability]]
+    dialects: ClassVar[tuple[Dialect, ...]]
+    """The dialects that the agent speaks. A rehearsal uses the first."""
+    program: ClassVar[str | None]
+    """What is looked up on PATH, unless the settings name a command. None for an agent in this process."""
+
+    def __init__(self, session: Session) -> None: ...
+
+    async def start(self) -> None:
+        """Return once the agent is ready with the right model and tools, having emitted AgentReady."""
+
+    async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
+        """Work until the agent settles, and return its last words.
+
+        `accepted` is called once the agent has the text. With no text, follow the run that `wake` announced.
+        """
+
+    async def steer(self, text: str) -> bool:
+        """Add text to the run in progress. False when that run will not see it."""
+
+    async def kill(self) -> None:
+        """End the agent as a crash would, so that the run in progress raises Fault."""
+
+    async def close(self) -> None:
+        """Stop the agent. The host then closes the sandbox, which ends whatever is left."""

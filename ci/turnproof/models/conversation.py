@@ -1,0 +1,71 @@
+"""A conversation with a model, in no dialect."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from turnproof.records import Record
+from turnproof.settings import Dialect
+from turnproof.verdict import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """`arguments` is the model's raw text when that was not a JSON object."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any] | str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A tool message answers the call `call`. `native` is what the dialect must send back, such as reasoning."""
+
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    call: str = ""
+    failed: bool = False
+    native: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Message
+    usage: Usage = field(default_factory=Usage)
+
+
+class Model(Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Raises Fault when no reply can be had."""
+
+
+class Route(Record):
+    """How an agent reaches its model: the endpoint's address and a token, never a provider's key.
+
+    `url` is empty when the endpoint has no socket, and serves only its own process.
+    """
+
+    url: str
+    token: str
+    dialect: Dialect
+    model: str
+    thinking: str | None = None
+
+    def base_url(self, thread: str) -> str:
+        """The address tells the endpoint which thread is asking."""
+        return f"{self.url}/{thread}/v1"

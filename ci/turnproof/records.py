@@ -1,0 +1,41 @@
+"""The two shapes of data that crosses a boundary: what programs exchange, and what users write."""
+
+import json
+from typing import Any
+
+import pydantic_core
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+# Schemas are built on first use, because most commands need only a few of them.
+
+
+class Record(BaseModel):
+    """Data that is stored or sent as JSON, with camelCase keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+    )
+
+
+class Authored(BaseModel):
+    """Data that a user writes in YAML or TOML, with snake_case keys. An unknown key is refused."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", hide_input_in_errors=True)
+
+
+def load_json(data: str | bytes) -> Any:
+    """Parse JSON from an agent or a model. Raises ValueError when it is not JSON."""
+    try:
+        return pydantic_core.from_json(data)
+    except ValueError:
+        # Half a surrogate pair is legal JSON, but no UTF-8 file can hold it.
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        return pydantic_core.from_json(
+            json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
+        )

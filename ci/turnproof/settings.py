@@ -1,0 +1,117 @@
+"""What a project may set in `turnproof.toml` or `[tool.turnproof]`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from turnproof.records import Authored
+from turnproof.verdict import Usage
+
+Dialect = Literal["chat", "responses", "messages"]
+PassRate = Annotated[float, Field(gt=0, le=1)]
+
+
+class Vendor(Authored):
+    """Where the models named `VENDOR/NAME` are served, and the variable that holds the key."""
+
+    dialect: Dialect = "chat"
+    base_url: str | None = None
+    key_variable: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    key_required: bool = True
+    max_requests: PositiveInt | None = None
+
+
+VENDORS = {
+    "anthropic": Vendor(
+        dialect="messages", base_url="https://api.anthropic.com/v1", key_variable="ANTHROPIC_API_KEY"
+    ),
+    "openai": Vendor(
+        dialect="responses", base_url="https://api.openai.com/v1", key_variable="OPENAI_API_KEY"
+    ),
+    "compatible": Vendor(key_variable="TURNPROOF_API_KEY", key_required=False),
+}
+
+
+class Price(Authored):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+    cached: Annotated[float, Field(ge=0)] | None = None
+
+    def of(self, usage: Usage) -> float:
+        cached = self.input if self.cached is None else self.cached
+        fresh = usage.input - usage.cached
+        return (fresh * self.input + usage.cached * cached + usage.output * self.output) / 1e6
+
+
+class McpServer(Authored):
+    """An MCP server that the agent starts, and speaks to over its standard streams."""
+
+    command: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class Readiness(Authored):
+    """What must be true of a started agent before it is prompted."""
+
+    command: str | None = Field(None, description="A slash command that the agent must list")
+    tools: tuple[str, ...] = Field((), description="Tools that the agent must have registered")
+    timeout: PositiveFloat = 60
+
+
+class AgentSettings(Authored):
+    """An agent by name: a driver, and how its program is started."""
+
+    driver: str
+    command: str | None = None
+    args: tuple[str, ...] | None = None
+    extensions: tuple[Path, ...] = ()
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    readable: tuple[Path, ...] = ()
+    ready: Readiness = Readiness()
+
+
+class Exclusion(Authored):
+    """Leaves out the attempts that match every field that is given."""
+
+    agent: str | None = None
+    model: str | None = None
+    suite: str | None = None
+    scenario: str | None = None
+
+
+class MatrixEntry(Authored):
+    """Agents by models by suites. With no suites, the project's own scenarios run."""
+
+    agents: Annotated[tuple[str, ...], Field(min_length=1)] = ("builtin",)
+    models: Annotated[tuple[str, ...], Field(min_length=1)]
+    suites: tuple[str, ...] = ()
+    repeat: PositiveInt = 1
+    min_pass_rate: PassRate | None = None
+    exclude: tuple[Exclusion, ...] = ()
+
+
+class Limits(Authored):
+    """What one invocation may spend."""
+
+    tokens: PositiveInt | None = None
+    cost: PositiveFloat | None = None
+
+
+class Settings(Authored):
+    scenarios: tuple[Path, ...] = (Path("scenarios"),)
+    agent: str = "builtin"
+    models: tuple[str, ...] = ()
+    jobs: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
+    judge_history: PositiveInt = 20
+    vendors: dict[str, Vendor] = Field(default_factory=dict)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    matrix: tuple[MatrixEntry, ...] = ()
+    limits: Limits = Limits()

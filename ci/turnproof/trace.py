@@ -1,0 +1,355 @@
+"""An attempt's typed events. A trace is all that checks may read.
+
+Every event carries the machine's monotonic clock, which all processes share, and the id of its thread.
+Thread, task and worker ids are strings that count from "1".
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from turnproof.errors import Cause
+from turnproof.records import Record
+from turnproof.verdict import Usage, ValidationOutcome
+
+Role = Literal["agent", "judge"]
+Trigger = Literal["prompt", "wake", "notification", "background", "feedback", "recovery"]
+RunOutcome = Literal["completed", "failed", "cancelled", "interrupted"]
+TaskStatus = Literal["pending", "in_progress", "completed"]
+DeliveryState = Literal["pending", "delivered", "acknowledged"]
+Quality = Literal["failed", "partial", "complete", "excellent"]
+Action = Literal["kill-agent", "kill-host", "restart-host", "cancel"]
+
+
+class Stamped(Record):
+    at: float = Field(default_factory=time.monotonic)
+    thread: str = ""
+
+
+# From a driver
+
+
+class AgentReady(Stamped):
+    event: Literal["agent-ready"] = "agent-ready"
+    version: str
+    protections: tuple[str, ...] = ()
+
+
+class StepStarted(Stamped):
+    """A model response begins. It numbers the steps of an agent that bypasses the endpoint."""
+
+    event: Literal["step-started"] = "step-started"
+
+
+class Said(Stamped):
+    """Prose from the model. Reasoning and bare whitespace are not prose."""
+
+    event: Literal["said"] = "said"
+    text: str
+
+
+class ToolCalled(Stamped):
+    """An attempt to call a tool. `call` is the model's own id; `tool` and `arguments` are canonical."""
+
+    event: Literal["tool-called"] = "tool-called"
+    call: str
+    tool: str
+    native: str
+    arguments: dict[str, Any]
+
+
+class ToolReturned(Stamped):
+    """`ok` is false for a refusal, an unknown tool, bad arguments and a nonzero exit."""
+
+    event: Literal["tool-returned"] = "tool-returned"
+    call: str
+    ok: bool
+    output: str
+
+
+class BackgroundChanged(Stamped):
+    """The agent's own background commands that are still running."""
+
+    event: Literal["background-changed"] = "background-changed"
+    running: tuple[str, ...]
+
+
+class Noted(Stamped):
+    """Worth a reader's attention, but no part of a verdict: a forced stop, a stray process, a permission."""
+
+    event: Literal["noted"] = "noted"
+    text: str
+
+
+# From the endpoint
+
+
+class ModelRequested(Stamped):
+    """What a request adds to its conversation. `system` and `tools` are given only when they change."""
+
+    event: Literal["model-requested"] = "model-requested"
+    role: Role = "agent"
+    system: str | None = None
+    tools: tuple[str, ...] | None = None
+    prompts: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+
+
+class ModelResponded(Stamped):
+    event: Literal["model-responded"] = "model-responded"
+    role: Role = "agent"
+    calls: tuple[str, ...] = ()
+    usage: Usage = Usage()
+
+
+class ModelFailed(Stamped):
+    """A request failed. Unless the failure is `final`, the endpoint or the agent will try again."""
+
+    event: Literal["model-failed"] = "model-failed"
+    role: Role = "agent"
+    cause: Cause
+    message: str
+    final: bool
+
+
+# From the host
+
+
+class ThreadStarted(Stamped):
+    event: Literal["thread-started"] = "thread-started"
+    parent: str | None = None
+
+
+class Prompted(Stamped):
+    """A user-message item: a prompt, a wake or the judge's feedback. Never a notification."""
+
+    event: Literal["prompted"] = "prompted"
+    text: str
+
+
+class RunStarted(Stamped):
+    event: Literal["run-started"] = "run-started"
+    run: int
+    trigger: Trigger
+
+
+class RunEnded(Stamped):
+    event: Literal["run-ended"] = "run-ended"
+    run: int
+    outcome: RunOutcome
+    answer: str = ""
+    cause: Cause | None = None
+    error: str | None = None
+
+
+class Settled(Stamped):
+    """Nothing is outstanding under this root thread: no run, wake, child, delivery, command or judgement."""
+
+    event: Literal["settled"] = "settled"
+
+
+class TaskChanged(Stamped):
+    event: Literal["task-changed"] = "task-changed"
+    task: str
+    status: TaskStatus
+    owner: str | None = None
+    claim_id: str | None = None
+
+
+class WorkerChanged(Stamped):
+    event: Literal["worker-changed"] = "worker-changed"
+    worker: str
+    state: Literal["stored", "removed"]
+    prompt: str
+
+
+class ResultPublished(Stamped):
+    """A child's result became available. The thread is the child's."""
+
+    event: Literal["result-published"] = "result-published"
+    ok: bool
+    result: str
+
+
+class Notified(Stamped):
+    """The typed item that tells a parent that a child has finished. It never holds the result."""
+
+    event: Literal["notified"] = "notified"
+    child: str
+    text: str
+
+
+class DeliveryChanged(Stamped):
+    event: Literal["delivery-changed"] = "delivery-changed"
+    child: str
+    state: DeliveryState
+
+
+class Assessment(Record):
+    task_assessment: str
+    completion_quality: Quality
+    feedback: str = ""
+
+
+class Assessed(Stamped, Assessment):
+    event: Literal["assessed"] = "assessed"
+
+
+class TaskError(Record):
+    cause: Cause
+    message: str
+
+
+class TaskStats(Record):
+    runs: int = 0
+    tool_calls: int = 0
+    validation_attempts: int = 0
+    duration: float = 0
+
+
+class TaskExecutionResult(Record):
+    success: bool
+    validation_outcome: ValidationOutcome
+    final_answer: str | None = None
+    error: TaskError | None = None
+    stats: TaskStats = TaskStats()
+    assessments: tuple[Assessment, ...] = ()
+
+
+class Concluded(Stamped, TaskExecutionResult):
+    """A root thread that was given a prompt has its result."""
+
+    event: Literal["concluded"] = "concluded"
+
+
+# From the runner
+
+
+class AttemptStarted(Stamped):
+    """The first event. `values` are this attempt's random values; `format` versions the whole trace."""
+
+    event: Literal["attempt-started"] = "attempt-started"
+    format: Literal[1] = 1
+    values: dict[str, str] = Field(default_factory=dict)
+
+
+class GateHeld(Stamped):
+    event: Literal["gate-held"] = "gate-held"
+    gate: str
+
+
+class GateAnswered(Stamped):
+    event: Literal["gate-answered"] = "gate-answered"
+    gate: str
+    status: int
+
+
+class Intervened(Stamped):
+    event: Literal["intervened"] = "intervened"
+    action: Action
+
+
+class Projected(Stamped):
+    """One thread as the host's projection shows it, before or after the closing restart."""
+
+    event: Literal["projected"] = "projected"
+    restarted: bool
+    runs: tuple[str, ...]
+    user_messages: int
+    notifications: int
+    acknowledged: int
+    background: int
+
+
+class WorkspaceChanged(Stamped):
+    """Files whose content differs since the last look."""
+
+    event: Literal["workspace-changed"] = "workspace-changed"
+    paths: tuple[str, ...]
+
+
+class FileObserved(Stamped):
+    """A file as the agent left it. `text` is None when there is no such regular file."""
+
+    event: Literal["file-observed"] = "file-observed"
+    path: str
+    text: str | None
+
+
+class Probed(Stamped):
+    """Whether a shell call of the agent's notices when `path` is spoiled."""
+
+    event: Literal["probed"] = "probed"
+    step: int
+    command: str
+    path: str
+    notices: bool
+    reason: str
+
+
+class CommandRan(Stamped):
+    """A scenario's own command, run as a check after the agent has finished."""
+
+    event: Literal["command-ran"] = "command-ran"
+    command: str
+    exit_code: int
+    output: str
+
+
+class Faulted(Stamped):
+    """Why the attempt ended before the agent had settled."""
+
+    event: Literal["faulted"] = "faulted"
+    cause: Cause
+    message: str
+
+
+Event = Annotated[
+    AgentReady
+    | StepStarted
+    | Said
+    | ToolCalled
+    | ToolReturned
+    | BackgroundChanged
+    | Noted
+    | ModelRequested
+    | ModelResponded
+    | ModelFailed
+    | ThreadStarted
+    | Prompted
+    | RunStarted
+    | RunEnded
+    | Settled
+    | TaskChanged
+    | WorkerChanged
+    | ResultPublished
+    | Notified
+    | DeliveryChanged
+    | Assessed
+    | Concluded
+    | AttemptStarted
+    | GateHeld
+    | GateAnswered
+    | Intervened
+    | Projected
+    | WorkspaceChanged
+    | FileObserved
+    | Probed
+    | CommandRan
+    | Faulted,
+    Field(discriminator="event"),
+]
+Trace = Sequence[Event]
+Emit = Callable[[Event], None]
+
+
+@cache
+def _events() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+def parse_event(line: str | bytes) -> Event:
+    return _events().validate_json(line)

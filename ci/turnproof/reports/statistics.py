@@ -1,0 +1,158 @@
+"""What repeated attempts add up to. A rehearsal is never pooled with a live attempt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from math import comb, sqrt
+from typing import Any, TypeVar
+
+from turnproof.errors import Cause
+from turnproof.records import Record
+from turnproof.verdict import Cell, Usage, ValidationOutcome, Verdict
+
+Z_95 = 1.959963984540054
+STREAKS = (2, 3, 5, 10)
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Statistics(Record):
+    """An error counts among the attempts and is never a pass, so it cannot flatter a rate.
+
+    `failed_checks` and `errors` count attempts, commonest first. `duration` is the mean of the attempts
+    that ran; `retries`, `usage` and `cost` are totals. None means unknown, or nothing to measure.
+    """
+
+    rehearsal: bool
+    attempts: int
+    passed: int
+    failed: int
+    errors: dict[Cause, int]
+    pass_rate: float
+    interval: tuple[float, float]
+    accuracy: float | None
+    failed_checks: dict[str, int]
+    validation_outcomes: dict[ValidationOutcome, int]
+    force_accept_rate: float | None
+    retries: int
+    duration: float | None
+    usage: Usage
+    cost: float | None
+
+    @property
+    def graded(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def worst_check(self) -> str | None:
+        return next(iter(self.failed_checks), None)
+
+
+class CellStatistics(Statistics):
+    """`pass_k` maps k to pass^k, the chance that k attempts in a row all pass."""
+
+    scenario: str
+    agent: str
+    model: str
+    revision: str | None
+    min_pass_rate: float | None
+    pass_k: dict[int, float]
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.scenario, self.agent, self.model, self.revision)
+
+
+class ModelStatistics(Statistics):
+    model: str
+
+
+def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
+    """One for each scenario, agent, model and revision, in order of first appearance."""
+    return [
+        CellStatistics(
+            **_measure(group), **cell._asdict(), min_pass_rate=group[0].min_pass_rate, pass_k=_streaks(group)
+        )
+        for (cell, _), group in grouped(verdicts, lambda verdict: verdict.cell).items()
+    ]
+
+
+def models(verdicts: Iterable[Verdict]) -> list[ModelStatistics]:
+    """One for each model, over all of its cells."""
+    return [
+        ModelStatistics(**_measure(group), model=model)
+        for (model, _), group in grouped(verdicts, lambda verdict: verdict.model).items()
+    ]
+
+
+def grouped(
+    verdicts: Iterable[Verdict], key: Callable[[Verdict], Key]
+) -> dict[tuple[Key, bool], list[Verdict]]:
+    """Verdicts by their key and by whether they are rehearsals."""
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[key(verdict), verdict.rehearsal].append(verdict)
+    return groups
+
+
+def wilson(passed: int, attempts: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a pass rate."""
+    centre = passed + Z_95**2 / 2
+    spread = Z_95 * sqrt(passed * (attempts - passed) / attempts + Z_95**2 / 4)
+    total = attempts + Z_95**2
+    return (
+        (centre - spread) / total if passed else 0.0,
+        (centre + spread) / total if passed < attempts else 1.0,
+    )
+
+
+def pass_k(passed: int, attempts: int, k: int) -> float:
+    """The share of all ways to draw k attempts in which all k pass. `rate ** k` would be biased upwards."""
+    return comb(passed, k) / comb(attempts, k)
+
+
+def _streaks(group: Sequence[Verdict]) -> dict[int, float]:
+    passed = sum(verdict.status == "passed" for verdict in group)
+    return {k: pass_k(passed, len(group), k) for k in STREAKS if k <= len(group)}
+
+
+def _measure(group: Sequence[Verdict]) -> dict[str, Any]:
+    graded = [verdict for verdict in group if verdict.status != "error"]
+    passed = sum(verdict.status == "passed" for verdict in graded)
+    outcomes = _commonest(verdict.validation_outcome for verdict in group)
+    judged = len(group) - outcomes.get("skipped", 0)
+    return {
+        "rehearsal": group[0].rehearsal,
+        "attempts": len(group),
+        "passed": passed,
+        "failed": len(graded) - passed,
+        "errors": _commonest(verdict.cause or "harness" for verdict in group if verdict.status == "error"),
+        "pass_rate": passed / len(group),
+        "interval": wilson(passed, len(group)),
+        "accuracy": _mean([verdict.accuracy for verdict in graded if verdict.accuracy is not None]),
+        "failed_checks": _commonest(check for verdict in graded for check in verdict.failed_checks),
+        "validation_outcomes": outcomes,
+        "force_accept_rate": outcomes.get("force-accepted", 0) / judged if judged else None,
+        "retries": sum(verdict.retries for verdict in group),
+        "duration": _mean([verdict.duration for verdict in group if verdict.duration]),
+        "usage": Usage(
+            input=sum(verdict.usage.input for verdict in group),
+            output=sum(verdict.usage.output for verdict in group),
+            cached=sum(verdict.usage.cached for verdict in group),
+        ),
+        "cost": _cost(group),
+    }
+
+
+def _commonest(names: Iterable[Key]) -> dict[Key, int]:
+    return dict(Counter(names).most_common())
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return sum(values) / len(values) if values else None
+
+
+def _cost(group: Sequence[Verdict]) -> float | None:
+    """Unknown if any attempt that reached a model has no price: a partial sum would read as the total."""
+    costs = [v.cost for v in group if v.status != "error" or v.usage.input or v.usage.output or v.cost]
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known and len(known) == len(costs) else None

@@ -1,0 +1,242 @@
+"""Make text safe to publish. The order matters: clean, then redact, then truncate."""
+
+import base64
+import html
+import json
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, quote_plus
+
+from turnproof.errors import UsageError
+
+Span = tuple[int, int]
+
+REDACTED = "[redacted]"
+PIECE = 16  # this much of a secret is recognised alone, since other programs cut text too
+
+_UNPRINTABLE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0B])"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufeff\ufffe\uffff]"
+)
+_LONGEST_TOKEN = 256  # a longer run is data, whose ends are worth keeping
+_TOKEN = re.compile(rf"[\w+/=.~%-]{{0,{_LONGEST_TOKEN}}}", re.ASCII)
+# What wrapping, or quoting as JSON, puts into the middle of a secret.
+_BREAK = re.compile(r"(\n[ \t]*|\\[nr]|\\u001[bB]\[[0-9;]*[mK]|\\u00[01][0-9a-fA-F])")
+
+# Each shape starts with a literal, which `re` finds far faster than it tries alternatives.
+_SHAPES = {
+    "sk-": r"sk-(?<![A-Za-z0-9]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
+    "k_live_": r"[sr]k_live_\w{16,}",
+    "gh": r"gh[pousr]_[A-Za-z0-9]{20,}",
+    "github_pat_": r"github_pat_\w{20,}",
+    "glpat-": r"glpat-[\w-]{20,}",
+    "xox": r"xox[abeprs]-[\w-]{10,}",
+    "AKIA": r"AKIA[0-9A-Z]{16}\b",
+    "ASIA": r"ASIA[0-9A-Z]{16}\b",
+    "AIza": r"AIza[\w-]{35}",
+    "hf_": r"hf_[A-Za-z0-9]{30,}",
+    "npm_": r"npm_[A-Za-z0-9]{30,}",
+    "pypi-": r"pypi-AgE[\w-]{30,}",
+    "eyJ": r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    "PRIVATE KEY": r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)",
+    "earer ": r"[Bb]earer +(?P<secret>(?![a-z]{1,19}\b(?![+/~-]))[\w.~+/-]{8,}=*)",
+    "uthorization": r"uthorization[\\\"']*: *[\\\"']*(?i:basic|bearer|token) +(?P<secret>[\w.~+/-]+=*)",
+    "://": r"://[^\s/:@\"]*:(?P<secret>(?!\[redacted\])[^\s/\"]{1,256})@",
+    "claim": r"claim_?[Ii]d[\\\"']* ?[:=] ?[\\\"']*(?P<secret>[\w-]{8,})",
+}
+_SECRET_NAME = re.compile(
+    r"(?:KEYS?|TOKENS?|SECRETS?|PASS(?:WORD|WD|PHRASE)|CREDENTIALS?|COOKIE|WEBHOOK)(?:[_\d]|$)"
+    r"|(?:^|_)(?:AUTH|AUTHORIZATION|PASS|PAT|DSN|JWT)(?:_|$)|_PWD$",
+    re.IGNORECASE,
+)
+_COMMON = re.compile(
+    r"true|false|none|null|unset|enabled|disabled|default|test|dummy|empty|example|required|optional"
+    r"|password|secret|token|bearer|\[?redacted\]?|(.)\1{0,6}",
+    re.IGNORECASE,
+)
+_PATTERNS = tuple((hint, re.compile(shape)) for hint, shape in _SHAPES.items())
+
+
+def clean(text: str) -> str:
+    """Drop terminal sequences, control characters other than tab and newline, and lone surrogates."""
+    return text if text.isascii() and text.isprintable() else _UNPRINTABLE.sub("", text)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters: the head and the tail, around a marked cut."""
+    if len(text) <= limit:
+        return text
+    end = (limit - len(_cut_mark(len(text)))) // 2
+    return join_cut(text[:end], text[-end:], len(text) - 2 * end) if end > 0 else "…"[:limit]
+
+
+def join_cut(head: str, tail: str, omitted: int) -> str:
+    """Join the two ends of a text. The words at the cut go too, since each may be half a secret."""
+    if not omitted:
+        return head + tail
+    head, tail = clean(head), clean(tail)
+    before, after = _token_length(head[: -_LONGEST_TOKEN - 1 : -1]), _token_length(tail)
+    return head[: len(head) - before] + _cut_mark(omitted + before + after) + tail[after:]
+
+
+def _cut_mark(omitted: int) -> str:
+    return f"[… {omitted} characters cut …]"
+
+
+def _token_length(text: str) -> int:
+    token = _TOKEN.match(text)
+    return token.end() % _LONGEST_TOKEN if token else 0
+
+
+def encodings(value: str) -> set[str]:
+    """The forms in which a value turns up, itself included. A short or common value has none."""
+    value = clean(value).strip()
+    if len(value) < 4 or _COMMON.fullmatch(value):
+        return set()
+    raw = value.encode()
+    forms = {raw.hex(), raw.hex().upper()}
+    for shift in range(3):
+        # Only these characters are the same whatever stands before and after the value.
+        core = base64.b64encode(bytes(shift) + raw).decode()[
+            (shift * 4 + 2) // 3 : (shift + len(raw)) * 4 // 3
+        ]
+        forms |= {core, core.replace("+", "-").replace("/", "_")}
+    if not re.fullmatch(r"[\w.-]+", value, re.ASCII):
+        quoted, url = json.dumps(value)[1:-1], quote(value, safe="")
+        forms |= {quoted, quoted.replace("/", r"\/"), json.dumps(quoted)[1:-1]}
+        forms |= {json.dumps(value, ensure_ascii=False)[1:-1], html.escape(value, quote=False)}
+        forms |= {url, re.sub(r"%..", lambda code: code[0].lower(), url), quote(value), quote_plus(value)}
+        forms |= {html.escape(value).replace("&#x27;", mark) for mark in ("&#x27;", "&#39;", "&apos;")}
+    return {value} | {form for form in forms if len(form) >= 8}
+
+
+def _is_wordlike(value: str) -> bool:
+    """Such a value also occurs by chance, so it is a secret only where it stands alone."""
+    return len(value) < 8 or (len(value) < 12 and (value.isdigit() or (value.isalpha() and value.islower())))
+
+
+class _Pieces:
+    """Finds any of many short strings, in a time that does not depend on how many there are."""
+
+    def __init__(self, pieces: set[str]) -> None:
+        self._pieces = pieces
+        self._lengths = set(map(len, pieces))
+        # Every occurrence covers one of the samples that are taken from the text at this stride.
+        self._sample = min(self._lengths) // 2 + 1
+        self._stride = min(self._lengths) - self._sample + 1
+        self._samples = {piece[i : i + self._sample] for piece in pieces for i in range(self._stride)}
+
+    def find(self, text: str) -> Iterator[Span]:
+        size, samples = self._sample, self._samples
+        for at in range(0, len(text) - size + 1, self._stride):
+            if text[at : at + size] in samples:
+                for start in range(max(0, at - self._stride + 1), at + 1):
+                    for length in self._lengths:
+                        if text[start : start + length] in self._pieces:
+                            yield start, min(start + length, len(text))
+
+
+class _Values:
+    """Secrets that were given together. They are indexed when they are first looked for."""
+
+    def __init__(self, values: tuple[str, ...]) -> None:
+        self._values = values
+
+    @cached_property
+    def _index(self) -> tuple[list[_Pieces], list[_Pieces]]:
+        long: set[str] = set()
+        short: set[str] = set()
+        words: set[str] = set()
+        for value in self._values:
+            for form in encodings(value):
+                if len(form) < PIECE:
+                    (words if _is_wordlike(form) and form in value else short).add(form)
+                else:
+                    starts = range(0, len(form) - PIECE, 1 if form in value else PIECE)
+                    long.update([form[i : i + PIECE] for i in starts], [form[-PIECE:]])
+        return [_Pieces(group) for group in (long, short) if group], [_Pieces(words)] if words else []
+
+    def find(self, text: str, *, words: bool) -> Iterator[Span]:
+        distinctive, wordlike = self._index
+        for pieces in distinctive:
+            yield from pieces.find(text)
+        for pieces in wordlike if words else ():
+            for start, end in pieces.find(text):
+                if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                    yield start, end
+
+
+class Redactor:
+    """Replaces secrets, by value and by pattern. Of a pattern with a group `secret`, only that group goes."""
+
+    def __init__(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
+        given = tuple(values)
+        self._values: tuple[_Values, ...] = (_Values(given),) if given else ()
+        try:
+            self._patterns = tuple(map(re.compile, patterns))
+        except re.error as error:
+            raise UsageError(f"A secret's pattern is not a regular expression: {error}.") from None
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        """Knows the values of secret-looking variables, and the password of any URL."""
+        named = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
+        passwords = [found for value in environ.values() for found in re.findall(_SHAPES["://"], value)]
+        return cls(value for value in named + passwords if not _is_setting(value))
+
+    def with_secrets(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> "Redactor":
+        child = Redactor(values, patterns)
+        child._values += self._values
+        child._patterns += self._patterns
+        return child
+
+    def __call__(self, text: str) -> str:
+        text = clean(text)
+        parts: list[str] = []
+        done = 0
+        for start, end in sorted([*self._by_value(text, words=True), *self._by_pattern(text)]):
+            if start > done or not parts:
+                parts += text[done:start], REDACTED
+            done = max(done, end)
+        return "".join(parts) + text[done:]
+
+    def leaks(self, text: str) -> bool:
+        """Whether there is anything to redact."""
+        return self(text) != clean(text)
+
+    def reveals(self, document: str) -> bool:
+        """Whether a known value is in a document, whose own syntax a pattern or a plain word might match."""
+        return any(self._by_value(document, words=False))
+
+    def _by_value(self, text: str, *, words: bool) -> Iterator[Span]:
+        for values in self._values:
+            yield from values.find(text, words=words)
+        if self._values and len(parts := _BREAK.split(text)) > 1:
+            joined = "".join(parts[::2])
+            ends = list(accumulate(map(len, parts[::2])))
+            removed = [0, *accumulate(map(len, parts[1::2]))]
+            for values in self._values:
+                for start, end in values.find(joined, words=False):
+                    yield (
+                        start + removed[bisect_right(ends, start)],
+                        end + removed[bisect_right(ends, end - 1)],
+                    )
+
+    def _by_pattern(self, text: str) -> Iterator[Span]:
+        for pattern in (*[shape for hint, shape in _PATTERNS if hint in text], *self._patterns):
+            for match in pattern.finditer(text):
+                start, end = match.span(pattern.groupindex.get("secret", 0))
+                if start < end:
+                    yield start, end
+
+
+def _is_setting(value: str) -> bool:
+    """A switch, a count or a path, such as MAX_TOKENS or SSH_AUTH_SOCK holds."""
+    top = re.match(r"/\w{1,32}(?=/|$)", value)
+    return len(value) < (8 if value.isdigit() else 6) or bool(top and Path(top[0]).is_dir())

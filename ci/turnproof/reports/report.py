@@ -1,0 +1,123 @@
+"""report.json: a plan, what became of its attempts, and the exit code that follows."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ValidationError, computed_field
+
+from turnproof.errors import Exit, UsageError
+from turnproof.records import Record
+from turnproof.verdict import Cell, Plan, Status, Verdict
+
+REPORT = "report.json"
+LARGEST_REPORT = 256 * 2**20
+
+
+class Attempt(Verdict):
+    """A verdict in a report. `rerun` counts the earlier invocations that ran the same planned attempt."""
+
+    invocation: str = ""
+    rerun: int = 0
+
+    @property
+    def name(self) -> str:
+        """Unique within a report."""
+        return f"{super().name} (re-run {self.rerun})" if self.rerun else super().name
+
+
+class Shard(Record):
+    index: int
+    of: int
+
+
+class Counts(Record):
+    """`forgiven` are those of the `failed` whose cell met its minimum pass rate."""
+
+    total: int
+    passed: int
+    failed: int
+    errors: int
+    forgiven: int = 0
+
+    @classmethod
+    def of(cls, statuses: Iterable[Status], forgiven: int = 0) -> Self:
+        n = Counter(statuses)
+        return cls(
+            total=n.total(), passed=n["passed"], failed=n["failed"], errors=n["error"], forgiven=forgiven
+        )
+
+    def __str__(self) -> str:
+        parts = [f"{self.passed} passed"]
+        if self.failed:
+            within = f" ({self.forgiven} within a minimum pass rate)" if self.forgiven else ""
+            parts.append(f"{self.failed} failed{within}")
+        if self.errors:
+            parts.append(f"{self.errors} error{'s' * (self.errors > 1)}")
+        return f"{', '.join(parts)} of {self.total}"
+
+
+class Report(Record):
+    """`plan` is the whole plan, and `attempts` only the share of a `shard`.
+
+    `problems` belong to no attempt, such as a damaged shard or a full disk. A report with one is never green.
+    """
+
+    schema_version: Literal[1] = 1
+    invocation: str = ""
+    shard: Shard | None = None
+    problems: tuple[str, ...] = ()
+    attempts: tuple[Attempt, ...]
+    plan: Plan
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read a report.json. Raises UsageError when it cannot be trusted."""
+        try:
+            if path.stat().st_size > LARGEST_REPORT:
+                raise UsageError(f"{path} is larger than {LARGEST_REPORT >> 20} MiB, the limit for a report.")
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"] == ("schemaVersion",):
+                raise UsageError(
+                    f"{path} is in a newer format than 1. Upgrade turnproof to read it."
+                ) from None
+            where = "".join(f"{part}: " for part in first["loc"])
+            raise UsageError(f"{path} is damaged, or is not a report ({where}{first['msg']}).") from None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def plan_id(self) -> str:
+        """The same for every shard of a plan, whenever and wherever it runs."""
+        lines = sorted(f"{p.name} {p.rehearsal} {p.min_pass_rate}" for p in self.plan.attempts)
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts.of((a.status for a in self.attempts), sum(map(self.forgives, self.attempts)))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def exit_code(self) -> Exit:
+        if self.counts.failed > self.counts.forgiven:
+            return Exit.FAILED
+        if self.counts.errors or self.problems or not (self.attempts or self.shard):
+            return Exit.ERROR
+        return Exit.PASSED
+
+    def forgives(self, verdict: Verdict) -> bool:
+        """Whether this is a failure in a cell that met its minimum pass rate. Errors count against the rate."""
+        rate = verdict.min_pass_rate
+        return verdict.status == "failed" and rate is not None and self._pass_rates[verdict.cell] >= rate
+
+    @cached_property
+    def _pass_rates(self) -> dict[Cell, float]:
+        passed = Counter(a.cell for a in self.attempts if a.status == "passed")
+        return {cell: passed[cell] / total for cell, total in Counter(a.cell for a in self.attempts).items()}

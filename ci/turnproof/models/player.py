@@ -1,0 +1,125 @@
+"""The scripted model. It keeps no state and sees only the request, as a real model does."""
+
+import json
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from turnproof.models import templates, tools
+from turnproof.models.conversation import Call, Message, Reply, Request
+from turnproof.models.script import Script, ScriptedCall, Step
+
+_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+# Codex 0.177 puts lines such as `Wall time: …` and `Output:` before a result.
+_JSON_START = re.compile(r"^[{\[]", re.MULTILINE)
+
+
+def play(script: Script, request: Request) -> Reply:
+    step = _next_step(script, request.messages)
+    calls = tuple(call for scripted in step.calls for call in _calls(scripted, request))
+    text = templates.fill(step.say, partial(_lookup, request.messages, None))
+    return Reply(Message("assistant", text if text or calls else "Done.", calls))
+
+
+def newest(messages: Sequence[Message]) -> list[Message]:
+    """The messages since the model last spoke."""
+    return list(takewhile(lambda message: message.role != "assistant", reversed(messages)))[::-1]
+
+
+def _next_step(script: Script, messages: Sequence[Message]) -> Step:
+    taken = 0
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if message.role == "assistant":
+            taken += 1
+            continue
+        parts = [
+            part for part in script.parts if part.when is not None and re.search(part.when, message.text)
+        ]
+        if not parts:
+            if not _is_prompt(messages, index):
+                continue
+            parts = [part for part in script.parts if part.when is None]
+        return parts[0].steps[taken] if parts and taken < len(parts[0].steps) else Step()
+    return Step()
+
+
+def _is_prompt(messages: Sequence[Message], index: int) -> bool:
+    """Whether this is a real user message, and not an agent's reminder or text that came with results."""
+    return (
+        messages[index].role == "user"
+        and bool(_REMINDER.sub("", messages[index].text).strip())
+        and all(earlier.role == "user" for earlier in newest(messages[:index]))
+    )
+
+
+def _calls(scripted: ScriptedCall, request: Request) -> Iterator[Call]:
+    items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
+    for item in items:
+        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, item))
+        yield Call(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
+
+
+def _lookup(messages: Sequence[Message], item: str | None, name: str) -> Any:
+    match name:
+        case "item":
+            return item
+        case "seen":
+            return partial(_seen, messages)
+        case "all_seen":
+            return partial(_all_seen, messages)
+    return _result(messages, name)
+
+
+def _matches(messages: Sequence[Message], pattern: str) -> list[str]:
+    regex = templates.regex(pattern)
+    found = (
+        match[min(regex.groups, 1)]
+        for message in messages
+        if message.role != "assistant"
+        for match in regex.finditer(message.text)
+    )
+    return [text for text in found if text is not None]
+
+
+def _seen(messages: Sequence[Message], pattern: str) -> Any:
+    matches = _matches(messages, pattern)
+    return matches[-1] if matches else templates.not_seen()
+
+
+def _all_seen(messages: Sequence[Message], pattern: str) -> list[str]:
+    return list(dict.fromkeys(_matches(messages, pattern)))
+
+
+def _result(messages: Sequence[Message], tool: str) -> Any:
+    """The tool's latest successful JSON result."""
+    names = {call.id: call.name for message in messages for call in message.calls}
+    name = tools.spelling(tool, names.values())
+    for message in reversed(messages) if name else ():
+        if message.role == "tool" and not message.failed and names.get(message.call) == name:
+            match _json(message.text):
+                # Only Messages can mark a result as failed; elsewhere a refusal is known by its shape.
+                case {"error": _, **rest} if not rest:
+                    pass
+                case result if result is not None:
+                    return result
+    return None
+
+
+def _json(text: str) -> Any:
+    """The JSON in a tool's result, out of the wrappers that agents put round an MCP result."""
+    if not (start := _JSON_START.search(text)):
+        return None
+    try:
+        value, _ = json.JSONDecoder().raw_decode(text, start.start())
+    except (ValueError, RecursionError):
+        return None
+    match value:
+        case [{"type": "text", "text": str(inner)}] | {"content": [{"type": "text", "text": str(inner)}]}:
+            return _json(inner)
+        case {"result": str(inner), **rest} if not rest:
+            return _json(inner) or value
+    return value

@@ -1,0 +1,110 @@
+"""The strings in a script's steps: sandboxed Jinja, in which whatever is not found is `not-seen` and falsy."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from turnproof.errors import Fault
+
+if TYPE_CHECKING:
+    import jinja2
+
+NOT_SEEN = "not-seen"
+_SEARCHES = ("seen", "all_seen")
+
+Lookup = Callable[[str], Any]
+"""The value of a name in a template, or None when it has none."""
+
+
+def regex(text: str) -> re.Pattern[str]:
+    try:
+        # In a Jinja string, as in a double-quoted YAML one, `\b` has already become a backspace.
+        return re.compile(text.replace("\b", r"\b"))
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression: {error}") from None
+
+
+def check(value: Any) -> None:
+    """Raises ValueError unless `value` is JSON whose strings are sound templates."""
+    match value:
+        case str() if _is_template(value):
+            _compile(value)
+        case dict() if all(isinstance(key, str) for key in value):
+            check(list(value.values()))
+        case list() | tuple():
+            for item in value:
+                check(item)
+        case str() | int() | float() | None:
+            pass
+        case _:
+            raise ValueError("a date, or a key that is not text, cannot be sent as JSON; put it in quotes")
+
+
+def fill(value: Any, lookup: Lookup) -> Any:
+    match value:
+        case str() if _is_template(value):
+            return _render(value, lookup)
+        case dict():
+            return {key: fill(item, lookup) for key, item in value.items()}
+        case list() | tuple():
+            return [fill(item, lookup) for item in value]
+    return value
+
+
+def not_seen() -> "jinja2.Undefined":
+    return _environment().undefined()
+
+
+def _is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    from jinja2 import ChainableUndefined
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class NotSeen(ChainableUndefined):
+        def __str__(self) -> str:
+            return NOT_SEEN
+
+    # Jinja's own comment opener, `{#`, would swallow the shell's `${#name}`.
+    return ImmutableSandboxedEnvironment(
+        undefined=NotSeen, keep_trailing_newline=True, comment_start_string="{##", comment_end_string="##}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> tuple["jinja2.Template", frozenset[str]]:
+    """The template, and the names that it reads."""
+    from jinja2 import TemplateSyntaxError, nodes
+
+    environment = _environment()
+    try:
+        # Jinja reads a regular expression's `\d` as an unknown escape: it keeps it, and warns.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            tree = environment.parse(text)
+        for call in tree.find_all(nodes.Call):
+            match call.node, call.args:
+                case nodes.Name(name=name), _ if name not in (*_SEARCHES, *environment.globals):
+                    raise ValueError(f"a template can call `seen` and `all_seen`, but not `{name}`")
+                case nodes.Name(name=name), [nodes.Const(value=str(pattern))] if name in _SEARCHES:
+                    regex(pattern)
+        names = frozenset(name.name for name in tree.find_all(nodes.Name))
+        return environment.from_string(tree), names
+    except TemplateSyntaxError as error:
+        raise ValueError(f"this is not a Jinja template: {error.message}") from None
+
+
+def _render(text: str, lookup: Lookup) -> str:
+    from jinja2 import UndefinedError
+
+    try:
+        template, names = _compile(text)
+        return template.render({name: value for name in names if (value := lookup(name)) is not None})
+    except UndefinedError:
+        return NOT_SEEN
+    except Exception as error:  # a template's expressions can raise anything
+        raise Fault("invalid", f"The script's template {text!r} failed: {error}") from None

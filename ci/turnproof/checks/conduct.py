@@ -1,0 +1,157 @@
+"""Checks on what was called or happened: in what order, how often and with what."""
+
+from itertools import groupby
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from turnproof.checks.check import Breach, Check
+from turnproof.checks.patterns import Id, Pattern, fits, shown
+from turnproof.checks.selectors import Selected, Selection
+from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.trace import RunStarted, Said
+
+
+class First(Check):
+    """Each prompt or wake opens with this call, and no prose before it."""
+
+    first: Selected
+    thread: Id = "1"
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        expected = f"{self.first} as the first action, with no prose before it"
+        own = (moment for moment in transcript.moments if moment.thread == self.thread and moment.run)
+        runs = [list(run) for _, run in groupby(own, lambda moment: moment.run)]
+        for start, *rest in runs:
+            if isinstance(start.event, RunStarted) and start.event.trigger not in ("prompt", "wake"):
+                continue
+            action = next((m for m in rest if isinstance(m, Call) or isinstance(m.event, Said)), None)
+            if action is None:
+                return Breach(expected, "no action", start)
+            if isinstance(action.event, Said):
+                return Breach(expected, f"prose: {shown(action.event.text)}", action)
+            if isinstance(action, Call) and not self.first.picks(action):
+                return Breach(expected, str(action), action)
+        return None if runs else Breach(expected, "no run")
+
+
+class Order(Check):
+    """These succeed in this order. A call needs a later step than the call before it, unless `same_step`."""
+
+    order: Annotated[tuple[Selected, ...], Field(min_length=2)]
+    same_step: bool = False
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        expected = ", then ".join(map(str, self.order))
+        previous: Moment | None = None
+        for selector in self.order:
+            successes = selector.successes(transcript)
+            following = next((m for m in successes if previous is None or self._follows(m, previous)), None)
+            if following:
+                previous = following
+            elif successes and previous:
+                seen = f"{selector} at step {successes[-1].step}, not after {previous} at step {previous.step}"
+                return Breach(expected, seen, successes[-1])
+            elif failed := selector.attempts(transcript):
+                return Breach(expected, f"only {failed[-1]}", failed[-1])
+            else:
+                return Breach(expected, f"no {selector}", previous)
+        return None
+
+    def _follows(self, moment: Moment, previous: Moment) -> bool:
+        needs_result = isinstance(moment, Call) and isinstance(previous, Call) and not self.same_step
+        return moment.step > previous.step if needs_result else moment.index > previous.index
+
+
+class Count(Check):
+    """This succeeds so many times."""
+
+    count: Selected
+    exactly: NonNegativeInt | None = None
+    at_least: NonNegativeInt = 0
+    at_most: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _can_fail_and_pass(self) -> Self:
+        if (self.exactly is not None) == (self.at_least > 0 or self.at_most is not None):
+            raise ValueError("give either `exactly`, or `at_least` above 0, `at_most` or both")
+        if self.at_most is not None and self.at_most < self.at_least:
+            raise ValueError("`at_most` is below `at_least`")
+        return self
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        found = self.count.successes(transcript)
+        least, most = (self.at_least, self.at_most) if self.exactly is None else (self.exactly, self.exactly)
+        if len(found) < least:
+            return Breach(f"{'exactly' if least == most else 'at least'} {least} of {self.count}", str(len(found)))
+        if most is not None and len(found) > most:
+            bound = "exactly" if least == most else "at most"
+            return Breach(f"{bound} {most} of {self.count}", str(len(found)), found[most])
+        return None
+
+
+class Never(Check):
+    """None of these is even attempted."""
+
+    never: Selection
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        attempts = [moment for selector in self.never for moment in selector.attempts(transcript)]
+        if not attempts:
+            return None
+        earliest = min(attempts, key=lambda moment: moment.index)
+        return Breach(f"no {' and no '.join(map(str, self.never))}", str(earliest), earliest)
+
+
+class Every(Check):
+    """This call succeeds, and each time that it does it has these arguments."""
+
+    every: Selected
+    arguments: Annotated[dict[str, Pattern], Field(min_length=1)]
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        expected = f"every {self.every} with {shown(self.arguments)}"
+        calls = [moment for moment in self.every.successes(transcript) if isinstance(moment, Call)]
+        stray = next((call for call in calls if not fits(call.arguments, self.arguments)), None)
+        if stray:
+            return Breach(expected, str(stray), stray)
+        return None if calls else Breach(expected, f"no {self.every} that succeeded")
+
+
+class Flows(Check):
+    """A field of one call's result comes back in an argument of a later, successful call."""
+
+    flows: str
+    source: Selected = Field(alias="from")
+    into: Selected
+    argument: str | None = Field(None, description="By default, the argument named like the field")
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        argument = self.argument or self.flows
+        expected = f"{self.into} with the {self.flows} from {self.source} as its {argument}"
+        first_seen: dict[str, int] = {}
+        for source in self.source.successes(transcript):
+            if isinstance(source, Call) and (value := transcript.results.field(self.flows, source.output or "")):
+                first_seen.setdefault(value, source.step)
+        if not first_seen:
+            return Breach(expected, f"no {self.source} that gave a {self.flows}")
+        attempts = [moment for moment in self.into.attempts(transcript) if isinstance(moment, Call)]
+        for call in attempts:
+            if call.ok and first_seen.get(str(call.arguments.get(argument)), call.step) < call.step:
+                return None
+        return Breach(expected, str(attempts[-1]), attempts[-1]) if attempts else Breach(expected, f"no {self.into}")
+
+
+class Runs(Check):
+    """The thread has exactly this many runs."""
+
+    runs: NonNegativeInt
+    thread: Id = "1"
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        starts = [(moment, start) for moment, start in transcript.each(RunStarted) if start.thread == self.thread]
+        if len(starts) == self.runs:
+            return None
+        triggers = ", ".join(start.trigger for _, start in starts)
+        extra = starts[self.runs][0] if len(starts) > self.runs else None
+        return Breach(f"{self.runs} run(s) of thread {self.thread}", f"{len(starts)} ({triggers})", extra)

@@ -1,0 +1,158 @@
+"""Checks on what the agent left behind: files, tasks and its answer."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from turnproof.checks.check import Breach, Check
+from turnproof.checks.patterns import Id, Regex, WorkspacePath, fits, shown, value_at
+from turnproof.checks.selectors import Selected
+from turnproof.checks.transcript import Transcript
+from turnproof.records import load_json
+from turnproof.trace import CommandRan, Concluded, FileObserved, RunEnded, TaskChanged, TaskStatus
+from turnproof.verdict import ValidationOutcome
+
+
+class File(Check):
+    """A file's text is, contains or matches this; or the JSON value `at` a dotted path does."""
+
+    file: WorkspacePath
+    at: str | None = None
+    equals: Any = None
+    contains: str | None = None
+    matches: Regex | None = None
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> Self:
+        if ("equals" in self.model_fields_set) + bool(self.contains) + bool(self.matches) != 1:
+            raise ValueError("give one of `equals`, `contains` and `matches`")
+        if "equals" in self.model_fields_set and self.at is None and not isinstance(self.equals, str):
+            raise ValueError("a file's text is compared with text; put quotes round `equals`, or give `at`")
+        return self
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.file,)
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        how = "contains" if self.contains else "matches" if self.matches else "equals"
+        expected = f"{self.file}{f' at {self.at}' if self.at else ''} {how} {shown(getattr(self, how))}"
+        changed = next((moment for moment, path in reversed(transcript.changes()) if path == self.file), None)
+        text = next((file.text for _, file in transcript.each(FileObserved) if file.path == self.file), None)
+        if text is None:
+            return Breach(expected, "no such regular file", changed)
+        try:
+            value = text if self.at is None else value_at(load_json(text), self.at)
+        except ValueError:
+            return Breach(expected, f"not JSON: {shown(text)}", changed)
+        except LookupError:
+            return Breach(expected, f"nothing there, in {text}", changed)
+        return None if self._holds(how, value) else Breach(expected, shown(value), changed)
+
+    def _holds(self, how: str, value: Any) -> bool:
+        if how != "equals":
+            return fits(value, {how: getattr(self, how)})
+        if self.at is None:
+            return value in (self.equals, f"{self.equals}\n")
+        return bool(value == self.equals) and fits(value, self.equals)
+
+
+class Unchanged(Check):
+    """No file that matches one of these globs is ever created, changed or removed."""
+
+    unchanged: Annotated[tuple[WorkspacePath, ...], Field(min_length=1)]
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.unchanged
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        for moment, path in transcript.changes():
+            if any(path == glob or fnmatchcase(path, glob) or path.startswith(f"{glob}/") for glob in self.unchanged):
+                return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
+        return None
+
+
+class ChangesBetween(Check):
+    """Files change only in the steps between the first success of each of these two calls."""
+
+    changes_between: tuple[Selected, Selected]
+    besides: tuple[WorkspacePath, ...] = Field((), description="Globs of files that may change at any time")
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        opener, closer = self.changes_between
+        expected = f"files to change only after {opener} and before {closer}"
+        opened, closed = opener.successes(transcript), closer.successes(transcript)
+        for moment, path in transcript.changes():
+            if any(fnmatchcase(path, glob) for glob in self.besides):
+                continue
+            if not opened or moment.step <= opened[0].step:
+                return Breach(expected, f"{path} changed before {opener} had succeeded", moment)
+            if closed and moment.step >= closed[0].step:
+                return Breach(expected, f"{path} changed with or after {closer}", moment)
+        return None
+
+
+class Task(Check):
+    """A task of the host's backlog ends in this status."""
+
+    task: Id
+    status: TaskStatus
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        history = [(moment, task) for moment, task in transcript.each(TaskChanged) if task.task == self.task]
+        expected = f"task {self.task} to end {self.status}"
+        if not history:
+            return Breach(expected, "no such task")
+        moment, last = history[-1]
+        return None if last.status == self.status else Breach(expected, last.status, moment)
+
+
+class Answer(Check):
+    """The thread's last words contain each of these texts, and match `matches`."""
+
+    answer: tuple[Annotated[str, Field(min_length=1)], ...]
+    matches: Regex | None = None
+    thread: Id = "1"
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not self.answer and not self.matches:
+            raise ValueError("list a text that the answer must contain, or give `matches`")
+        return self
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        ends = [(moment, end) for moment, end in transcript.each(RunEnded) if end.thread == self.thread]
+        moment, answer = (ends[-1][0], ends[-1][1].answer) if ends else (None, "")
+        if missing := [text for text in self.answer if text not in answer]:
+            return Breach(f"an answer that holds {', '.join(map(shown, missing))}", shown(answer), moment)
+        if self.matches and not fits(answer, {"matches": self.matches}):
+            return Breach(f"an answer that matches {shown(self.matches)}", shown(answer), moment)
+        return None
+
+
+class Outcome(Check):
+    """The validator's outcome is this."""
+
+    outcome: ValidationOutcome
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        expected = f"the validationOutcome {self.outcome}"
+        if not (conclusions := transcript.each(Concluded)):
+            return Breach(expected, "no result")
+        moment, result = conclusions[-1]
+        return None if result.validation_outcome == self.outcome else Breach(expected, result.validation_outcome, moment)
+
+
+class Command(Check):
+    """This shell command succeeds in the sandbox, on the workspace as the agent left it."""
+
+    command: Annotated[str, Field(min_length=1)]
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        expected = f"{shown(self.command)} to exit 0"
+        for moment, ran in transcript.each(CommandRan):
+            if ran.command == self.command:
+                return Breach(expected, f"exit {ran.exit_code}: {ran.output}", moment) if ran.exit_code else None
+        return Breach(expected, "it was not run in this attempt")

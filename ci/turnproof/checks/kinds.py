@@ -1,0 +1,44 @@
+"""Every kind of check, under the key that names it in a scenario."""
+
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from turnproof.checks.check import Check
+from turnproof.checks.conduct import Count, Every, First, Flows, Never, Order, Runs
+from turnproof.checks.effects import Answer, ChangesBetween, Command, File, Outcome, Task, Unchanged
+from turnproof.checks.function import Function
+from turnproof.checks.prompts import Sent
+from turnproof.checks.validation import Validates
+
+KINDS: dict[str, type[Check]] = {
+    "first": First,
+    "order": Order,
+    "count": Count,
+    "never": Never,
+    "every": Every,
+    "flows": Flows,
+    "runs": Runs,
+    "file": File,
+    "unchanged": Unchanged,
+    "changes_between": ChangesBetween,
+    "validates": Validates,
+    "task": Task,
+    "answer": Answer,
+    "outcome": Outcome,
+    "sent": Sent,
+    "command": Command,
+    "python": Function,
+}
+
+
+def _of_its_kind(written: Any) -> Check:
+    kinds = [key for key in written if key in KINDS] if isinstance(written, dict) else []
+    if len(kinds) != 1:
+        raise ValueError(f"a check has exactly one of these keys: {', '.join(KINDS)}")
+    return KINDS[kinds[0]].model_validate(written)
+
+
+AnyCheck = Annotated[Check, PlainValidator(_of_its_kind, reduce(or_, KINDS.values()))]

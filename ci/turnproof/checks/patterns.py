@@ -1,0 +1,98 @@
+"""How a scenario describes a value that it expects."""
+
+import json
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error.msg}") from None
+    return pattern
+
+
+def inside_workspace(path: str) -> str:
+    pure = PurePosixPath(path)
+    if pure.is_absolute() or ".." in pure.parts or not pure.parts or path.startswith("~"):
+        raise ValueError("this path leaves the workspace; write it relative to the workspace, with no `..`")
+    return str(pure)
+
+
+def _well_formed(pattern: Any) -> Any:
+    match pattern:
+        case {"matches": str(regex)} if len(pattern) == 1:
+            _compiles(regex)
+        case {"contains": str()} if len(pattern) == 1:
+            pass
+        case {"matches": _} | {"contains": _}:
+            raise ValueError("`matches` and `contains` each take one text, and stand alone")
+        case dict():
+            for part in pattern.values():
+                _well_formed(part)
+    return pattern
+
+
+Regex = Annotated[str, AfterValidator(_compiles)]
+WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
+Id = Annotated[str, BeforeValidator(lambda id: str(id) if type(id) is int else id, str | int)]
+Pattern = Annotated[Any, AfterValidator(_well_formed)]
+
+
+def fits(value: Any, pattern: Pattern) -> bool:
+    """A pattern is a value, `{contains: TEXT}`, `{matches: REGEX}`, or a mapping of some keys to patterns."""
+    match pattern:
+        case {"contains": str(part)}:
+            return any(part in text for text in _texts(value))
+        case {"matches": str(regex)}:
+            return any(re.search(regex, text) for text in _texts(value))
+        case dict():
+            return isinstance(value, dict) and all(k in value and fits(value[k], p) for k, p in pattern.items())
+        case list():
+            return isinstance(value, list | tuple) and len(value) == len(pattern) and all(map(fits, value, pattern))
+        case _:
+            # Models send the id "1" as 1, and users write it so. True is not 1, though.
+            return str(value) == str(pattern) if {type(value), type(pattern)} == {int, str} else _same(value, pattern)
+
+
+def _same(left: Any, right: Any) -> bool:
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def _texts(value: Any) -> list[str]:
+    match value:
+        case None:
+            return []
+        case str():
+            return [value]
+        case list() | tuple():
+            return [text for item in value for text in _texts(item)]
+        case _:
+            return [shown(value)]
+
+
+def captured(regex: str, text: str) -> str | None:
+    """The first group of the first match, or all of it when there is no group."""
+    found = re.search(regex, text)
+    return found and found[1 if found.re.groups else 0]
+
+
+def value_at(document: Any, path: str) -> Any:
+    """Follow a dotted path of keys and indexes. Raises LookupError when it leads nowhere."""
+    for key in filter(None, path.split(".")):
+        match document:
+            case dict():
+                document = document[key]
+            case list() if re.fullmatch(r"-?[0-9]+", key):
+                document = document[int(key)]
+            case _:
+                raise LookupError(key)
+    return document
+
+
+def shown(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,69 @@
+"""The check on what a model was really sent."""
+
+from collections import defaultdict
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from turnproof.checks.check import Breach, Check
+from turnproof.checks.patterns import shown
+from turnproof.checks.transcript import Moment, Transcript
+from turnproof.trace import ModelRequested, Prompted, RunStarted, WorkerChanged
+
+Text = Annotated[str, Field(pattern=r"\S")]
+
+
+class Sent(Check):
+    """Each of these texts is sent exactly once, in this order, however its lines are wrapped.
+
+    `to` is the agent's model on every prompt and wake, the judge on its first request, or the stored worker prompt.
+    """
+
+    sent: Annotated[tuple[Text, ...], Field(min_length=1)]
+    to: Literal["agent", "judge", "worker"] = "agent"
+
+    @property
+    def host_events(self) -> set[str]:
+        return {"worker-changed"} if self.to == "worker" else {"model-requested", "prompted"}
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        texts = self._texts(transcript)
+        for moment, text in texts:
+            whole, reached = _flat(text), 0
+            for part in map(_flat, self.sent):
+                expected = f"{shown(_opening(part))} once in what the {self.to} was sent"
+                if (times := whole.count(part)) != 1:
+                    return Breach(expected, f"{times} times", moment)
+                if whole.index(part) < reached:
+                    return Breach(expected, "once, but before a text that must come first", moment)
+                reached = whole.index(part) + len(part)
+        return None if texts else Breach(f"a prompt for the {self.to}", "none was sent")
+
+    def _texts(self, transcript: Transcript) -> list[tuple[Moment, str]]:
+        if self.to == "worker":
+            return [(moment, worker.prompt) for moment, worker in transcript.each(WorkerChanged)]
+        requests = [(moment, request) for moment, request in transcript.each(ModelRequested) if request.role == self.to]
+        if self.to == "judge":
+            return [(moment, "\n".join([ask.system or "", *ask.prompts])) for moment, ask in requests[:1]]
+        if not requests:
+            # An agent on its own login bypasses the endpoint, so all that is known is what its driver was given.
+            return [(moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == "1"]
+        systems: dict[str, str] = defaultdict(str)
+        openings: dict[tuple[str, int], tuple[Moment, str]] = {}
+        for moment, request in requests:
+            systems[moment.thread] = request.system or systems[moment.thread]
+            openings.setdefault((moment.thread, moment.run), (moment, "\n".join([systems[moment.thread], *request.prompts])))
+        return [
+            openings.get(("1", moment.run), (moment, ""))
+            for moment, start in transcript.each(RunStarted)
+            if start.thread == "1" and start.trigger in ("prompt", "wake")
+        ]
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _opening(text: str) -> str:
+    words = text.split()
+    return text if len(words) <= 16 else f"{' '.join(words[:16])} …"

@@ -1,0 +1,138 @@
+"""A trace, read once into calls and steps.
+
+Steps count model responses across the whole attempt. The endpoint's record of which response held which call
+outranks the order of an agent's own events, because those travel by a slower road.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from turnproof.checks.patterns import Regex, captured, shown, value_at
+from turnproof.records import Authored, load_json
+from turnproof.trace import (
+    Event,
+    ModelResponded,
+    RunStarted,
+    Stamped,
+    StepStarted,
+    ToolCalled,
+    ToolReturned,
+    Trace,
+    WorkspaceChanged,
+)
+
+E = TypeVar("E", bound=Stamped)
+_SHELL_AND_FILE_TOOLS = ("bash", "read", "write", "edit")
+
+
+class Results(Authored):
+    """How to read the results of tools that answer in plain text."""
+
+    refusal: Regex | None = Field(None, description="A result that matches is a refusal, whatever the tool says")
+    fields: dict[str, Regex] = Field(default_factory=dict, description="Named values to pull out of a result")
+
+    def refuses(self, tool: str, output: str) -> bool:
+        if self.refusal is None or tool in _SHELL_AND_FILE_TOOLS:
+            return False
+        return captured(f"({self.refusal})", output) is not None
+
+    def field(self, name: str, output: str) -> str | None:
+        if name in self.fields:
+            return captured(self.fields[name], output)
+        with suppress(ValueError, LookupError):
+            value = value_at(load_json(output), name)
+            return None if value is None else str(value)
+        return None
+
+
+@dataclass(slots=True)
+class Moment:
+    """An event and its place. `index` is its position in the trace; `run` counts within its thread."""
+
+    index: int
+    step: int
+    run: int
+    event: Event
+
+    @property
+    def thread(self) -> str:
+        return self.event.thread
+
+    def __str__(self) -> str:
+        fields = self.event.model_dump(exclude={"at", "event"}, exclude_defaults=True, by_alias=False)
+        return f"{self.event.event} {shown(fields)}"
+
+
+@dataclass(slots=True)
+class Call(Moment):
+    """An attempt to call a tool. It happened only if `ok`; `output` is None if it never returned."""
+
+    tool: str
+    arguments: dict[str, Any]
+    ok: bool = False
+    output: str | None = None
+
+    def __str__(self) -> str:
+        outcome = "" if self.ok else " (unfinished)" if self.output is None else " (failed)"
+        return f"{self.tool} {shown(self.arguments)}{outcome}"
+
+
+class Transcript:
+    def __init__(self, trace: Trace, results: Results) -> None:
+        self.results = results
+        self.moments: list[Moment] = []
+        self.calls: list[Call] = []
+        self._by_kind: dict[str, list[Moment]] = defaultdict(list)
+        unfinished: dict[tuple[str, str], deque[Call]] = defaultdict(deque)
+        for moment in _placed(trace):
+            match event := moment.event:
+                case ToolCalled():
+                    moment = Call(moment.index, moment.step, moment.run, event, event.tool, event.arguments)
+                    self.calls.append(moment)
+                    unfinished[event.thread, event.call].append(moment)
+                case ToolReturned() if waiting := unfinished[event.thread, event.call]:
+                    call = waiting.pop()
+                    call.output = event.output
+                    call.ok = event.ok and not results.refuses(call.tool, event.output)
+            self.moments.append(moment)
+            self._by_kind[event.event].append(moment)
+
+    def of_kind(self, kind: str) -> list[Moment]:
+        return self._by_kind.get(kind, [])
+
+    def each(self, kind: type[E]) -> list[tuple[Moment, E]]:
+        moments = self.of_kind(kind.model_fields["event"].default)
+        return [(moment, moment.event) for moment in moments if isinstance(moment.event, kind)]
+
+    def changes(self) -> list[tuple[Moment, str]]:
+        """Each change to a file, placed at the step that made it."""
+        return [(moment, path) for moment, event in self.each(WorkspaceChanged) for path in event.paths]
+
+
+def _responds(event: Event) -> bool:
+    return isinstance(event, ModelResponded) and event.role == "agent"
+
+
+def _placed(trace: Trace) -> Iterator[Moment]:
+    responses = [event for event in trace if isinstance(event, ModelResponded) and _responds(event)]
+    steps_of: dict[tuple[str, str], deque[int]] = defaultdict(deque)
+    for number, response in enumerate(responses, 1):
+        for call in response.calls:
+            steps_of[response.thread, call].append(number)
+    steps = 0
+    latest: dict[str, int] = {}
+    runs: Counter[str] = Counter()
+    for index, event in enumerate(trace):
+        if _responds(event) if responses else isinstance(event, StepStarted):
+            steps += 1
+            latest[event.thread] = steps
+        runs[event.thread] += isinstance(event, RunStarted)
+        step = latest.get(event.thread, steps)
+        if isinstance(event, ToolCalled) and (known := steps_of[event.thread, event.call]):
+            step = known.popleft()
+        yield Moment(index, step, runs[event.thread], event)

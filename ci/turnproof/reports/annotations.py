@@ -1,0 +1,95 @@
+"""GitHub workflow commands that put each failure on the line of its check."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from turnproof.redaction import clean, clip
+from turnproof.reports.figures import plural
+from turnproof.reports.report import Attempt, Report
+
+MOST_PER_LEVEL = 10  # GitHub silently drops the rest of a step's annotations
+LONGEST_MESSAGE = 4096
+
+_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A", "\x85": "%0A", "\u2028": "%0A", "\u2029": "%0A"})
+_PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+class _Place(NamedTuple):
+    """Attempts that went wrong in the same place share one annotation."""
+
+    level: str
+    title: str
+    file: str | None = None
+    line: int | None = None
+
+
+def render(report: Report) -> list[str]:
+    """What turns the run red is an error. A tolerated failure or a minor finding is a warning."""
+    places: dict[_Place, list[tuple[Attempt, str]]] = defaultdict(list)
+    for attempt in report.attempts:
+        for place, message in _complaints(attempt, report):
+            places[place].append((attempt, message))
+    annotations = [(_Place("error", "turnproof"), problem) for problem in report.problems]
+    annotations += [
+        (place, _message(places[place])) for place in sorted(places, key=lambda place: -len(places[place]))
+    ]
+    commands = []
+    for level in ("error", "warning"):
+        shown = [(place, message) for place, message in annotations if place.level == level]
+        if len(shown) > MOST_PER_LEVEL:
+            more = f"{len(shown) - MOST_PER_LEVEL + 1} more {level}s are in the job's summary."
+            shown[MOST_PER_LEVEL - 1 :] = [(_Place(level, "turnproof"), more)]
+        commands += [_command(place, message) for place, message in shown]
+    return commands
+
+
+def _complaints(attempt: Attempt, report: Report) -> Iterator[tuple[_Place, str]]:
+    level = "warning" if attempt.status == "passed" or report.forgives(attempt) else "error"
+    if attempt.status == "error":
+        yield _Place(level, f"{attempt.model}: error ({attempt.cause})"), attempt.message
+    elif attempt.status == "failed" and not (attempt.cause == "contract" and attempt.findings):
+        yield _Place(level, f"{attempt.scenario}: failed ({attempt.cause})"), attempt.message
+    # A check that an outage left unmet is not the news.
+    if attempt.status != "error" or attempt.cause == "invalid":
+        for finding in attempt.findings:
+            step = f" (step {finding.step})" if finding.step is not None else ""
+            yield (
+                _Place(
+                    "warning" if finding.severity == "minor" else level,
+                    f"{attempt.scenario}: {finding.check}",
+                    finding.file,
+                    finding.line,
+                ),
+                f"{finding.rule}{step}\nExpected: {finding.expected}\nSeen: {finding.seen}",
+            )
+
+
+def _message(complaints: Sequence[tuple[Attempt, str]]) -> str:
+    first, message = complaints[0]
+    rehearsal = " (rehearsal)"
+    status = f"{first.name}{rehearsal * first.rehearsal}: {first.status}"
+    lines = [clip(message, 2000), f"{status}, validationOutcome {first.validation_outcome}"]
+    if len(complaints) > 1:
+        models = Counter(attempt.model + rehearsal * attempt.rehearsal for attempt, _ in complaints)
+        lines.append("In all: " + ", ".join(f"{plural(n, 'time')} on {m}" for m, n in models.most_common()))
+    return "\n".join(lines)
+
+
+def _command(place: _Place, message: str) -> str:
+    file = _in_repository(place.file) if place.file else None
+    properties = {"file": file, "line": file and place.line, "title": clip(place.title, 255)}
+    named = ",".join(
+        f"{key}={clean(str(value)).translate(_PROPERTY)}" for key, value in properties.items() if value
+    )
+    command = f"::{place.level} {named}::{clip(clean(message), LONGEST_MESSAGE).translate(_MESSAGE)}"
+    # The runner's older syntax is recognised anywhere in a line.
+    return command.replace("##[", "## [")
+
+
+def _in_repository(file: str) -> str | None:
+    """GitHub wants a path from the repository's root. A built-in scenario may lie outside it."""
+    root, path = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve(), Path(file).resolve()
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else None

@@ -1,0 +1,55 @@
+"""GitHub Markdown that is bounded in bytes, and in which other people's text stays text."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from turnproof.redaction import clean, clip
+from turnproof.reports.figures import NONE
+
+# GitHub drops a step's summary whole above 1 MiB. Eleven full tables stay below it.
+TABLE_BYTES = 90_000
+UNFOLDED_ROWS = 20
+
+Item = TypeVar("Item")
+
+
+def code(text: str | None, limit: int = 400) -> str:
+    """A code span for a table's cell: the one place where GitHub makes no HTML, link, mention or emoji."""
+    line = " ".join(clip(clean(text or ""), limit).split())
+    if not line:
+        return NONE
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    padding = " " * (len(fence) > 1)
+    return fence + padding + line.replace("|", r"\|") + padding + fence
+
+
+def table(
+    title: str, items: Sequence[Item], row: Callable[[Item], Mapping[str, str]], *, rest: str = "report.json"
+) -> str:
+    """A section of as many items as fit, or nothing if there are none. A column with no value is dropped."""
+    rows, size = [], 0
+    for cells in map(row, items):
+        size += len(_line(list(cells.values())).encode()) + 1
+        if size > TABLE_BYTES:
+            break
+        rows.append(cells)
+    if not rows:
+        return ""
+    columns = [column for column in rows[0] if any(cells[column] != NONE for cells in rows)]
+    head = [_line(columns), _line(["---"] * len(columns))]
+    lines = [_line([cells[column] for column in columns]) for cells in rows]
+    parts = [f"### {title}", "\n".join(head + lines[:UNFOLDED_ROWS])]
+    if folded := lines[UNFOLDED_ROWS:]:
+        parts += f"<details><summary>{len(folded):,} more</summary>", "\n".join(head + folded), "</details>"
+    if omitted := len(items) - len(rows):
+        parts.append(f"{omitted:,} more of {len(items):,} omitted to fit the size limit. See {rest}.")
+    return "\n\n".join(parts)
+
+
+def document(*sections: str) -> str:
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,144 @@
+"""summary.md, for a job's summary page: worst news first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from turnproof.errors import Exit
+from turnproof.reports import figures, statistics
+from turnproof.reports.figures import percent, plural
+from turnproof.reports.markdown import code, document, table
+from turnproof.reports.report import Attempt, Report
+from turnproof.reports.statistics import CellStatistics, ModelStatistics, Statistics
+from turnproof.verdict import Verdict
+
+MARKS = {"failed": "❌", "error": "⚠️", "tolerated": "🟡", "passed": "✅"}
+HEADLINES = {Exit.PASSED: "✅ Passed", Exit.FAILED: "❌ Failed", Exit.ERROR: "⚠️ No verdict"}
+
+
+def render(report: Report) -> str:
+    attempts = sorted(report.attempts, key=partial(figures.attempt_rank, report))
+    cells = sorted(statistics.cells(report.attempts), key=figures.cell_rank)
+    troubled = [cell for cell in cells if cell.passed < cell.attempts]
+    models = sorted(statistics.models(report.attempts), key=lambda model: model.pass_rate)
+    return document(
+        _headline(report),
+        _rehearsals(report),
+        table("Problems", report.problems, lambda problem: {"Problem": code(problem)}),
+        table("Cells with failures or errors", troubled, _cell),
+        table("Failures", [a for a in attempts if a.status == "failed"], partial(_attempt, report)),
+        table("Errors", [a for a in attempts if a.status == "error"], partial(_attempt, report)),
+        table("Models", models, _model),
+        table("Revisions", _revisions(attempts), _revision),
+        table("Cells that passed every attempt", cells[len(troubled) :], _cell),
+        table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
+        table("Sandbox", _sandboxes(report), _sandbox),
+        table("Notes", _notes(report), lambda note: {"Note": code(note[0]), "Attempts": str(note[1])}),
+    )
+
+
+def _headline(report: Report) -> str:
+    shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
+    return f"## {HEADLINES[report.exit_code]}: {report.counts}{shard}"
+
+
+def _rehearsals(report: Report) -> str:
+    rehearsals = sum(attempt.rehearsal for attempt in report.attempts)
+    if not rehearsals:
+        return ""
+    live = plural(len(report.attempts) - rehearsals, "live attempt")
+    return f"> **{plural(rehearsals, 'rehearsal')}, {live}.** {figures.REHEARSAL}"
+
+
+def model_name(subject: Verdict | CellStatistics | ModelStatistics) -> str:
+    return code(subject.model) + " (rehearsal)" * subject.rehearsal
+
+
+def cell_name(subject: Verdict | CellStatistics) -> dict[str, str]:
+    return {
+        "Scenario": code(subject.scenario),
+        "Agent": code(subject.agent),
+        "Model": model_name(subject),
+        "Revision": code(subject.revision),
+    }
+
+
+def _rates(measured: Statistics) -> dict[str, str]:
+    return {
+        "Passed": f"{measured.passed}/{measured.attempts}",
+        "95% interval": figures.interval(measured),
+        "Errors": figures.counted(measured.errors),
+        "Fails most": code(measured.worst_check),
+        "Accuracy": percent(measured.accuracy),
+        "Force-accepted": figures.force_accepted(measured),
+    }
+
+
+def _cell(cell: CellStatistics) -> dict[str, str]:
+    return {
+        "": MARKS[figures.standing(cell)],
+        **cell_name(cell),
+        **_rates(cell),
+        "Minimum": percent(cell.min_pass_rate),
+        "pass^3": percent(cell.pass_k.get(3)),
+        "validationOutcome": figures.counted(cell.validation_outcomes),
+        **figures.spending(cell),
+    }
+
+
+def _model(model: ModelStatistics) -> dict[str, str]:
+    return {"Model": model_name(model), **_rates(model), **figures.spending(model)}
+
+
+def _attempt(report: Report, attempt: Attempt) -> dict[str, str]:
+    tolerated = ", within the minimum pass rate" * report.forgives(attempt)
+    return {
+        **cell_name(attempt),
+        "Repeat": str(attempt.repeat) + f" (re-run {attempt.rerun})" * bool(attempt.rerun),
+        "Status": f"{attempt.status}: {attempt.cause}{tolerated}",
+        "validationOutcome": attempt.validation_outcome,
+        "Checks": code(", ".join(attempt.failed_checks)),
+        "What happened": code(attempt.message),
+    }
+
+
+def _revisions(attempts: Sequence[Attempt]) -> list[list[Verdict]]:
+    """Each cell's attempts, worst first, with the revisions of a scenario next to each other."""
+    if len({attempt.revision for attempt in attempts}) < 2:
+        return []
+    groups = statistics.grouped(attempts, lambda attempt: attempt.cell).values()
+    return sorted(groups, key=lambda group: [part or "" for part in group[0].cell])
+
+
+def _revision(group: Sequence[Verdict]) -> dict[str, str]:
+    [cell] = statistics.cells(group)
+    held = sum(bool(attempt.critical_passed) for attempt in group if attempt.status != "error")
+    errors = f", {figures.counted(cell.errors)}" if cell.errors else ""
+    findings = (f for attempt in group for f in attempt.findings if f.check == cell.worst_check)
+    finding = next((f"{f.check}: {f.seen}" for f in findings), group[0].message)
+    revision = {"Revision": code(cell.revision) if cell.revision else "built-in"}
+    return {
+        **(revision | cell_name(cell) | revision),
+        "Critical result": f"{held}/{cell.attempts} passed{errors}",
+        "validationOutcome": figures.counted(cell.validation_outcomes),
+        "Accuracy": percent(cell.accuracy),
+        "Main finding": code(finding) if finding else "none",
+    }
+
+
+def _sandboxes(report: Report) -> list[tuple[tuple[str, str | None, str], int]]:
+    return Counter((a.agent, a.agent_version, figures.sandbox(a)) for a in report.attempts).most_common()
+
+
+def _sandbox(counted: tuple[tuple[str, str | None, str], int]) -> dict[str, str]:
+    (agent, version, protections), attempts = counted
+    return {
+        "Agent": code(agent),
+        "Version": code(version),
+        "Protections": code(protections),
+        "Attempts": str(attempts),
+    }
+
+
+def _notes(report: Report) -> list[tuple[str, int]]:
+    return Counter(note for a in report.attempts for note in dict.fromkeys(a.notes)).most_common()

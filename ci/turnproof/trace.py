@@ -123,6 +123,12 @@ class ThreadStarted(Stamped):
     parent: str | None = None
 
 
+class ThreadCancelled(Stamped):
+    """The thread will never run again. Its open run, if any, ends next."""
+
+    event: Literal["thread-cancelled"] = "thread-cancelled"
+
+
 class Prompted(Stamped):
     """A user-message item: a prompt, a wake or the judge's feedback. Never a notification."""
 
@@ -319,6 +325,7 @@ Event = Annotated[
     | ModelResponded
     | ModelFailed
     | ThreadStarted
+    | ThreadCancelled
     | Prompted
     | RunStarted
     | RunEnded

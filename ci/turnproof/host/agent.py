@@ -1,0 +1,68 @@
+"""The life of one thread's driver and sandbox: started when first needed, and again after a fault."""
+
+import asyncio
+from collections.abc import Callable
+
+from turnproof.agents import registry
+from turnproof.agents.driver import Driver, HostTools, Launch, Session
+from turnproof.agents.sandbox import Sandbox
+from turnproof.models.conversation import Model, Route
+from turnproof.trace import Emit, Noted
+
+GRACE = 5.0
+
+
+class Agent:
+    def __init__(
+        self,
+        thread: str,
+        launch: Launch,
+        tools: HostTools,
+        connect: Callable[[Route], Model],
+        emit: Emit,
+        wake: Callable[[], None],
+    ) -> None:
+        self._session = lambda sandbox, resumed: Session(
+            thread, launch, sandbox, tools, connect, emit, wake, resumed
+        )
+        self._launch = launch
+        self._emit = emit
+        self._live: tuple[Driver, Sandbox] | None = None
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def live(self) -> bool:
+        return self._live is not None
+
+    async def driver(self, *, resumed: bool) -> Driver:
+        if not self._live:
+            await self.close()
+            sandbox = Sandbox(self._launch.policy)
+            driver = registry.driver_for(self._launch.agent.driver)(self._session(sandbox, resumed))
+            self._live = driver, sandbox
+            await driver.start()
+            return driver
+        return self._live[0]
+
+    async def kill(self) -> None:
+        if self._live:
+            await self._live[0].kill()
+
+    async def close(self) -> None:
+        """Cancelling the caller does not stop the closing, which the next call waits for."""
+        if self._live:
+            self._closing = asyncio.create_task(self._close(*self._live))
+            self._live = None
+        if self._closing:
+            await asyncio.shield(self._closing)
+
+    async def _close(self, driver: Driver, sandbox: Sandbox) -> None:
+        try:
+            async with asyncio.timeout(GRACE):
+                await driver.close()
+        except Exception as error:
+            self._emit(Noted(text=f"The agent did not stop when asked ({error!r}), and was ended."))
+        finally:
+            strays = await sandbox.close()
+        if strays:
+            self._emit(Noted(text=f"Ended {strays} stray process(es) that the agent left running."))

@@ -1,0 +1,155 @@
+"""The host in this process."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from turnproof.agents import registry
+from turnproof.agents.driver import HostTools, McpAddress
+from turnproof.errors import UsageError
+from turnproof.host.clock import Clock
+from turnproof.host.delegation import Delegation
+from turnproof.host.journal import Journal
+from turnproof.host.projection import project
+from turnproof.host.protocol import Projection, Refused, ThreadSpec, require_text
+from turnproof.host.store import open_store
+from turnproof.host.thread import Duty
+from turnproof.host.threads import Connect, Threads
+from turnproof.host.toolbox import Toolbox
+from turnproof.host.tools import TOOLS
+from turnproof.host.validation import Validator
+from turnproof.host.workers import Workers
+from turnproof.models.conversation import Model, Route
+from turnproof.trace import Emit, Event, Prompted
+
+if TYPE_CHECKING:
+    from turnproof.host.mcp import McpFace
+
+
+def over_http(route: Route, thread: str) -> Model:
+    from turnproof.models import client
+
+    return client.connect(route, thread)
+
+
+class Host:
+    """A HostApi. Entering it takes up whatever the database left unfinished; leaving it stops every agent.
+
+    `observe` is called with each event once it is stored. `bind` adapts a stored spec to this process.
+    A host that is not `durable` never waits for the disk, and keeps a validation's secrets out of its file.
+    """
+
+    def __init__(
+        self,
+        database: Path,
+        *,
+        connect: Connect = over_http,
+        clock: Clock | None = None,
+        durable: bool = True,
+        observe: Emit | None = None,
+        bind: Callable[[ThreadSpec], ThreadSpec] = lambda spec: spec,
+    ) -> None:
+        self._journal = journal = Journal(open_store(database, durable=durable), observe)
+        self._threads = Threads(journal, connect, self._tools, bind, keep_secrets=durable)
+        self._workers = Workers(journal, self._threads, clock or Clock())
+        self._delegation = Delegation(journal, self._threads)
+        self._validator = Validator(journal)
+        self._mcp: McpFace | None = None
+
+    async def __aenter__(self) -> Self:
+        self._workers.load()
+        self._threads.load(self._duty)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._workers.close()
+        for thread in self._threads:
+            thread.stop()
+        # A second cancellation must not leave agents running.
+        await asyncio.shield(self._close())
+
+    async def launch(self, spec: ThreadSpec, prompt: str) -> str:
+        require_text("prompt", prompt)
+        return self._threads.start(_usable(spec), self._validator, prompt).id
+
+    async def send(self, thread: str, text: str) -> None:
+        require_text("prompt", text)
+        target = self._threads[thread]
+        if target.duty is not self._validator:
+            raise Refused(f"Thread {thread} belongs to a worker or a parent, and takes no prompts.")
+        if target.history.cancelled:
+            raise Refused(f"Thread {thread} has been cancelled. Launch another.")
+        self._journal.emit(Prompted(thread=thread, text=text))
+        target.stir()
+
+    async def cancel(self, thread: str) -> None:
+        await self._threads.cancel(thread)
+
+    async def kill_agent(self, thread: str) -> None:
+        """End a thread's agent as a crash would."""
+        target = self._threads[thread]
+        await target.agent.kill()
+        if target.history.state != "running":
+            await target.release()
+            target.stir()
+
+    async def create_task(self, subject: str, description: str, *, depends_on: Sequence[str] = ()) -> str:
+        id = self._workers.backlog.create(subject, description, depends_on)
+        self._workers.renew()
+        return id
+
+    async def claim_task(self, id: str, *, owner: str, lease: float) -> str:
+        return self._workers.backlog.claim(id, owner, lease)
+
+    async def complete_task(self, id: str, claim_id: str) -> None:
+        self._workers.backlog.update(id, "completed", claim_id)
+
+    async def create_worker(
+        self, spec: ThreadSpec, goal: str, *, wakes: int = 3, contract: str | None = None
+    ) -> str:
+        return self._workers.create(_usable(spec), goal, wakes, contract)
+
+    def subscribe(self, after: int = 0) -> AsyncIterator[tuple[int, Event]]:
+        return self._journal.subscribe(after)
+
+    async def projection(self) -> Projection:
+        return project(self._journal)
+
+    def _duty(self, thread: str) -> Duty:
+        if self._journal.threads[thread].parent:
+            return self._delegation
+        return self._workers.by_thread.get(thread) or self._validator
+
+    def _tools(self, thread: str, spec: ThreadSpec) -> HostTools:
+        history = self._journal.threads[thread]
+        return Toolbox(history, spec.launch.host_tools, self._workers, self._delegation, self._expose)
+
+    async def _expose(self, tools: HostTools) -> McpAddress:
+        from turnproof.host.mcp import McpFace
+
+        self._mcp = self._mcp or McpFace()
+        address = await self._mcp.admit(tools)
+        self._journal.secrets.add(address.token)
+        return address
+
+    async def _close(self) -> None:
+        try:
+            for thread in self._threads:
+                await thread.idle()
+            await asyncio.gather(*(thread.agent.close() for thread in self._threads))
+        finally:
+            if self._mcp:
+                await self._mcp.close()
+            self._journal.close()
+
+
+def _usable(spec: ThreadSpec) -> ThreadSpec:
+    """Refuse now what would otherwise be stored, and fail at every start."""
+    if unknown := [name for name in spec.launch.host_tools if name not in TOOLS]:
+        raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
+    try:
+        registry.driver_for(spec.launch.agent.driver)
+    except UsageError as error:
+        raise Refused(str(error)) from None
+    return spec

@@ -1,0 +1,136 @@
+"""Asking a model to rate an answer against what the agent really did."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from datetime import date
+from secrets import token_hex
+from typing import get_args
+
+from pydantic import ValidationError
+
+from turnproof.errors import Fault, UsageError
+from turnproof.host import history
+from turnproof.host.protocol import Validation
+from turnproof.models.conversation import Message, Model, Request, Tool
+from turnproof.prompts import render
+from turnproof.redaction import Redactor, clip
+from turnproof.trace import Assessment, Notified, Prompted, Quality, Said, ToolCalled, ToolReturned
+
+# In characters. With the template they stay under MAX_REQUEST.
+MAX_FIELD = 8_000
+MAX_MESSAGE = 2_000
+MAX_HISTORY = 44_000
+MAX_REQUEST = 80_000
+ASKS = 3
+
+SYSTEM = "You are a validator. You rate another agent's work, and you answer only by calling validate_task."
+MARKER = "external-content"
+VALIDATE_TASK = Tool(
+    "validate_task",
+    "Give your verdict on the agent's answer.",
+    {
+        "type": "object",
+        "properties": {
+            "taskAssessment": {"type": "string", "description": "What was done, and what was not"},
+            "completionQuality": {"type": "string", "enum": list(get_args(Quality))},
+            "feedback": {"type": "string", "description": "What the agent must do next, if anything"},
+        },
+        "required": ["taskAssessment", "completionQuality", "feedback"],
+    },
+)
+
+
+async def assess(
+    judge: Model,
+    validation: Validation,
+    task: str,
+    answer: str,
+    messages: Sequence[history.Message],
+    secrets: Iterable[str],
+) -> Assessment:
+    """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
+    try:
+        prompt = brief(validation, task, answer, messages, secrets)
+    except UsageError as error:
+        raise Fault("judge", str(error)) from None
+    for text in (prompt, *[f"{prompt}\n\n{render.text('reask')}"] * (ASKS - 1)):
+        reply = await judge.complete(Request(SYSTEM, (Message("user", text),), (VALIDATE_TASK,)))
+        if assessment := _verdict(reply.message):
+            return assessment
+    raise Fault("judge", f"it was asked {ASKS} times, and never made one valid validate_task call.")
+
+
+def brief(
+    validation: Validation,
+    task: str,
+    answer: str,
+    messages: Sequence[history.Message],
+    secrets: Iterable[str] = (),
+) -> str:
+    """All that the judge is told."""
+    values = [value for value in (*validation.secrets, validation.judge.token, *secrets) if value]
+    redact = Redactor(values, validation.patterns)
+    variables = {
+        "date": date.today().isoformat(),
+        "task": clip(redact(task), MAX_FIELD),
+        "criteria": clip(redact(validation.criteria), MAX_FIELD),
+        "answer": clip(_defused(redact(answer)), MAX_FIELD),
+        "history": _trajectory(messages, validation.history, redact),
+        # Drawn after the agent has finished, so nothing that it wrote or read can hold it.
+        "marker": f"{MARKER}-{token_hex(8)}",
+    }
+    if validation.template is None:
+        return render.render(render.text("judge"), **variables)
+    # A caller's own template may leave out what it likes, so that the effect of doing so can be measured.
+    used = render.variables_of(validation.template)
+    text = render.render(validation.template, **{name: variables[name] for name in used & variables.keys()})
+    if len(text) > MAX_REQUEST:
+        raise UsageError(f"Its template gives {len(text):,} characters, and the limit is {MAX_REQUEST:,}.")
+    return text
+
+
+def _trajectory(messages: Sequence[history.Message], latest: int, redact: Redactor) -> str:
+    omitted = max(0, len(messages) - 1 - latest)
+    shown = [*messages[:1], *messages[1 + omitted :]]
+    limit = min(MAX_MESSAGE, MAX_HISTORY // (len(shown) or 1))
+    entries = []
+    for label, text in map(_labelled, shown):
+        # Only a label starts a line, so a tool's output cannot pose as another message.
+        body = textwrap.indent(_defused(redact(text)), "  ")
+        entries.append(f"[{label}]\n{clip(body, limit)}")
+    if omitted:
+        entries.insert(1, f"[{omitted} messages left out]")
+    return "\n".join(entries)
+
+
+def _labelled(message: history.Message) -> tuple[str, str]:
+    match message:
+        case Prompted():
+            return "user", message.text
+        case Said():
+            return "agent", message.text
+        case ToolCalled():
+            return "tool call", f"{message.tool} {json.dumps(message.arguments, ensure_ascii=False)}"
+        case ToolReturned():
+            return "tool result" if message.ok else "tool error", message.output
+        case Notified():
+            return "notification", f"Delegated task {message.child} has finished."
+
+
+def _defused(text: str) -> str:
+    """A tag with the wrong name closes nothing, but a model could still be taken in by its looks."""
+    return re.sub(rf"<(?=\s*/?\s*{MARKER})", "&lt;", text, flags=re.IGNORECASE)
+
+
+def _verdict(reply: Message) -> Assessment | None:
+    """Two verdicts are no more usable than none."""
+    calls = [call for call in reply.calls if call.name == VALIDATE_TASK.name]
+    if len(calls) != 1 or isinstance(calls[0].arguments, str):
+        return None
+    given = {name: value for name, value in calls[0].arguments.items() if value is not None}
+    try:
+        return Assessment.model_validate(given)
+    except ValidationError:
+        return None

@@ -1,0 +1,64 @@
+"""The host's SQLite file: its tables, its format version and how it is opened."""
+
+import os
+import sqlite3
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from turnproof.errors import UsageError
+
+FORMAT = 1
+SCHEMA = f"""
+PRAGMA page_size = 1024;
+PRAGMA user_version = {FORMAT};
+CREATE TABLE events (seq INTEGER PRIMARY KEY, event TEXT NOT NULL);
+CREATE TABLE threads (id INTEGER PRIMARY KEY, spec TEXT NOT NULL);
+CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY, subject TEXT NOT NULL, description TEXT NOT NULL, depends_on TEXT NOT NULL,
+    status TEXT NOT NULL DEFAULT 'pending', owner TEXT, claim_id TEXT, lease_end REAL NOT NULL DEFAULT 0
+);
+CREATE TABLE workers (
+    id INTEGER PRIMARY KEY, thread TEXT NOT NULL, contract TEXT NOT NULL, goal TEXT NOT NULL,
+    wakes INTEGER NOT NULL, removed INTEGER NOT NULL DEFAULT 0
+);
+"""
+
+
+def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
+    """Either way a commit survives SIGKILL. Only a durable one survives a loss of power."""
+    if not path.exists():
+        _create(path, durable)
+    db = sqlite3.connect(path, isolation_level=None)
+    try:
+        db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        db.close()
+        raise UsageError(f"{path} cannot be opened as a host's database: {error}.") from None
+    if found != FORMAT:
+        db.close()
+        advice = "Upgrade turnproof." if found > FORMAT else "It is not a host's database."
+        raise UsageError(f"{path} has format {found}, and this turnproof reads {FORMAT}. {advice}")
+    return db
+
+
+def _create(path: Path, durable: bool) -> None:
+    """The file appears whole or not at all, and only its owner can read the tokens that it will hold."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(_empty_database())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@cache
+def _empty_database() -> bytes:
+    """Copying an image costs a fraction of what running the schema does."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(SCHEMA)
+        image = bytearray(db.serialize())
+    image[18:20] = b"\2\2"  # The header's way of saying journal_mode = WAL, which memory cannot be set to.
+    return bytes(image)

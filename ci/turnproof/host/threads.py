@@ -1,0 +1,84 @@
+"""Every thread of a host: storing them, finding them and cancelling them."""
+
+from collections.abc import Callable, Iterator
+
+from turnproof.agents.driver import HostTools
+from turnproof.host.journal import Journal
+from turnproof.host.protocol import Refused, ThreadSpec
+from turnproof.host.thread import Duty, Thread
+from turnproof.models.conversation import Model, Route
+from turnproof.trace import Prompted, ThreadCancelled, ThreadStarted
+
+Connect = Callable[[Route, str], Model]
+
+
+class Threads:
+    """`bind` turns a stored spec into the one to use in this process."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        connect: Connect,
+        tools: Callable[[str, ThreadSpec], HostTools],
+        bind: Callable[[ThreadSpec], ThreadSpec],
+        *,
+        keep_secrets: bool,
+    ) -> None:
+        self._journal = journal
+        self._connect = connect
+        self._tools = tools
+        self._bind = bind
+        self._unstored = None if keep_secrets else {"validation": {"secrets"}}
+        self._threads: dict[str, Thread] = {}
+
+    def __iter__(self) -> Iterator[Thread]:
+        return iter(self._threads.values())
+
+    def __getitem__(self, id: str) -> Thread:
+        if id not in self._threads:
+            raise Refused(f"There is no thread {id!r}.")
+        return self._threads[id]
+
+    def load(self, duty: Callable[[str], Duty]) -> None:
+        for id, spec in self._journal.db.execute("SELECT id, spec FROM threads ORDER BY id").fetchall():
+            self._adopt(str(id), ThreadSpec.model_validate_json(spec), duty(str(id)))
+
+    def start(
+        self, spec: ThreadSpec, duty: Duty, prompt: str | None = None, parent: str | None = None
+    ) -> Thread:
+        with self._journal.transaction():
+            stored = spec.model_dump_json(exclude=self._unstored)
+            id = str(self._journal.db.execute("INSERT INTO threads (spec) VALUES (?)", (stored,)).lastrowid)
+            self._journal.emit(ThreadStarted(thread=id, parent=parent))
+            if prompt is not None:
+                self._journal.emit(Prompted(thread=id, text=prompt))
+        return self._adopt(id, spec, duty)
+
+    async def cancel(self, id: str) -> None:
+        top = self[id]
+        doomed = list(_unfinished(top))
+        # The whole tree is marked before any of it stops, so that no crash can leave a part to wake again.
+        with self._journal.transaction():
+            for thread in doomed:
+                self._journal.emit(ThreadCancelled(thread=thread.id))
+        for thread in doomed:
+            thread.interrupt()
+        await top.idle()
+
+    def _adopt(self, id: str, stored: ThreadSpec, duty: Duty) -> Thread:
+        history = self._journal.threads[id]
+        spec = self._bind(stored)
+        tools = self._tools(id, spec)
+        thread = Thread(history, spec, duty, self._journal, tools, lambda route: self._connect(route, id))
+        self._threads[id] = thread
+        if history.parent:
+            self._threads[history.parent.id].children.append(thread)
+        thread.stir()
+        return thread
+
+
+def _unfinished(thread: Thread) -> Iterator[Thread]:
+    if not thread.history.cancelled and not thread.history.published:
+        yield thread
+        for child in thread.children:
+            yield from _unfinished(child)

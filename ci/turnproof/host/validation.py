@@ -1,0 +1,96 @@
+"""The duty of a root thread: have its answer judged, pass feedback back, and give the result."""
+
+import time
+
+from turnproof.errors import Fault
+from turnproof.host.history import Assignment
+from turnproof.host.journal import Journal
+from turnproof.host.judge import assess
+from turnproof.host.protocol import Validation
+from turnproof.host.thread import Thread
+from turnproof.prompts import render
+from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
+from turnproof.verdict import ValidationOutcome
+
+
+class Validator:
+    recovers = True
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    async def advance(self, thread: Thread) -> bool:
+        history, validation = thread.history, thread.spec.validation
+        assignment = history.assignment
+        if not assignment:
+            return False
+        ended = history.runs[-1].ended if history.runs else None
+        if history.cancelled or not ended:
+            error = TaskError(cause="interrupted", message="The thread was cancelled.")
+            self._conclude(thread, assignment, "skipped", error=error)
+        elif ended.cause:
+            error = TaskError(cause=ended.cause, message=ended.error or "")
+            self._conclude(thread, assignment, "skipped", error=error)
+        elif not validation:
+            self._conclude(thread, assignment, "skipped", ended.answer)
+        elif not history.runs[-1].assessed:
+            await self._judge(thread, assignment, validation, ended.answer)
+        elif outcome := _outcome(assignment, validation):
+            self._conclude(thread, assignment, outcome, ended.answer)
+        else:
+            last = assignment.assessments[-1]
+            said = last.feedback or last.task_assessment
+            text = render.render(render.text("feedback"), quality=last.completion_quality, feedback=said)
+            await thread.run("feedback", text)
+        return True
+
+    async def _judge(
+        self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
+    ) -> None:
+        model, task = thread.spec.launch.model, "\n\n".join(assignment.prompts)
+        secrets = (*self._journal.secrets, getattr(model, "token", ""))
+        try:
+            judge = thread.connect(validation.judge)
+            assessment = await assess(judge, validation, task, answer, thread.history.messages, secrets)
+        except Fault as fault:
+            error = TaskError(cause="judge", message=f"The judge gave no verdict: {fault}")
+            # A prompt that came in meanwhile is still owed a result, and its own judgement.
+            if not thread.history.queued:
+                self._conclude(thread, assignment, "skipped", answer, error)
+        else:
+            self._journal.emit(Assessed(thread=thread.id, **dict(assessment)))
+
+    def _conclude(
+        self,
+        thread: Thread,
+        assignment: Assignment,
+        outcome: ValidationOutcome,
+        answer: str | None = None,
+        error: TaskError | None = None,
+    ) -> None:
+        stats = TaskStats(
+            runs=assignment.runs,
+            tool_calls=assignment.tool_calls,
+            validation_attempts=len(assignment.assessments),
+            duration=max(0, time.monotonic() - assignment.began),  # A reboot resets this clock.
+        )
+        self._journal.emit(
+            Concluded(
+                thread=thread.id,
+                success=not error and outcome != "rejected",
+                validation_outcome=outcome,
+                final_answer=answer,
+                error=error,
+                stats=stats,
+                assessments=tuple(assignment.assessments),
+            )
+        )
+
+
+def _outcome(assignment: Assignment, validation: Validation) -> ValidationOutcome | None:
+    """None while the agent is to try again."""
+    if assignment.assessments[-1].completion_quality in ("complete", "excellent"):
+        return "accepted"
+    if len(assignment.assessments) < validation.max_attempts:
+        return None
+    return "force-accepted" if validation.on_exhausted == "accept" else "rejected"

@@ -1,4 +1,4 @@
-"""Codex's patches, which stand for `write` and `edit`. They deal in whole lines, so a file ends in a newline."""
+"""Codex's patches, which stand for `write` and `edit`. They deal in whole lines only."""
 
 import re
 from typing import Any
@@ -28,7 +28,7 @@ def write_command(tool: str, arguments: dict[str, Any]) -> str:
 
 
 def read(patch: str) -> Change | None:
-    """A patch that does more than add or update one file is an `edit` of its first, with the `patch` whole."""
+    """A patch that does more than add or update one file is an `edit` of its first, with `patch` whole."""
 
     def marked(*marks: str) -> list[str]:
         return [line[1:] for line in patch.split("\n") if line.startswith(marks)]

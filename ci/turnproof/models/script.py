@@ -4,7 +4,7 @@
 path in the written form.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -120,7 +120,7 @@ def _parts(items: list[Any]) -> Iterator[Part]:
         yield Part(when=when, steps=_steps(item["steps"], (index, "steps")))
 
 
-def _steps(items: list[Any], location: Location) -> tuple[Step, ...]:
+def _steps(items: Sequence[Any], location: Location) -> tuple[Step, ...]:
     return tuple(_step(item, (*location, index)) for index, item in enumerate(items))
 
 

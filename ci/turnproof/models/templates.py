@@ -1,4 +1,4 @@
-"""The strings in a script's steps: sandboxed Jinja, in which whatever is not found is `not-seen` and falsy."""
+"""The strings in a script's steps: sandboxed Jinja, where what is not found is `not-seen`, and falsy."""
 
 import re
 import warnings

@@ -1,0 +1,87 @@
+"""Fields that all dialects have, in each of the shapes that servers give them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from turnproof.models.conversation import Call, Message, Reply, Request
+from turnproof.records import load_json
+from turnproof.verdict import Usage
+
+Json = dict[str, Any]
+MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+DONE: Json = {"type": "[DONE]"}
+"""Stands for the line that ends a chat stream, which is not JSON."""
+
+# Some chat templates put the opening tag in the prompt, and a reply that was cut off has no closing one.
+_THOUGHTS = re.compile(r"\A(?:\s*<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?(?:^|\n)</think>)\s*", re.DOTALL)
+
+
+def texts(content: Any) -> list[str]:
+    """Content is null, text, or a list of parts of which only some are text."""
+    if isinstance(content, str):
+        return [content]
+    parts = [content] if isinstance(content, dict) else content or ()
+    return [
+        part if isinstance(part, str) else part.get("text") or part.get("refusal") or ""
+        for part in parts
+        if isinstance(part, str)
+        or part.get("type", "text") in ("text", "input_text", "output_text", "refusal")
+    ]
+
+
+def text(content: Any) -> str:
+    return "\n".join(texts(content))
+
+
+def prose(content: Any) -> str:
+    return _THOUGHTS.sub("", "".join(texts(content)))
+
+
+def reminder(content: Any) -> Message:
+    """A system entry in the middle of a conversation: the model reads it, but no user wrote it."""
+    return Message("user", f"<system-reminder>{text(content)}</system-reminder>")
+
+
+def decode_call(call_id: Any, name: Any, arguments: Any) -> Call:
+    """Arguments come as JSON text, as an object, encoded twice, or not at all."""
+    value = arguments
+    for _ in range(2):
+        if isinstance(value, str):
+            try:
+                value = load_json(value.strip() or "{}")
+            except (ValueError, RecursionError):
+                break
+    if not isinstance(value, dict | None):
+        value = arguments if isinstance(arguments, str) else to_json(arguments).decode()
+    return Call(str(call_id or ""), str(name or ""), value or {})
+
+
+def object_arguments(call: Call) -> Json:
+    """Servers refuse a history that holds broken arguments. The tool's result says what was wrong."""
+    return call.arguments if isinstance(call.arguments, dict) else {}
+
+
+def text_arguments(call: Call) -> str:
+    return to_json(object_arguments(call)).decode()
+
+
+def decode_usage(tokens_in: Any, tokens_out: Any, cached: Any) -> Usage:
+    return Usage(input=count(tokens_in), output=count(tokens_out), cached=count(cached))
+
+
+def count(tokens: Any) -> int:
+    return int(tokens) if isinstance(tokens, int | float) and 0 < tokens < 1e12 else 0
+
+
+def with_distinct_ids(reply: Reply, request: Request) -> Reply:
+    """Replace call ids that are missing or repeated, in a way that both ends of a relay agree on."""
+    used = [call.id for message in request.messages for call in message.calls]
+    calls = []
+    for call in reply.message.calls:
+        call_id = call.id if call.id and call.id not in used else f"tp{len(used):07}"
+        used.append(call_id)
+        calls.append(replace(call, id=call_id))
+    return Reply(replace(reply.message, calls=tuple(calls)), reply.usage)

@@ -1,0 +1,84 @@
+"""The one place between an agent and its model. It plays a script or relays, and traces both."""
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
+from functools import cache, partial
+from typing import Self
+
+from turnproof.errors import Fault
+from turnproof.models.conversation import Model, Route
+from turnproof.models.line import Line, Terms
+from turnproof.models.names import SCRIPTED
+from turnproof.models.provider import Provider
+from turnproof.models.script import Script
+from turnproof.settings import Dialect
+from turnproof.trace import Emit, ModelRequested, Role
+
+
+class Endpoint:
+    """Serves one attempt, or one long-lived host.
+
+    `before` is awaited after each request is traced and before it is answered. It may hold the request, or
+    raise Fault to refuse it. `max_steps` is for each thread; `deadline` is on the monotonic clock.
+    """
+
+    def __init__(
+        self,
+        emit: Emit,
+        *,
+        before: Callable[[ModelRequested], Awaitable[None]] | None = None,
+        max_steps: int = 100,
+        deadline: float | None = None,
+    ) -> None:
+        self._terms = Terms(emit, before, max_steps, time.monotonic(), deadline)
+        self._routes: dict[bytes, Callable[[str], Line]] = {}
+        self._url = ""
+        self._exits = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._routes.clear()
+        await self._exits.aclose()
+
+    async def listen(self, port: int = 0) -> int:
+        """Open a loopback socket. Only the routes that are made afterwards carry its address."""
+        from turnproof.loopback import listening
+        from turnproof.models.server import Server
+
+        port = await self._exits.enter_async_context(listening(Server(self._line), port))
+        self._url = f"http://127.0.0.1:{port}"
+        return port
+
+    def route(
+        self,
+        source: Script | Provider,
+        *,
+        dialect: Dialect | None = None,
+        role: Role = "agent",
+        servers: Iterable[str] = (),
+    ) -> Route:
+        """`dialect` is for a script. `servers` names the agent's own MCP servers, which prefix tools."""
+        token = secrets.token_hex(24)
+        self._routes[token.encode()] = cache(partial(Line, self._terms, source, role, tuple(servers)))
+        if isinstance(source, Script):
+            return Route(url=self._url, token=token, dialect=dialect or "chat", model=SCRIPTED)
+        name = source.name
+        return Route(
+            url=self._url, token=token, dialect=source.dialect, model=name.name, thinking=name.thinking
+        )
+
+    def connect(self, route: Route, thread: str) -> Model:
+        """The route's model, in this process and with no socket."""
+        if line := self._line(route.token.encode(), thread):
+            return line
+        raise Fault("harness", "This route belongs to another endpoint, or to one that has closed.")
+
+    def _line(self, token: bytes, thread: str) -> Line | None:
+        for known, line_for in self._routes.items():
+            if secrets.compare_digest(known, token):
+                return line_for(thread)
+        return None

@@ -1,0 +1,111 @@
+"""One thread's line to one model. Each request is traced, admitted, answered and traced again."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from turnproof.errors import Fault
+from turnproof.models.conversation import Reply, Request
+from turnproof.models.dialects.fields import Json, with_distinct_ids
+from turnproof.models.dialects.wire import WIRES
+from turnproof.models.player import newest, play
+from turnproof.models.provider import Provider
+from turnproof.models.reading import Answer, Sink
+from turnproof.models.script import Script
+from turnproof.models.tools import canonical_name
+from turnproof.redaction import clip
+from turnproof.trace import Emit, ModelFailed, ModelRequested, ModelResponded, Role
+
+RESULT_LIMIT = 4000
+REQUEST_SECONDS = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What all the lines of an endpoint share."""
+
+    emit: Emit
+    before: Callable[[ModelRequested], Awaitable[None]] | None
+    max_steps: int
+    started: float
+    deadline: float | None
+
+
+@dataclass(slots=True)
+class Line:
+    terms: Terms
+    source: Script | Provider
+    role: Role
+    servers: tuple[str, ...]
+    thread: str
+    _steps: int = 0
+    _system: str | None = None
+    _tools: tuple[str, ...] | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            await self.admit(request)
+            if isinstance(source := self.source, Script):
+                reply = play(source, request)
+            else:
+                body = WIRES[source.dialect].encode_request(request, source.name.name, source.name.thinking)
+                reply = with_distinct_ids((await self.ask(source, body)).reply, request)
+        except Fault as fault:
+            self.failed(fault, final=True)
+            raise
+        self.responded(reply)
+        return reply
+
+    async def admit(self, request: Request) -> None:
+        """Trace what the request adds. Raises Fault when it is not to be answered."""
+        tools = tuple(tool.name for tool in request.tools)
+        added = newest(request.messages)
+        event = ModelRequested(
+            thread=self.thread,
+            role=self.role,
+            system=None if request.system == self._system else request.system,
+            tools=None
+            if tools == self._tools
+            else tuple(canonical_name(name, self.servers) for name in tools),
+            prompts=tuple(message.text for message in added if message.role == "user"),
+            results=tuple(clip(message.text, RESULT_LIMIT) for message in added if message.role == "tool"),
+        )
+        self._system, self._tools = request.system, tools
+        self.terms.emit(event)
+        if self.terms.before:
+            await self.terms.before(event)
+        if self.role == "agent" and self._steps >= self.terms.max_steps:
+            raise Fault("timeout", f"The agent was still working after {self._steps} steps, the limit.")
+
+    async def ask(
+        self,
+        provider: Provider,
+        body: Json,
+        headers: Mapping[str, str] | None = None,
+        sink: Sink | None = None,
+    ) -> Answer:
+        asked = time.monotonic()
+        deadline = min(asked + REQUEST_SECONDS, self.terms.deadline or math.inf)
+        try:
+            return await provider.ask(
+                body, deadline=deadline, retrying=self.failed, headers=headers, sink=sink
+            )
+        except TimeoutError:
+            # The deadline often finds a looping agent in mid-request, so blame whoever took more time.
+            waited = deadline - asked
+            if deadline == self.terms.deadline and waited < asked - self.terms.started:
+                raise Fault("timeout", "The agent was still working at the deadline.") from None
+            raise Fault("provider", f"The provider gave no whole reply in {waited:.1f} s.") from None
+
+    def responded(self, reply: Reply) -> None:
+        self._steps += 1
+        calls = tuple(call.id for call in reply.message.calls)
+        self.terms.emit(ModelResponded(thread=self.thread, role=self.role, calls=calls, usage=reply.usage))
+
+    def failed(self, fault: Fault, *, final: bool = False) -> None:
+        self.terms.emit(
+            ModelFailed(
+                thread=self.thread, role=self.role, cause=fault.cause, message=str(fault), final=final
+            )
+        )

@@ -18,6 +18,7 @@ from turnproof.errors import UsageError
 Span = tuple[int, int]
 
 REDACTED = "[redacted]"
+SHORTEST = 4
 PIECE = 16  # this much of a secret is recognised alone, since other programs cut text too
 
 _UNPRINTABLE = re.compile(
@@ -60,6 +61,7 @@ _COMMON = re.compile(
     r"|password|secret|token|bearer|\[?redacted\]?|(.)\1{0,6}",
     re.IGNORECASE,
 )
+_PLAIN = re.compile(r"[a-z_-]{,15}|[\d.]{,15}|.{,7}")
 _PATTERNS = tuple((hint, re.compile(shape)) for hint, shape in _SHAPES.items())
 
 
@@ -97,7 +99,7 @@ def _token_length(text: str) -> int:
 def encodings(value: str) -> set[str]:
     """The forms in which a value turns up, itself included. A short or common value has none."""
     value = clean(value).strip()
-    if len(value) < 4 or _COMMON.fullmatch(value):
+    if len(value) < SHORTEST or _COMMON.fullmatch(value):
         return set()
     raw = value.encode()
     forms = {raw.hex(), raw.hex().upper()}
@@ -114,11 +116,6 @@ def encodings(value: str) -> set[str]:
         forms |= {url, re.sub(r"%..", lambda code: code[0].lower(), url), quote(value), quote_plus(value)}
         forms |= {html.escape(value).replace("&#x27;", mark) for mark in ("&#x27;", "&#39;", "&apos;")}
     return {value} | {form for form in forms if len(form) >= 8}
-
-
-def _is_wordlike(value: str) -> bool:
-    """Such a value also occurs by chance, so it is a secret only where it stands alone."""
-    return len(value) < 8 or (len(value) < 12 and (value.isdigit() or (value.isalpha() and value.islower())))
 
 
 class _Pieces:
@@ -145,38 +142,37 @@ class _Pieces:
 class _Values:
     """Secrets that were given together. They are indexed when they are first looked for."""
 
-    def __init__(self, values: tuple[str, ...]) -> None:
-        self._values = values
+    def __init__(self, values: frozenset[str]) -> None:
+        self.values = values
 
     @cached_property
-    def _index(self) -> tuple[list[_Pieces], list[_Pieces]]:
+    def _index(self) -> list[_Pieces]:
         long: set[str] = set()
         short: set[str] = set()
-        words: set[str] = set()
-        for value in self._values:
+        for value in self.values:
             for form in encodings(value):
                 if len(form) < PIECE:
-                    (words if _is_wordlike(form) and form in value else short).add(form)
+                    short.add(form)
                 else:
                     starts = range(0, len(form) - PIECE, 1 if form in value else PIECE)
                     long.update([form[i : i + PIECE] for i in starts], [form[-PIECE:]])
-        return [_Pieces(group) for group in (long, short) if group], [_Pieces(words)] if words else []
+        return [_Pieces(group) for group in (long, short) if group]
 
-    def find(self, text: str, *, words: bool) -> Iterator[Span]:
-        distinctive, wordlike = self._index
-        for pieces in distinctive:
-            yield from pieces.find(text)
-        for pieces in wordlike if words else ():
-            for start, end in pieces.find(text):
-                if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
-                    yield start, end
+    def find(self, text: str) -> list[Span]:
+        """A very short value also occurs by chance, so it counts only where it stands alone."""
+        return [
+            (start, end)
+            for pieces in self._index
+            for start, end in pieces.find(text)
+            if end - start >= 8 or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
+        ]
 
 
 class Redactor:
     """Replaces secrets, by value and by pattern. Of a pattern with a group `secret`, only that group goes."""
 
     def __init__(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
-        given = tuple(values)
+        given = frozenset(values)
         self._values: tuple[_Values, ...] = (_Values(given),) if given else ()
         try:
             self._patterns = tuple(map(re.compile, patterns))
@@ -191,16 +187,18 @@ class Redactor:
         return cls(value for value in named + passwords if not _is_setting(value))
 
     def with_secrets(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> "Redactor":
-        child = Redactor(values, patterns)
+        child = Redactor((v for v in values if not any(v in old.values for old in self._values)), patterns)
         child._values += self._values
         child._patterns += self._patterns
         return child
 
     def __call__(self, text: str) -> str:
         text = clean(text)
+        if len(text) < SHORTEST and not self._patterns:
+            return text
         parts: list[str] = []
         done = 0
-        for start, end in sorted([*self._by_value(text, words=True), *self._by_pattern(text)]):
+        for start, end in sorted([*self._by_value(text), *self._by_pattern(text)]):
             if start > done or not parts:
                 parts += text[done:start], REDACTED
             done = max(done, end)
@@ -211,18 +209,18 @@ class Redactor:
         return self(text) != clean(text)
 
     def reveals(self, document: str) -> bool:
-        """Whether a known value is in a document, whose own syntax a pattern or a plain word might match."""
-        return any(self._by_value(document, words=False))
+        """Whether a value is in a document. Patterns, words and numbers could match its own syntax."""
+        return any(not _PLAIN.fullmatch(document, *span) for span in self._by_value(document))
 
-    def _by_value(self, text: str, *, words: bool) -> Iterator[Span]:
+    def _by_value(self, text: str) -> Iterator[Span]:
         for values in self._values:
-            yield from values.find(text, words=words)
+            yield from values.find(text)
         if self._values and len(parts := _BREAK.split(text)) > 1:
             joined = "".join(parts[::2])
             ends = list(accumulate(map(len, parts[::2])))
             removed = [0, *accumulate(map(len, parts[1::2]))]
             for values in self._values:
-                for start, end in values.find(joined, words=False):
+                for start, end in values.find(joined):
                     yield (
                         start + removed[bisect_right(ends, start)],
                         end + removed[bisect_right(ends, end - 1)],

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError, computed_field
 
-from turnproof.errors import Exit, UsageError
+from turnproof.errors import Cause, Exit, UsageError
 from turnproof.records import Record
-from turnproof.verdict import Cell, Plan, Status, Verdict
+from turnproof.reports import statistics
+from turnproof.verdict import Cell, Plan, Planned, Status, Verdict
 
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
@@ -22,6 +23,11 @@ class Attempt(Verdict):
 
     invocation: str = ""
     rerun: int = 0
+
+    @classmethod
+    def unfinished(cls, planned: Planned, cause: Cause, message: str, invocation: str) -> Self:
+        fields = {name: getattr(planned, name) for name in Planned.model_fields}
+        return cls(**fields, status="error", cause=cause, message=message, invocation=invocation)
 
     @property
     def name(self) -> str:
@@ -79,9 +85,14 @@ class Report(Record):
         try:
             if path.stat().st_size > LARGEST_REPORT:
                 raise UsageError(f"{path} is larger than {LARGEST_REPORT >> 20} MiB, the limit for a report.")
-            return cls.model_validate_json(path.read_bytes())
+            return cls.parse(path.read_bytes(), path)
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+
+    @classmethod
+    def parse(cls, data: bytes, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(data)
         except ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("schemaVersion",):
@@ -90,6 +101,10 @@ class Report(Record):
                 ) from None
             where = "".join(f"{part}: " for part in first["loc"])
             raise UsageError(f"{path} is damaged, or is not a report ({where}{first['msg']}).") from None
+
+    def but(self, **changes: Any) -> Self:
+        """A changed copy. `model_copy` would carry the cached counts over."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
 
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
@@ -112,8 +127,18 @@ class Report(Record):
             return Exit.ERROR
         return Exit.PASSED
 
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def cells(self) -> list[statistics.CellStatistics]:
+        return statistics.cells(self.attempts)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def models(self) -> list[statistics.ModelStatistics]:
+        return statistics.models(self.attempts)
+
     def forgives(self, verdict: Verdict) -> bool:
-        """Whether this is a failure in a cell that met its minimum pass rate. Errors count against the rate."""
+        """Whether it failed in a cell that met its minimum pass rate. Errors count against the rate."""
         rate = verdict.min_pass_rate
         return verdict.status == "failed" and rate is not None and self._pass_rates[verdict.cell] >= rate
 

@@ -1,0 +1,32 @@
+import click
+
+
+@click.command("clean")
+@click.option(
+    "--older-than",
+    "days",
+    metavar="DAYS",
+    type=click.IntRange(0, 36500),
+    default=14,
+    show_default=True,
+    help="Keep what is newer. 0 keeps nothing.",
+)
+@click.option("--dry-run", is_flag=True, help="List what would be removed.")
+def command(days: int, dry_run: bool) -> None:
+    """Remove old evidence. Artifacts, and anything that turnproof did not make, are left alone.
+
+    \b
+    Example:
+      turnproof clean --older-than 7 --dry-run
+    """
+    import time
+
+    from turnproof.evidence.folder import evidence_root, older_than, remove
+
+    old = older_than(time.time() - days * 24 * 3600)
+    for folder in old:
+        if not dry_run:
+            remove(folder)
+        click.echo(f"{'Would remove' if dry_run else 'Removed'} {folder}")
+    if not old:
+        click.echo(f"No evidence in {evidence_root()} is older than {days} days.")

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("merge")
+@click.argument("sources", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    default=".artifacts",
+    show_default=True,
+    help="Where to make the folder of the merged reports.",
+)
+@click.option("--json", is_flag=True, help="Print report.json, alone, on standard output.")
+def command(sources: tuple[Path, ...], out: Path, json: bool) -> None:
+    """Join the reports of a plan's shards into one verdict.
+
+    Reports are found at any depth. A planned attempt that none of them holds is the error `missing`.
+    The exit code is that of `run`.
+
+    \b
+    Example:
+      turnproof merge downloads --out .artifacts/nightly
+    """
+    from turnproof.redaction import Redactor
+    from turnproof.reports.console import Console
+    from turnproof.reports.merge import merge
+
+    report, folder = merge(sources, out, Redactor.from_environment())
+    Console(json).closing(report, {"artifacts": folder})
+    raise SystemExit(int(report.exit_code))

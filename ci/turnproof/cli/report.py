@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("report")
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--json", is_flag=True, help="Print report.json, alone, on standard output.")
+def command(folder: Path, json: bool) -> None:
+    """Rebuild the reports of an invocation from what it saved, even if it was killed.
+
+    DIR is the invocation's folder, or the --out whose newest invocation is meant. Attempts that had not
+    finished are errors. The exit code is that of `run`.
+
+    \b
+    Example:
+      turnproof report .artifacts
+    """
+    from turnproof.reports.console import Console
+    from turnproof.reports.folder import publish
+    from turnproof.reports.output import locate, recover
+
+    folder = locate(folder)
+    report = publish(recover(folder), folder)
+    Console(json).closing(report, {"artifacts": folder})
+    raise SystemExit(int(report.exit_code))

@@ -1,0 +1,37 @@
+"""Names and writes that two invocations, a full disk and an upload can all live with."""
+
+import os
+import re
+import secrets
+import time
+from pathlib import Path
+
+from turnproof.verdict import Planned
+
+INVOCATION = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{12}")
+
+
+def new_invocation(parent: Path, mode: int = 0o777) -> Path:
+    """Make a folder that no other invocation has. Names sort by the time at which they were made."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(seconds))
+    folder = parent / f"{started}-{nanoseconds >> 14:04x}{secrets.token_hex(4)}"
+    parent.mkdir(mode, parents=True, exist_ok=True)
+    folder.mkdir(mode)
+    return folder
+
+
+def file_name(number: int, planned: Planned) -> str:
+    """Legal on every file system and in an uploaded artifact. The number keeps it distinct."""
+    return f"{number:04}-{'-'.join(re.findall('[A-Za-z0-9]+', planned.name))[:120]}"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,176 @@
+"""The private folder that keeps everything an invocation's attempts left."""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from turnproof.errors import Fault, UsageError
+from turnproof.evidence import project
+from turnproof.evidence.files import INVOCATION, file_name, new_invocation
+from turnproof.evidence.masking import Mask
+from turnproof.evidence.workspace import copy_workspace
+from turnproof.records import Record
+from turnproof.trace import Event, parse_event
+from turnproof.verdict import Planned, Verdict
+
+TRACE = "trace.jsonl"
+VERDICT = "verdict.json"
+SECRETS = "secrets.json"
+
+
+class Secrets(Record):
+    values: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+
+
+def evidence_root() -> Path:
+    state = Path(os.environ.get("XDG_STATE_HOME", ""))
+    return (state if state.is_absolute() else Path.home() / ".local/state") / "turnproof"
+
+
+class Evidence:
+    """One invocation's folder."""
+
+    def __init__(self, path: Path, mask: Mask) -> None:
+        self.path = path
+        self._mask = mask
+        self._describing = threading.Thread(target=self._describe_project, args=(Path.cwd(),))
+        self._describing.start()
+
+    @classmethod
+    def create(cls, scrub: Iterable[str] = ()) -> Self:
+        """`scrub` holds the provider keys, which no file may keep."""
+        root = evidence_root()
+        try:
+            path = new_invocation(root, 0o700)
+            (path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot keep evidence in {root}: {error.strerror}. Set XDG_STATE_HOME to a writable folder."
+            ) from None
+        return cls(path, Mask(scrub))
+
+    def attempt(self, index: int, planned: Planned) -> "AttemptEvidence":
+        """Raises Fault when the folder cannot be made."""
+        try:
+            return AttemptEvidence(self.path / file_name(index, planned), self._mask)
+        except OSError as error:
+            raise _unsaved(self.path, error) from None
+
+    def close(self) -> None:
+        """Wait until project.json is written. The interpreter does so too before it exits."""
+        self._describing.join()
+
+    def _describe_project(self, folder: Path) -> None:
+        with suppress(OSError):  # a full disk is reported by the attempts
+            (self.path / "project.json").write_bytes(self._mask(_json(project.describe(folder))))
+
+
+class AttemptEvidence:
+    """A failed write does not disturb the attempt that is under way: `close` raises it, as a Fault."""
+
+    def __init__(self, path: Path, mask: Mask) -> None:
+        path.mkdir(0o700)
+        self.path = path
+        self._mask = mask
+        self._trace = (path / TRACE).open("ab")
+        self._failure: OSError | None = None
+
+    def append(self, event: Event) -> None:
+        if self._trace.closed:
+            return
+        try:
+            self._trace.write(self._mask(_json(event)))
+            self._trace.flush()
+        except OSError as error:
+            self._failure = error
+
+    def write(self, name: str, text: str) -> None:
+        with self._saving():
+            (self.path / name).write_bytes(self._mask(text.encode(errors="replace")))
+
+    def keep_secrets(self, values: Iterable[str], patterns: Iterable[str] = ()) -> None:
+        """What the scenario declares secret, so that `turnproof show` can redact it too."""
+        self.write(SECRETS, _json(Secrets(values=tuple(values), patterns=tuple(patterns))).decode())
+
+    def keep_workspace(self, path: Path) -> None:
+        with self._saving():
+            if left_out := copy_workspace(path, self.path / "workspace", self._mask):
+                self.write("workspace-left-out.txt", "\n".join(left_out) + "\n")
+
+    def close(self, verdict: Verdict) -> None:
+        """Call it once nothing else writes under `path`."""
+        with self._saving():
+            self._trace.close()
+        with self._saving():
+            self._mask.apply_under(self.path)
+        self.write(VERDICT, _json(verdict).decode())
+        if self._failure:
+            raise _unsaved(self.path, self._failure)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._failure = error
+
+
+def read_trace(path: Path) -> list[Event]:
+    """The events of an attempt's folder, or of a trace file, in order of time."""
+    file = path / TRACE if path.is_dir() else path
+    try:
+        lines = file.read_bytes().split(b"\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read the trace {file}: {error.strerror}.") from None
+    events = []
+    for number, line in enumerate(lines, 1):
+        try:
+            events.append(parse_event(line))
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"] == ("attempt-started", "format"):
+                raise UsageError(
+                    f"{file} is in a newer format than 1. Upgrade turnproof to read it."
+                ) from None
+            # A process that is killed while it writes leaves a last line with no end.
+            if number < len(lines) or (line and not events):
+                raise UsageError(f"{file}:{number}: this is not an event. The trace is damaged.") from None
+    return sorted(events, key=attrgetter("at"))
+
+
+def older_than(moment: float) -> list[Path]:
+    """The invocations' folders to which no attempt was added since then."""
+    folders = (path for path in evidence_root().glob("*") if INVOCATION.fullmatch(path.name))
+    return sorted(f for f in folders if f.is_dir() and not f.is_symlink() and f.stat().st_mtime < moment)
+
+
+def remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except OSError as error:
+        raise UsageError(f"Cannot remove {folder}: {error.strerror}. Check its permissions.") from None
+
+
+def _json(record: Record) -> bytes:
+    try:
+        text = record.model_dump_json()
+    except ValueError:  # pydantic refuses half a surrogate pair
+        text = json.dumps(record.model_dump(), ensure_ascii=False)
+    return f"{text}\n".encode(errors="replace")
+
+
+def _unsaved(path: Path, error: OSError) -> Fault:
+    return Fault(
+        "harness",
+        f"Cannot save the evidence in {path}: {error.strerror}. "
+        "Free some space (`turnproof clean` removes old evidence), or set XDG_STATE_HOME to another folder.",
+    )

@@ -1,0 +1,32 @@
+"""The state of the project that is under test."""
+
+import subprocess
+from pathlib import Path
+from typing import Literal
+
+from turnproof.records import Record
+
+STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-renames", "-z")
+FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+
+
+class Project(Record):
+    """`revision` is None where Git gave none: outside a repository, or when it was absent or slow."""
+
+    format: Literal[1] = 1
+    path: str
+    revision: str | None = None
+    dirty: tuple[str, ...] = ()
+
+
+def describe(folder: Path) -> Project:
+    try:
+        status = subprocess.run(STATUS, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=3)
+    except (OSError, subprocess.TimeoutExpired):
+        return Project(path=str(folder))
+    lines = status.stdout.decode(errors="replace").split("\0")[:-1]
+    return Project(
+        path=str(folder),
+        revision=next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None),
+        dirty=tuple(line.split(" ", FIELDS_BEFORE_PATH[line[0]])[-1] for line in lines if line[0] != "#"),
+    )

@@ -1,0 +1,151 @@
+"""What an invocation prints: live progress on a terminal, plain lines elsewhere, or JSON lines."""
+
+import json as jsonlib
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from textwrap import indent
+from typing import Any, Literal, Self, TextIO
+
+from turnproof.redaction import clean
+from turnproof.reports.explanation import REHEARSAL, explain, standing
+from turnproof.reports.report import Report
+from turnproof.verdict import Planned, Verdict
+
+LABELS = {"passed": ("PASS", "green"), "failed": ("FAIL", "red"), "error": ("ERROR", "yellow")}
+LISTED = 20
+STEP_SUMMARY_BYTES = 2**20
+
+# GitHub's runner obeys `::command` at the start of a line, and `##[command]` anywhere.
+_COMMAND = re.compile(r"(?:^|(?<=[\u2028\u2029]))[^\S\n]*:(?=:)|#(?=#\[)", re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    """Text or JSON that can neither issue a workflow command nor move the cursor.
+
+    A command's first character becomes a JSON escape, so that JSON keeps its value.
+    """
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", clean(text))
+
+
+class Console:
+    """Give it only what is redacted already. With `json`, standard output holds the report alone."""
+
+    def __init__(
+        self, json: bool = False, log_format: Literal["text", "json"] = "text", total: int = 0
+    ) -> None:
+        self._json = json
+        self._lines = log_format == "json"
+        self._total = total
+        self._stream = sys.stderr if json else sys.stdout
+        self._running: dict[str, None] = {}
+        self._finished: set[str] = set()
+        self._progress: Any = None
+
+    def __enter__(self) -> Self:
+        if self._total and not self._lines and self._stream.isatty() and not os.environ.get("CI"):
+            from turnproof.reports.progress import Progress
+
+            self._progress = Progress(self._stream, self._total)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None
+
+    def started(self, planned: Planned) -> None:
+        self._running[planned.name] = None
+        if self._lines:
+            self._log("started", planned.model_dump(include=set(Planned.model_fields)))
+        self._advance()
+
+    def finished(self, verdict: Verdict) -> None:
+        self._running.pop(verdict.name, None)
+        self._finished.add(verdict.name)
+        self._advance()
+        if self._lines:
+            self._log("finished", verdict.model_dump())
+            return
+        label, colour = LABELS[verdict.status]
+        text = f"{verdict.name}  {standing(verdict)}, {verdict.duration:.1f} s"
+        if verdict.status != "passed" or verdict.findings:
+            text += "\n" + indent("\n".join(explain(verdict)), " " * 6)
+        if self._progress:
+            self._progress.print(inert(text), f"{label:<6}", colour)
+        else:
+            _write(self._stream, inert(f"{label:<6}{text}"))
+
+    def say(self, text: str) -> None:
+        if self._lines:
+            self._log("said", {"text": text})
+        elif self._progress:
+            self._progress.print(inert(text))
+        else:
+            _write(self._stream, inert(text))
+
+    def closing(self, report: Report, paths: Mapping[str, Path]) -> None:
+        """The last lines. `paths` names folders, such as {"artifacts": …, "evidence": …}."""
+        self.__exit__()
+        if self._lines:
+            totals = report.model_dump(include={"counts", "exit_code", "problems"})
+            folders = {label.lower(): str(path) for label, path in paths.items()}
+            self._log("closed", totals | {"leftOut": report.plan.left_out} | folders)
+        else:
+            self._conclude(report, paths)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            self._tell_github(report)
+        if self._json:
+            _write(sys.stdout, inert(report.model_dump_json(ensure_ascii=True)))
+
+    def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
+        unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
+        for attempt in unsaid[:LISTED]:
+            self.finished(attempt)
+        lines = [f"… and {len(unsaid) - LISTED} more that did not pass."] if len(unsaid) > LISTED else []
+        lines += ["", *(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
+        if any(attempt.rehearsal for attempt in report.attempts):
+            lines.append(REHEARSAL)
+        shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
+        lines.append(f"{report.counts}{shard}")
+        lines += [f"{label.capitalize() + ':':<11}{path}" for label, path in paths.items()]
+        self.say("\n".join(lines))
+
+    def _tell_github(self, report: Report) -> None:
+        from turnproof.reports import annotations, summary
+
+        for annotation in annotations.render(report):
+            _write(sys.stderr if self._lines else self._stream, f"::{inert(annotation.removeprefix('::'))}")
+        if file := os.environ.get("GITHUB_STEP_SUMMARY"):
+            text = f"{summary.render(report)}\n".encode()
+            try:
+                with Path(file).open("ab") as step:
+                    # GitHub drops a larger summary whole, with what earlier invocations added to it.
+                    if step.tell() + len(text) > STEP_SUMMARY_BYTES:
+                        self.say("The job summary is full. This invocation's is in summary.md.")
+                    else:
+                        step.write(text)
+            except OSError as error:
+                self.say(f"Cannot add to the job summary {file}: {error.strerror}.")
+
+    def _advance(self) -> None:
+        if self._progress:
+            self._progress.update(
+                len(self._finished), inert(next(iter(self._running), "")), len(self._running)
+            )
+
+    def _log(self, event: str, fields: Mapping[str, Any]) -> None:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        _write(self._stream, inert(jsonlib.dumps({"event": event, "time": now, **fields})))
+
+
+def _write(stream: TextIO, line: str) -> None:
+    """A closed pipe or a narrow encoding must not cost the invocation its reports."""
+    encoding = stream.encoding or "utf-8"
+    with suppress(OSError):
+        stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()

@@ -1,0 +1,109 @@
+"""A folder of artifacts: what may enter it, and how much. All of it is safe to upload."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from turnproof.errors import UsageError
+from turnproof.evidence.artifacts import TIGHT, VERDICT, publishable
+from turnproof.evidence.files import file_name, new_invocation, write_atomically
+from turnproof.redaction import Redactor
+from turnproof.reports.report import REPORT, Attempt, Report
+from turnproof.verdict import Planned, Status
+
+JOURNAL = "verdicts.jsonl"
+SUMMARY = "summary.md"
+
+VERDICT_BYTES = 64 * 2**10
+TRACE_BYTES = 2**20
+LEAST_TRACE_BYTES = 16 * 2**10
+INVOCATION_BYTES = 128 * 2**20
+
+NO_ROOM = "The trace is not among the artifacts, which reached their size limit. The evidence has it."
+_NOT_SCANNED = {*Planned.model_fields, "evidence_dir", "trace_file", "invocation"}
+
+
+class Folder:
+    """A new subfolder of --out. `problems` tells of the writes that failed."""
+
+    def __init__(self, out: Path) -> None:
+        try:
+            self.path = new_invocation(out.absolute())
+            (self.path / "traces").mkdir()
+        except OSError as error:
+            raise unwritable(out, error) from None
+        self.problems: list[str] = []
+        self._used = 0
+
+    def room(self, status: Status) -> int:
+        """Bytes for the next trace. Passes may fill only half, and each trace gets less as room runs out."""
+        share = ((INVOCATION_BYTES // 2 if status == "passed" else INVOCATION_BYTES) - self._used) // 16
+        return min(TRACE_BYTES, share) if share >= LEAST_TRACE_BYTES else 0
+
+    def admit(self, attempt: Attempt, redactor: Redactor) -> Attempt:
+        """The verdict redacted, bounded and scanned once more."""
+        for bounds in (VERDICT, TIGHT) if self.room("failed") else (TIGHT,):
+            safe = publishable(attempt, redactor, bounds)
+            text = safe.model_dump_json(exclude=_NOT_SCANNED)
+            if (size := len(text.encode())) <= VERDICT_BYTES:
+                break
+        self._used += size
+        if cut := len(attempt.findings) - len(safe.findings):
+            safe = safe.model_copy(update={"notes": (*safe.notes, f"[… {cut} more findings cut …]")})
+        return _withheld(safe, "verdict") if redactor.reveals(text) else safe
+
+    def attach(self, attempt: Attempt, number: int, trace: bytes, redactor: Redactor) -> Attempt:
+        """Scan a redacted trace once more, and save it as the attempt's."""
+        if redactor.reveals(trace.decode(errors="replace")):
+            return _withheld(attempt, "trace")
+        name = f"traces/{file_name(number, attempt)}.jsonl"
+        try:
+            write_atomically(self.path / name, trace)
+        except OSError as error:
+            self.failed(error)
+            return without_trace(attempt, "The trace could not be written.")
+        self._used += len(trace)
+        return attempt.model_copy(update={"trace_file": name})
+
+    def failed(self, error: OSError) -> None:
+        if (problem := _incomplete(self.path, error)) not in self.problems:
+            self.problems.append(problem)
+
+
+def without_trace(attempt: Attempt, *why: str) -> Attempt:
+    findings = tuple(finding.model_copy(update={"event": None}) for finding in attempt.findings)
+    return attempt.model_copy(update={"trace_file": None, "notes": attempt.notes + why, "findings": findings})
+
+
+def _withheld(attempt: Attempt, artifact: str) -> Attempt:
+    message = f"Its {artifact} still held a secret after redaction, and is withheld. See the evidence."
+    error = Attempt.unfinished(attempt, "harness", message, attempt.invocation)
+    kept = ("evidence_dir", "validation_outcome", "duration", "usage", "cost", "rerun")
+    return error.model_copy(update={name: getattr(attempt, name) for name in kept})
+
+
+def publish(report: Report, folder: Path) -> Report:
+    """Write every report. If that fails, the report that is returned says so, and is not green."""
+    try:
+        _write(report, folder)
+    except OSError as error:
+        report = report.but(problems=tuple(dict.fromkeys((*report.problems, _incomplete(folder, error)))))
+        with suppress(OSError):
+            _write(report, folder)
+    return report
+
+
+def _write(report: Report, folder: Path) -> None:
+    from turnproof.reports import junit, page, summary
+
+    write_atomically(folder / REPORT, report.model_dump_json().encode())
+    junit.write_report(folder / junit.JUNIT, report)
+    write_atomically(folder / SUMMARY, summary.render(report).encode())
+    page.render(report, folder)
+
+
+def unwritable(out: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write to --out {out}: {error.strerror}. Name a writable folder.")
+
+
+def _incomplete(folder: Path, error: OSError) -> str:
+    return f"Some artifacts could not be written to {folder}: {error.strerror}."

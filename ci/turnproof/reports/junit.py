@@ -1,0 +1,97 @@
+"""junit.xml, valid against Jenkins's junit-10 schema."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from xml.etree import ElementTree
+
+import junit_xml
+
+from turnproof.errors import Exit
+from turnproof.evidence.files import write_atomically
+from turnproof.redaction import clean
+from turnproof.reports.explanation import REHEARSAL, explain, standing
+from turnproof.reports.report import Attempt, Report
+
+JUNIT = "junit.xml"
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """Its text must be redacted already. `group` is the class name, and `cause` the type of a failure."""
+
+    name: str
+    outcome: Literal["passed", "failed", "error", "skipped"]
+    message: str = ""
+    details: str = ""
+    duration: float = 0
+    group: str = ""
+    cause: str | None = None
+    output: str = ""
+
+
+def write_report(path: Path, report: Report) -> None:
+    """One case for each attempt. It is red exactly when the exit code is not 0."""
+    cases = [_attempt(attempt, report.forgives(attempt)) for attempt in report.attempts]
+    if report.exit_code != Exit.PASSED and not any(case.outcome in ("failed", "error") for case in cases):
+        message = " ".join(report.problems) or "The report has no attempts."
+        cases.append(Case("the invocation", "error", message, cause="harness"))
+    write_cases(path, "turnproof", cases)
+
+
+def write_cases(path: Path, suite: str, cases: Iterable[Case]) -> None:
+    """A name that comes again is numbered, because a passing case can hide a failure of the same name."""
+    seen: Counter[str] = Counter()
+    tests = []
+    for case in cases:
+        name = base = " ".join(clean(case.name).split())
+        while name in seen:
+            seen[base] += 1
+            name = f"{base} ({seen[base]})"
+        seen[name] += 1
+        tests.append(_test(case, name, suite))
+    element = junit_xml.TestSuite(clean(suite), tests).build_xml_doc()
+    # The schema knows no `disabled`, and allows three decimals.
+    del element.attrib["disabled"]
+    element.set("time", f"{float(element.attrib['time']):.3f}")
+    totals = {key: element.attrib[key] for key in ("tests", "failures", "errors", "time")}
+    root = ElementTree.Element("testsuites", totals)
+    root.append(element)
+    ElementTree.indent(root)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _attempt(attempt: Attempt, forgiven: bool) -> Case:
+    message = f"{standing(attempt)}: {attempt.message}".removesuffix(": ")
+    if forgiven:
+        message = f"Its cell met the minimum pass rate of {attempt.min_pass_rate}. It {message}"
+    return Case(
+        name=attempt.name + " (rehearsal)" * attempt.rehearsal,
+        outcome="skipped" if forgiven else attempt.status,
+        message=message,
+        details="" if attempt.status == "passed" else "\n".join(explain(attempt)),
+        duration=attempt.duration,
+        group=attempt.scenario,
+        cause=attempt.cause,
+        output=f"status: {attempt.status}\nvalidationOutcome: {attempt.validation_outcome}\n"
+        + REHEARSAL * attempt.rehearsal,
+    )
+
+
+def _test(case: Case, name: str, suite: str) -> junit_xml.TestCase:
+    test = junit_xml.TestCase(name, clean(case.group or suite), max(0, case.duration), clean(case.output))
+    # junit-xml 1.9 writes a failure that has no text as a pass.
+    message, details = clean(case.message) or case.outcome, clean(case.details)
+    match case.outcome:
+        case "failed":
+            test.add_failure_info(message, details, clean(case.cause or ""))
+        case "error":
+            test.add_error_info(message, details, clean(case.cause or ""))
+        case "skipped":
+            test.add_skipped_info(message, details)
+        case "passed":
+            test.stdout = test.stdout or clean(f"{case.message}\n{case.details}").strip()
+    return test

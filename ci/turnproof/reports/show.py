@@ -1,0 +1,79 @@
+"""One attempt as a timeline in plain text. Evidence is private, so whatever is read is redacted first."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from textwrap import indent
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from turnproof.errors import UsageError
+from turnproof.evidence import artifacts
+from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets, read_trace
+from turnproof.records import Record
+from turnproof.redaction import Redactor
+from turnproof.reports import timeline
+from turnproof.reports.explanation import explain, standing
+from turnproof.reports.output import locate, recover
+from turnproof.reports.report import REPORT
+from turnproof.verdict import Verdict
+
+R = TypeVar("R", bound=Record)
+Choice = tuple[str, Verdict | None, Path | None]
+
+
+def show(path: Path, wanted: str, redactor: Redactor, *, full: bool) -> Iterator[str]:
+    """The lines for the attempt whose name holds `wanted`. One that did not pass is preferred."""
+    choices = _attempts(path)
+    name, verdict, file = _choose(choices, wanted)
+    trace = read_trace(file) if file else []
+    if file and (secrets := _read(Secrets, file.with_name(SECRETS))):
+        redactor = redactor.with_secrets(secrets.values, secrets.patterns)
+    redactor = artifacts.with_claims(redactor, trace)
+    verdict = verdict and artifacts.publishable(verdict, redactor, artifacts.VERDICT)
+
+    yield f"{name}  {standing(verdict) if verdict else 'no verdict'}\n"
+    findings = verdict.findings if verdict else ()
+    for row in timeline.rows([artifacts.publishable(event, redactor, artifacts.EVENT) for event in trace]):
+        broken = [finding.check for finding in findings if finding.event == row.event]
+        mark = ">" if broken else "!" if row.bad else " "
+        yield f"{mark}{row.time:8.3f} s  {row.thread or '-':>2}  {row.title}"
+        if row.detail and (full or broken):
+            yield indent(row.detail, " " * 19)
+        if broken:
+            yield f"{' ' * 17}^ fails {', '.join(broken)}"
+    if verdict:
+        yield "\n".join(["", *explain(verdict)])
+    if len(choices) > 1:
+        yield f"\nThis is one of {len(choices)} attempts. To see another, add a part of its name."
+
+
+def _attempts(path: Path) -> list[Choice]:
+    if path.is_file() and path.name != REPORT:
+        return [_in_evidence(path) if path.name == TRACE else (path.stem, None, path)]
+    if traces := sorted([*path.glob(TRACE), *path.glob(f"*/{TRACE}")]):
+        return [_in_evidence(trace) for trace in traces]
+    folder = locate(path.parent if path.is_file() else path)
+    return [(a.name, a, folder / a.trace_file if a.trace_file else None) for a in recover(folder).attempts]
+
+
+def _in_evidence(trace: Path) -> Choice:
+    verdict = _read(Verdict, trace.with_name(VERDICT))
+    return verdict.name if verdict else trace.resolve().parent.name, verdict, trace
+
+
+def _choose(choices: Sequence[Choice], wanted: str) -> Choice:
+    matching = [c for c in choices if c[0].endswith(wanted)] or [c for c in choices if wanted in c[0]]
+    if not matching:
+        names = "".join(f"\n  {name}" for name, _, _ in choices[:20])
+        raise UsageError(f"No attempt's name holds {wanted!r}. There are {len(choices)}:{names}")
+    return min(matching, key=lambda choice: bool(choice[1] and choice[1].status == "passed"))
+
+
+def _read(kind: type[R], file: Path) -> R | None:
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError):
+        raise UsageError(f"{file} is damaged or cannot be read. Remove it to see the trace alone.") from None

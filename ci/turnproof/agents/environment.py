@@ -1,0 +1,42 @@
+"""The variables that an agent starts with. Nothing reaches it unless it is named here or in its policy."""
+
+import os
+from pathlib import Path
+
+from turnproof.agents.policy import Policy
+from turnproof.agents.readable import machine
+from turnproof.agents.toolchains import rustup_home
+
+_INHERITED = (
+    "TZ",
+    "USER",
+    "LOGNAME",
+    "LD_LIBRARY_PATH",
+    "JAVA_HOME",
+    "GOROOT",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "RBENV_ROOT",
+    "RBENV_VERSION",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+)
+_FIXED = {
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "turnproof",
+    "GIT_AUTHOR_EMAIL": "agent@turnproof.invalid",
+    "GIT_COMMITTER_NAME": "turnproof",
+    "GIT_COMMITTER_EMAIL": "agent@turnproof.invalid",
+}
+
+
+def environment(policy: Policy) -> dict[str, str]:
+    path = machine().path
+    own = {"PATH": path, "HOME": str(policy.home), "TMPDIR": str(policy.tmp)}
+    for folder in path.split(os.pathsep):
+        if folder.endswith("/.cargo/bin"):  # rustup would look for its toolchains in the fresh home.
+            own["RUSTUP_HOME"] = str(rustup_home(Path(folder).parent))
+    passed = {name: os.environ[name] for name in (*_INHERITED, *policy.pass_env) if name in os.environ}
+    return _FIXED | own | passed | policy.env

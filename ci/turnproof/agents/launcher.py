@@ -1,0 +1,211 @@
+"""A small program that starts every process of every sandbox, and ends them.
+
+Forking it costs a fraction of forking turnproof, and as a subreaper it inherits every orphan. Each process that
+it starts has a tag, which descendants inherit and `setsid` does not shed. It signals only its own unreaped
+children, so a reused pid is never hit: killing one hands it the next generation.
+
+A request is a length, with descriptors attached, and a marshalled tuple. The first descriptor takes the answers.
+
+    ("spawn", tag, program, argv, env, cwd)   answers, stdin, stdout, stderr[, ruleset]
+                                              -> "started PID" or "failed REASON", then "exited CODE"
+    ("end", tags)                             answers -> "ended STRAYS"
+    ("signal", tag, number)
+
+When the socket closes, it ends everything. It runs without site-packages, and imports as little as it can.
+"""
+
+import _socket
+import ctypes
+import marshal
+import os
+import resource
+import select
+import signal
+import sys
+
+TAG = 10  # RLIMIT_LOCKS, which Linux inherits, reports and does not enforce
+LENGTH_BYTES = 4
+
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_LANDLOCK_RESTRICT_SELF = 446
+_CAPABILITY_HEADER = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)
+_NO_CAPABILITIES = bytes(24)
+_CHILDREN = f"/proc/self/task/{os.getpid()}/children"
+
+
+def answer(fd: int, text: str) -> None:
+    try:  # noqa: SIM105 (contextlib is a slow import)
+        os.write(fd, f"{text}\n".encode())
+    except BrokenPipeError:
+        pass
+
+
+def send_signal(pid: int, number: int) -> bool:
+    try:
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+class Ending:
+    """A request to end the processes that have these tags, open until none is left."""
+
+    def __init__(self, tags: list[int], answers: int) -> None:
+        self.tags = set(tags)
+        self.answers = answers
+        self.strays: set[int] = set()
+
+
+class Launcher:
+    def __init__(self, control: int) -> None:
+        self.control = _socket.socket(fileno=control)
+        self.libc = ctypes.CDLL(None, use_errno=True)
+        self.adopts = (
+            os.access(_CHILDREN, os.R_OK) and self.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+        )
+        self.spawned: dict[int, tuple[int, int]] = {}  # pid: tag, answers
+        self.groups: dict[int, int] = {}  # tag: process group, for each tag that has not been ended
+        self.endings: list[Ending] = []
+
+    def serve(self) -> None:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        os.set_inheritable(self.control.fileno(), False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        sources = [woken, self.control.fileno()]
+        while len(sources) > 1 or self.endings:
+            # A traced process dies without a SIGCHLD, so an open ending also looks again by itself.
+            ready = select.select(sources, [], [], 0.05 if self.endings else None)[0]
+            if woken in ready:
+                os.read(woken, 4096)
+                self.reap()
+            if self.control.fileno() in ready and not self.obey():
+                sources.pop()
+                self.endings.append(Ending(list(self.groups), os.open(os.devnull, os.O_WRONLY)))
+            self.endings = [ending for ending in self.endings if not self.advance(ending)]
+
+    def obey(self) -> bool:
+        """Carry out one request. False when turnproof has gone."""
+        header, attached, _, _ = self.control.recvmsg(LENGTH_BYTES, 256, _socket.MSG_WAITALL)
+        length = int.from_bytes(header)
+        body = self.control.recv(length, _socket.MSG_WAITALL) if length else b""
+        while 0 < len(body) < length and (more := self.control.recv(length - len(body))):
+            body += more
+        if not header or len(body) < length:
+            return False
+        fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        match marshal.loads(body):
+            case ("spawn", tag, program, argv, env, cwd):
+                self.spawn(tag, program, argv, env, cwd, fds)
+            case ("end", tags):
+                self.endings.append(Ending(tags, fds[0]))
+            case ("signal", tag, number) if self.groups.get(tag) in self.spawned:
+                send_signal(self.groups[tag], number)
+        return True
+
+    def spawn(
+        self, tag: int, program: str, argv: list[str], env: dict[str, str], cwd: str, fds: list[int]
+    ) -> None:
+        answers = fds[0]
+        try:
+            pid = os.fork()
+        except OSError as error:
+            answer(answers, f"failed {error}")
+            os.close(answers)
+        else:
+            if pid == 0:
+                try:
+                    self.become(tag, program, argv, env, cwd, fds)
+                finally:
+                    os._exit(126)
+            self.spawned[pid] = tag, answers
+            self.groups[tag] = pid
+        for fd in fds[1:]:
+            os.close(fd)
+
+    def become(
+        self, tag: int, program: str, argv: list[str], env: dict[str, str], cwd: str, fds: list[int]
+    ) -> None:
+        """In the child: confine this process, then run the program."""
+        try:
+            os.setsid()
+            if self.adopts:
+                resource.setrlimit(TAG, (tag, tag))
+            # With its capabilities, root could read turnproof's environment through /proc despite Landlock.
+            if len(fds) > 4 and (
+                self.libc.capset(_CAPABILITY_HEADER, _NO_CAPABILITIES)
+                or self.libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+                or self.libc.syscall(_LANDLOCK_RESTRICT_SELF, fds[4], 0)
+            ):
+                raise OSError(os.strerror(ctypes.get_errno()))
+            for stream in range(3):
+                os.dup2(fds[stream + 1], stream)
+        except (OSError, ValueError) as error:
+            answer(fds[0], f"failed {error}")
+            return
+        answer(fds[0], f"started {os.getpid()}")
+        try:
+            for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+                self.libc.signal(ignored_by_python, None)
+            os.chdir(cwd)
+            os.execve(program, argv, env)
+        except (OSError, ValueError) as error:
+            answer(2, f"cannot run {program}: {error}")
+
+    def reap(self) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if pid == 0:
+                return
+            if pid in self.spawned:
+                tag, answers = self.spawned.pop(pid)
+                answer(answers, f"exited {os.waitstatus_to_exitcode(status)}")
+                os.close(answers)
+                if not self.adopts and not send_signal(-pid, 0):
+                    self.groups.pop(tag, None)  # The group is empty, and its number may be reused.
+
+    def advance(self, ending: Ending) -> bool:
+        """Kill one generation. True when there was none, and the request has been answered."""
+        if not self.adopts:
+            for tag in ending.tags & self.groups.keys():
+                send_signal(-self.groups[tag], signal.SIGKILL)
+        killed = {
+            pid for pid in self.children() if self.owns(ending, pid) and send_signal(pid, signal.SIGKILL)
+        }
+        ending.strays |= killed - self.spawned.keys()
+        if killed:
+            return False
+        for tag in ending.tags:
+            self.groups.pop(tag, None)
+        answer(ending.answers, f"ended {len(ending.strays)}")
+        os.close(ending.answers)
+        return True
+
+    def children(self) -> list[int]:
+        if not self.adopts:
+            return list(self.spawned)
+        with open(_CHILDREN, "rb", buffering=0) as listing:  # noqa: PTH123 (pathlib is a slow import)
+            return [int(pid) for pid in listing.readall().split()]
+
+    def owns(self, ending: Ending, pid: int) -> bool:
+        if pid in self.spawned:
+            return self.spawned[pid][0] in ending.tags
+        try:
+            tag = resource.prlimit(pid, TAG)[1]
+        except PermissionError:
+            return True
+        # An orphan with a tag that nobody holds changed it, or outlived a launcher nested in this one.
+        return tag in ending.tags or tag not in self.groups
+
+
+if __name__ == "__main__":
+    Launcher(int(sys.argv[1])).serve()
+    os._exit(0)

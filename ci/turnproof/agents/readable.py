@@ -1,0 +1,107 @@
+"""What a sandbox may read beside its own folders.
+
+Landlock can only allow whole trees, so a tree that holds something private is replaced by its other entries.
+"""
+
+import os
+import stat
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from turnproof.agents.toolchains import Finder, homes, is_project
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/etc/resolv.conf", "/nix/store")
+_SYSTEM_PROGRAMS = (Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin"))
+_REGISTRY_LOGINS = ("etc/npmrc", ".condarc", "pip.conf")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`path` is PATH without the folders that stay closed."""
+
+    trees: tuple[Path, ...]
+    path: str
+
+
+def machine() -> Machine:
+    """The system, and the toolchains on PATH."""
+    return _survey(os.environ.get("PATH", os.defpath))
+
+
+def granted(paths: Collection[Path], root: Path) -> list[Path]:
+    """A grant opens what it names, but never the evidence or the other attempts that may lie within it."""
+    hidden = {*_evidence(), root.resolve().parent} if paths else set()
+    return [part for path in paths for part in _around(path.resolve(), hidden)]
+
+
+@cache
+def _survey(path: str) -> Machine:
+    finder = Finder()
+    trees = [Path(name) for name in _SYSTEM]
+    kept = []
+    for entry in dict.fromkeys(path.split(os.pathsep)):
+        folder = Path(entry).resolve()
+        if not entry.startswith("/") or not os.access(f"{folder}/", os.R_OK):
+            continue
+        if folder in _SYSTEM_PROGRAMS:
+            kept.append(entry)
+        elif not finder.is_personal(folder):
+            kept.append(entry)
+            trees += finder.on_path(folder)
+    outermost = _outermost(tree.resolve() for tree in set(trees) if os.access(tree, os.F_OK))
+    hidden = {
+        *(homes() - {Path("/"), *_SYSTEM_PROGRAMS}),
+        *_evidence(),
+        Path(tempfile.gettempdir()).resolve(),
+        *(folder for folder in (Path.cwd(), *Path.cwd().parents) if is_project(folder)),
+        *(tree / name for tree in outermost for name in _REGISTRY_LOGINS if os.access(tree / name, os.F_OK)),
+        # Root keeps no capability in the sandbox, but still owns /etc/shadow and the host's keys.
+        *(_owner_only("/etc") if os.geteuid() == 0 else ()),
+    }
+    parts = {part for tree in outermost for part in _around(tree, hidden)}
+    # A toolchain may lie inside something hidden that lies inside the system, as /usr/src/app/.venv does.
+    parts |= {part for tree in set(trees) if hidden & set(tree.parents) for part in _around(tree, hidden)}
+    return Machine(tuple(_outermost(parts)), os.pathsep.join(kept))
+
+
+def _evidence() -> set[Path]:
+    states = {home / ".local/state" for home in homes()}
+    if chosen := os.environ.get("XDG_STATE_HOME"):
+        states.add(Path(chosen))
+    return {(state / "turnproof").resolve() for state in states}
+
+
+def _owner_only(folder: str) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                yield Path(entry.path)
+            elif entry.is_dir():
+                yield from _owner_only(entry.path)
+
+
+def _around(tree: Path, hidden: set[Path]) -> Iterator[Path]:
+    if tree in hidden:
+        return
+    depth = len(tree.parts)
+    within = {path for path in hidden if path.parts[:depth] == tree.parts}
+    if not within:
+        yield tree
+    elif os.access(f"{tree}/", os.R_OK):
+        with os.scandir(tree) as entries:
+            for entry in entries:
+                if not entry.is_symlink():
+                    yield from _around(tree / entry.name, within)
+
+
+def _outermost(trees: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for tree in sorted(trees, key=lambda tree: tree.parts):
+        if not kept or tree.parts[: len(kept[-1].parts)] != kept[-1].parts:
+            kept.append(tree)
+    return kept

@@ -1,0 +1,206 @@
+"""Where an agent's processes run: confined by a policy, and ended together."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from turnproof.agents import landlock
+from turnproof.agents.environment import environment
+from turnproof.agents.landlock import protections
+from turnproof.agents.output import Ends
+from turnproof.agents.policy import Policy
+from turnproof.agents.readable import granted, machine
+from turnproof.agents.supervision import Child, Pipe, end, warm
+from turnproof.agents.toolchains import install_tree
+from turnproof.errors import Fault
+
+__all__ = ["Finished", "Process", "Sandbox", "install_tree", "prepare", "protections", "warm"]
+
+_TIMED_OUT = 124  # as timeout(1) exits
+_KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
+_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty"))
+
+
+def prepare(policy: Policy) -> None:
+    """Make the attempt's folders and an empty Git project. What is there already is kept."""
+    policy.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    git = policy.workspace / ".git"
+    for folder in (policy.workspace, policy.home, policy.tmp):
+        folder.mkdir(exist_ok=True)
+    if not os.path.lexists(git):
+        for folder in (git, git / "objects", git / "refs"):
+            folder.mkdir()
+        (git / "HEAD").write_bytes(b"ref: refs/heads/main\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """`exit_code` is as a shell reports it: 128 plus the number of a fatal signal, and 124 on a timeout."""
+
+    exit_code: int
+    output: str
+    timed_out: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    pid: int
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+    stderr: asyncio.StreamReader
+    _child: Child
+
+    async def wait(self) -> int:
+        """The exit code, or minus the fatal signal. It does not wait for the streams to close."""
+        return await self._child.wait()
+
+    def signal(self, number: int) -> None:
+        """Does nothing once the process has ended."""
+        self._child.signal(number)
+
+
+class Sandbox:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.protections = protections(network=policy.network) if policy.confined else ()
+        self._readable = set(policy.readable)
+        self._ports = set(policy.ports)
+        self._ruleset: landlock.Ruleset | None = None
+        self._children: list[Child] = []
+        self._streams = ExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def writable(self) -> tuple[Path, ...]:
+        return self.policy.workspace, self.policy.home, self.policy.tmp
+
+    @property
+    def readable(self) -> tuple[Path, ...]:
+        """The trees of ordinary files that can be read but not written."""
+        return *machine().trees, *granted(self._readable, self.policy.root)
+
+    def grant(self, readable: Iterable[Path] = (), ports: Iterable[int] = ()) -> None:
+        """Allow more to the processes that are started from now on."""
+        self._readable.update(readable)
+        self._ports.update(ports)
+        self._drop_ruleset()
+
+    async def spawn(
+        self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> Process:
+        """Start a program in the workspace. `env` adds to the policy's environment."""
+        variables = environment(self.policy) | dict(env or {})
+        program = shutil.which(argv[0], path=variables["PATH"])
+        if program is None:
+            raise Fault("agent", f"{argv[0]} is not an executable program, or is not on the sandbox's PATH.")
+        with ExitStack() as theirs:
+            stdin, inlet = await self._writer()
+            theirs.callback(os.close, inlet)
+            stdout, outlet = await self._reader()
+            theirs.callback(os.close, outlet)
+            stderr, errors = await self._reader()
+            theirs.callback(os.close, errors)
+            child = self._start(str(program), list(map(str, argv)), variables, cwd, [inlet, outlet, errors])
+        try:
+            return Process(await child.pid(), stdin, stdout, stderr, child)
+        except asyncio.CancelledError:
+            await end([child])
+            raise
+
+    async def shell(self, command: str, *, timeout: float | None = None) -> Finished:
+        """Run bash until it exits. What it leaves in the background lives until `close`."""
+        bash, output = _bash(machine().path), Ends()
+        pipe = Pipe(output.add)
+        self._streams.callback(pipe.close)
+        try:
+            streams = [_no_input(), pipe.inlet, pipe.inlet]
+            child = self._start(bash, ["bash", "-c", command], environment(self.policy), None, streams)
+        finally:
+            os.close(pipe.inlet)
+        try:
+            async with asyncio.timeout(timeout):
+                code = await child.wait()
+        except TimeoutError:
+            await end([child])
+            pipe.drain()
+            return Finished(_TIMED_OUT, output.text(), timed_out=True)
+        except asyncio.CancelledError:
+            await end([child])
+            raise
+        pipe.drain()
+        return Finished(code if code >= 0 else 128 - code, output.text())
+
+    async def close(self) -> int:
+        """End every process of this sandbox. Returns how many of them it had not started itself."""
+        self._drop_ruleset()
+        children, self._children = self._children, []
+        with self._streams.pop_all():
+            return await end(children) if children else 0
+
+    def _start(
+        self, program: str, argv: list[str], env: dict[str, str], cwd: Path | None, streams: list[int]
+    ) -> Child:
+        fds = [*streams, self._confinement().fd] if self.protections else streams
+        child = Child(program, argv, env, (cwd or self.policy.workspace).absolute(), fds)
+        self._children.append(child)
+        return child
+
+    def _confinement(self) -> landlock.Ruleset:
+        if self._ruleset is None:
+            self._ruleset = landlock.Ruleset(None if self.policy.network else self._ports)
+            self._ruleset.allow((*self.writable, *_DEVICES), landlock.WRITE)
+            self._ruleset.allow((*self.readable, *_KERNEL), landlock.READ)
+            self._ruleset.allow([Path("/etc")], landlock.LIST)
+        return self._ruleset
+
+    def _drop_ruleset(self) -> None:
+        if self._ruleset:
+            self._ruleset.close()
+            self._ruleset = None
+
+    async def _reader(self) -> tuple[asyncio.StreamReader, int]:
+        ours, theirs = os.pipe()
+        reader = asyncio.StreamReader()
+        with ExitStack() as on_failure:
+            on_failure.callback(os.close, theirs)
+            transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(ours, "rb", 0)
+            )
+            on_failure.pop_all()
+        self._streams.callback(transport.close)
+        return reader, theirs
+
+    async def _writer(self) -> tuple[asyncio.StreamWriter, int]:
+        theirs, ours = os.pipe()
+        loop = asyncio.get_running_loop()
+        with ExitStack() as on_failure:
+            on_failure.callback(os.close, theirs)
+            transport, protocol = await loop.connect_write_pipe(
+                lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), os.fdopen(ours, "wb", 0)
+            )
+            on_failure.pop_all()
+        self._streams.callback(transport.close)
+        return asyncio.StreamWriter(transport, protocol, None, loop), theirs
+
+
+@cache
+def _bash(path: str) -> str:
+    if bash := shutil.which("bash", path=f"{path}{os.pathsep}{os.defpath}"):
+        return bash
+    raise Fault("harness", "Shell commands need bash, and there is none on PATH. Install it.")
+
+
+@cache
+def _no_input() -> int:
+    return os.open(os.devnull, os.O_RDONLY)

@@ -1,0 +1,176 @@
+"""turnproof's side of the launcher: start a tagged process, signal it, end all that bear a tag.
+
+Each request is answered on a pipe of its own, so one launcher serves any number of event loops and threads.
+"""
+
+import asyncio
+import atexit
+import marshal
+import os
+import resource
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from turnproof.agents import launcher
+from turnproof.errors import Fault
+
+_CHUNK = 65536
+_FULLEST_PIPE = 1 << 20
+
+
+class Pipe:
+    """A pipe whose bytes go to `receive` as they arrive, and then b"". The caller closes `inlet`."""
+
+    def __init__(self, receive: Callable[[bytes], None]) -> None:
+        self._receive = receive
+        self._outlet, self.inlet = os.pipe()
+        self._loop = asyncio.get_running_loop()
+        self._open = True
+        os.set_blocking(self._outlet, False)
+        self._loop.add_reader(self._outlet, self._read)
+
+    def drain(self) -> None:
+        """Take what has been written so far, without waiting for a writer that keeps the pipe open."""
+        for _ in range(_FULLEST_PIPE // _CHUNK):
+            if not (self._open and self._read()):
+                return
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._loop.remove_reader(self._outlet)
+            os.close(self._outlet)
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._outlet, _CHUNK)
+        except BlockingIOError:
+            return False
+        if not data:
+            self.close()
+        self._receive(data)
+        return True
+
+
+class _Connection:
+    """This process's launcher. It is started on first use, and again if something has killed it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        atexit.register(self._stop)
+
+    def start(self) -> socket.socket:
+        with self._lock:
+            if self._running is None or self._running[0].poll() is not None:
+                self._stop()
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    process = subprocess.Popen(
+                        [sys.executable, "-I", "-S", "-X", "utf8", launcher.__file__, str(theirs.fileno())],
+                        stdin=subprocess.DEVNULL,
+                        stdout=subprocess.DEVNULL,
+                        pass_fds=[theirs.fileno()],
+                        cwd="/",
+                        env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+                        start_new_session=True,
+                    )
+                self._running = process, ours
+            return self._running[1]
+
+    def send(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> None:
+        body = marshal.dumps(request)
+        message = len(body).to_bytes(launcher.LENGTH_BYTES) + body
+        control = self.start()
+        # If the launcher has just died, the answers' pipe closes, and that is what gets reported.
+        with self._lock, suppress(ConnectionError):
+            sent = socket.send_fds(control, [message], fds)
+            if sent < len(message):
+                control.sendall(message[sent:])
+
+    def _stop(self) -> None:
+        if self._running:
+            process, control = self._running
+            control.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+
+
+_connection = _Connection()
+
+
+def warm() -> None:
+    """Start the launcher now, so that it is ready by the first command."""
+    _connection.start()
+
+
+class _Answers:
+    """Sends a request, and collects the launcher's answers to it."""
+
+    def __init__(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> None:
+        self._heard: dict[str, str] = {}
+        self._news = asyncio.Event()
+        self._over = False
+        self.pipe = Pipe(self._receive)
+        try:
+            _connection.send(request, [self.pipe.inlet, *fds])
+        finally:
+            os.close(self.pipe.inlet)
+
+    def _receive(self, data: bytes) -> None:
+        for line in data.decode().splitlines():
+            kind, _, value = line.partition(" ")
+            self._heard[kind] = value
+        if not data or self._heard.keys() - {"started"}:
+            self._over = True
+            self.pipe.close()
+        self._news.set()
+
+    async def number(self, kind: str) -> int:
+        while kind not in self._heard and not self._over:
+            self._news.clear()
+            await self._news.wait()
+        if "failed" in self._heard:
+            raise Fault("harness", f"A process could not be started in the sandbox: {self._heard['failed']}")
+        if kind not in self._heard:
+            raise Fault("harness", "The launcher or its new process was killed from outside.")
+        return int(self._heard[kind])
+
+
+class Child:
+    """A process of the launcher's. `fds` are its three streams, then the ruleset if it is confined."""
+
+    def __init__(
+        self, program: str, argv: Sequence[str], env: Mapping[str, str], cwd: Path, fds: Sequence[int]
+    ) -> None:
+        self.tag = _new_tag()
+        self._answers = _Answers(("spawn", self.tag, program, list(argv), dict(env), str(cwd)), fds)
+
+    async def pid(self) -> int:
+        return await self._answers.number("started")
+
+    async def wait(self) -> int:
+        return await self._answers.number("exited")
+
+    def signal(self, number: int) -> None:
+        _connection.send(("signal", self.tag, int(number)))
+
+
+async def end(children: Sequence[Child]) -> int:
+    """End these processes and all that descend from them. Returns how many descendants that took."""
+    strays = await _Answers(("end", [child.tag for child in children])).number("ended")
+    for child in children:
+        child._answers.pipe.drain()
+    return strays
+
+
+def _new_tag() -> int:
+    # A limit can only be lowered, so a nested launcher's tags lie below its own.
+    inherited = resource.getrlimit(launcher.TAG)[1] if sys.platform == "linux" else -1
+    ceiling = inherited if inherited > 0 else 1 << 62
+    return ceiling - 1 - int.from_bytes(os.urandom(8)) % (ceiling // 2)

@@ -1,0 +1,110 @@
+"""What must be readable to run a program: its install tree, but never the home or project around it."""
+
+import os
+import pwd
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+_PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
+_PROJECT_MARKS = (".git", "turnproof.toml", "pyproject.toml")
+_MAX_LINKS = 40
+
+
+def homes() -> set[Path]:
+    """Under the runner, a server's HOME is a fresh folder, so the account's own counts too."""
+    found = {Path.home()}
+    try:
+        found.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    except KeyError:
+        return found
+    return {home.resolve() for home in found}
+
+
+def is_project(folder: Path) -> bool:
+    # pyenv and its kin are installed by cloning.
+    return _has(folder, *_PROJECT_MARKS) and not _has(folder, "shims")
+
+
+def install_tree(program: Path) -> tuple[Path, ...]:
+    """What must be readable to run a program or load an extension, dependencies included."""
+    finder = Finder()
+    real = program.resolve()
+    trees = [*finder.program(program.absolute())]
+    if interpreter := _interpreter(real):
+        trees += finder.program(interpreter)
+    if real.is_file() and not finder.is_personal(real.parent):
+        trees.append(real.parent)
+    # Node looks for a module, and for the kind of module that a file is, in every folder above it.
+    trees += [folder / name for folder in real.parents for name in ("node_modules", "package.json")]
+    return tuple(dict.fromkeys(tree.resolve() for tree in trees if os.access(tree, os.F_OK)))
+
+
+class Finder:
+    def __init__(self) -> None:
+        places = {*homes(), Path.cwd(), Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()}
+        self._personal = places | {above for place in places for above in place.parents}
+        self._seen: set[Path] = set()
+
+    def is_personal(self, folder: Path) -> bool:
+        return folder in self._personal or folder.name in (".local", ".config") or is_project(folder)
+
+    def on_path(self, folder: Path) -> Iterator[Path]:
+        """The trees behind one folder of PATH, and behind each link in it."""
+        yield folder
+        yield from self._installation(folder)
+        with os.scandir(folder) as entries:
+            links = [Path(entry.path) for entry in entries if entry.is_symlink() and entry.is_file()]
+        for link in links:
+            yield from self.program(link)
+
+    def program(self, path: Path) -> Iterator[Path]:
+        """Every link on the way counts: a virtual environment's python is a link out of it."""
+        for _ in range(_MAX_LINKS):
+            folder = path.parent.resolve()
+            yield from self._installation(folder)
+            if not path.is_symlink():
+                yield folder / path.name
+                return
+            path = folder / path.readlink()
+
+    def _installation(self, folder: Path) -> Iterator[Path]:
+        if folder in self._seen:
+            return
+        self._seen.add(folder)
+        prefix = folder.parent
+        if "node_modules" in folder.parts:
+            yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
+        elif folder.name not in _PROGRAM_FOLDERS:
+            return
+        elif prefix.name == ".local":
+            yield prefix / "lib"
+        elif prefix.name == ".cargo":
+            yield rustup_home(prefix)
+        elif _has(prefix, "lib", "libexec", "shims", "pkg/tool") and not self.is_personal(prefix):
+            yield prefix
+            yield from self._base_interpreter(prefix)
+
+    def _base_interpreter(self, prefix: Path) -> Iterator[Path]:
+        if _has(prefix, "pyvenv.cfg"):
+            for line in (prefix / "pyvenv.cfg").read_text(errors="replace").splitlines():
+                key, _, value = line.partition("=")
+                if key.strip() == "home":
+                    yield from self._installation(Path(value.strip()).resolve())
+
+
+def rustup_home(cargo_home: Path) -> Path:
+    return Path(os.environ.get("RUSTUP_HOME") or cargo_home.with_name(".rustup"))
+
+
+def _has(folder: Path, *names: str) -> bool:
+    return any(os.access(f"{folder}/{name}", os.F_OK) for name in names)
+
+
+def _interpreter(script: Path) -> Path | None:
+    if not script.is_file():
+        return None
+    with script.open("rb") as file:
+        line = file.readline(256)
+    words = line[2:].split() if line.startswith(b"#!") else []
+    return Path(os.fsdecode(words[0])) if words else None

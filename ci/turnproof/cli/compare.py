@@ -23,10 +23,11 @@ def command(base: Path, new: Path, as_json: bool) -> None:
     """
     from turnproof.reports import changes
     from turnproof.reports.comparison import compare
+    from turnproof.reports.console import inert
     from turnproof.reports.report import REPORT, Report
 
     comparison = compare(*(Report.read(_only(REPORT, folder)).attempts for folder in (base, new)))
-    click.echo(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison)))
+    click.echo(inert(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison))))
     if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(job_summary).open("a", encoding="utf-8") as file:
             file.write(f"\n{changes.markdown(comparison)}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from turnproof.redaction import clean
 from turnproof.reports.comparison import Change, ComparedCell, Comparison
 from turnproof.reports.figures import counted, plural
 from turnproof.reports.markdown import code, document, table
@@ -88,14 +87,9 @@ def _row(cell: ComparedCell) -> dict[str, str]:
 
 def _name(cell: CellStatistics) -> str:
     traits = filter(None, (cell.agent, cell.model, cell.revision, "rehearsal" * cell.rehearsal))
-    return _inert(f"{cell.scenario} [{', '.join(traits)}]")
+    return f"{cell.scenario} [{', '.join(traits)}]"
 
 
 def _movement(cell: ComparedCell) -> str:
-    check = f", mostly on {_inert(cell.check)}" if cell.check else ""
+    check = f", mostly on {cell.check}" if cell.check else ""
     return f"{_passes(cell.base)} -> {_passes(cell.new)}{check} (adjusted p = {cell.adjusted_p:.2g})"
-
-
-def _inert(name: str) -> str:
-    """A report may come from anywhere, and these lines reach a workflow's log."""
-    return " ".join(clean(name).split()).replace("::", ": :").replace("##[", "## [")

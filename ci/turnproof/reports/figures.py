@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from turnproof.reports.report import Report
+from turnproof.errors import Exit
+from turnproof.reports.explanation import REHEARSAL
+from turnproof.reports.report import Attempt, Report
 from turnproof.reports.statistics import CellStatistics, Statistics
 from turnproof.verdict import Usage, Verdict
 
 NONE = "\N{EN DASH}"
-REHEARSAL = (
-    "A rehearsal runs on the scripted model. It tests the agent, the prompts, the host and the checks, "
-    "and says nothing about any real model."
-)
 
 Name = TypeVar("Name", bound=str)
 
@@ -73,8 +71,20 @@ def sandbox(verdict: Verdict) -> str:
     return "none" if verdict.agent_version or verdict.status != "error" else "no agent started"
 
 
-def critical(verdict: Verdict) -> str:
-    return {True: "passed", False: "failed", None: NONE}[verdict.critical_passed]
+def repeat(attempt: Attempt) -> str:
+    return f"{attempt.repeat} (re-run {attempt.rerun})" if attempt.rerun else str(attempt.repeat)
+
+
+def headline(report: Report) -> str:
+    result = {Exit.PASSED: "Passed", Exit.FAILED: "Failed"}.get(report.exit_code, "No verdict")
+    shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
+    return f"{result}: {report.counts}{shard}"
+
+
+def rehearsals(report: Report) -> str:
+    count = sum(attempt.rehearsal for attempt in report.attempts)
+    live = plural(len(report.attempts) - count, "live attempt")
+    return f"{plural(count, 'rehearsal')}, {live}. {REHEARSAL}" if count else ""
 
 
 def attempt_rank(report: Report, verdict: Verdict) -> int:

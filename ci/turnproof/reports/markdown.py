@@ -7,8 +7,8 @@ from typing import TypeVar
 from turnproof.redaction import clean, clip
 from turnproof.reports.figures import NONE
 
-# GitHub drops a step's summary whole above 1 MiB. Eleven full tables stay below it.
-TABLE_BYTES = 90_000
+# GitHub drops a step's summary whole above 1 MiB. Ten full tables stay below it.
+TABLE_BYTES = 100_000
 UNFOLDED_ROWS = 20
 
 Item = TypeVar("Item")

@@ -4,26 +4,25 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from turnproof.errors import Exit
 from turnproof.reports import figures, statistics
-from turnproof.reports.figures import percent, plural
+from turnproof.reports.figures import percent
 from turnproof.reports.markdown import code, document, table
 from turnproof.reports.report import Attempt, Report
 from turnproof.reports.statistics import CellStatistics, ModelStatistics, Statistics
 from turnproof.verdict import Verdict
 
 MARKS = {"failed": "❌", "error": "⚠️", "tolerated": "🟡", "passed": "✅"}
-HEADLINES = {Exit.PASSED: "✅ Passed", Exit.FAILED: "❌ Failed", Exit.ERROR: "⚠️ No verdict"}
 
 
 def render(report: Report) -> str:
     attempts = sorted(report.attempts, key=partial(figures.attempt_rank, report))
-    cells = sorted(statistics.cells(report.attempts), key=figures.cell_rank)
+    cells = sorted(report.cells, key=figures.cell_rank)
     troubled = [cell for cell in cells if cell.passed < cell.attempts]
-    models = sorted(statistics.models(report.attempts), key=lambda model: model.pass_rate)
+    models = sorted(report.models, key=lambda model: model.pass_rate)
+    rehearsals = figures.rehearsals(report)
     return document(
-        _headline(report),
-        _rehearsals(report),
+        f"## {MARKS[report.exit_code.name.lower()]} {figures.headline(report)}",
+        rehearsals and f"> {rehearsals}",
         table("Problems", report.problems, lambda problem: {"Problem": code(problem)}),
         table("Cells with failures or errors", troubled, _cell),
         table("Failures", [a for a in attempts if a.status == "failed"], partial(_attempt, report)),
@@ -37,20 +36,7 @@ def render(report: Report) -> str:
     )
 
 
-def _headline(report: Report) -> str:
-    shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
-    return f"## {HEADLINES[report.exit_code]}: {report.counts}{shard}"
-
-
-def _rehearsals(report: Report) -> str:
-    rehearsals = sum(attempt.rehearsal for attempt in report.attempts)
-    if not rehearsals:
-        return ""
-    live = plural(len(report.attempts) - rehearsals, "live attempt")
-    return f"> **{plural(rehearsals, 'rehearsal')}, {live}.** {figures.REHEARSAL}"
-
-
-def model_name(subject: Verdict | CellStatistics | ModelStatistics) -> str:
+def _model_name(subject: Verdict | CellStatistics | ModelStatistics) -> str:
     return code(subject.model) + " (rehearsal)" * subject.rehearsal
 
 
@@ -58,7 +44,7 @@ def cell_name(subject: Verdict | CellStatistics) -> dict[str, str]:
     return {
         "Scenario": code(subject.scenario),
         "Agent": code(subject.agent),
-        "Model": model_name(subject),
+        "Model": _model_name(subject),
         "Revision": code(subject.revision),
     }
 
@@ -87,14 +73,14 @@ def _cell(cell: CellStatistics) -> dict[str, str]:
 
 
 def _model(model: ModelStatistics) -> dict[str, str]:
-    return {"Model": model_name(model), **_rates(model), **figures.spending(model)}
+    return {"Model": _model_name(model), **_rates(model), **figures.spending(model)}
 
 
 def _attempt(report: Report, attempt: Attempt) -> dict[str, str]:
     tolerated = ", within the minimum pass rate" * report.forgives(attempt)
     return {
         **cell_name(attempt),
-        "Repeat": str(attempt.repeat) + f" (re-run {attempt.rerun})" * bool(attempt.rerun),
+        "Repeat": figures.repeat(attempt),
         "Status": f"{attempt.status}: {attempt.cause}{tolerated}",
         "validationOutcome": attempt.validation_outcome,
         "Checks": code(", ".join(attempt.failed_checks)),

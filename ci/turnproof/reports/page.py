@@ -1,0 +1,200 @@
+"""report.html: one file that makes no requests. Its data is plain JSON, which the scripts in web/ show."""
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pydantic_core import to_json
+
+from turnproof.errors import UsageError
+from turnproof.evidence.files import write_atomically
+from turnproof.evidence.folder import read_trace
+from turnproof.redaction import clip
+from turnproof.reports import figures, timeline
+from turnproof.reports.figures import NONE, percent
+from turnproof.reports.report import Attempt, Report
+from turnproof.reports.statistics import CellStatistics, Statistics
+from turnproof.trace import ThreadStarted
+
+PAGE = "report.html"
+WEB = Path(__file__).with_name("web")
+
+DETAILS_BYTES = 8 * 2**20
+TIMELINES_BYTES = 8 * 2**20
+LISTED_MESSAGE = 200
+FOLDED_TEXT = 4_000
+
+Numbered = tuple[int, Attempt]
+
+
+def render(report: Report, folder: Path) -> None:
+    """Write the page into an output folder, whose redacted traces give the timelines."""
+    ranked = sorted(enumerate(report.attempts, 1), key=lambda pair: figures.attempt_rank(report, pair[1]))
+    # Among equally bad attempts every cell gets its first before any gets its second.
+    by_worth = sorted(ranked, key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat))
+    details, no_details = _store(by_worth, DETAILS_BYTES, _details)
+    timelines, no_timeline = _store(by_worth, TIMELINES_BYTES, partial(_timeline, folder.resolve()))
+    style = _source("page.css", "attempt.css")
+    script = _source("parts.js", "overview.js", "attempt.js", "main.js")
+    page = Template(_source("page.html")).substitute(
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
+        style=style,
+        script=script,
+        report=_inert(_overview(report, ranked) | {"omitted": _omitted(no_details, no_timeline)}).decode(),
+        details=details,
+        timelines=timelines,
+    )
+    write_atomically(folder / PAGE, page.encode())
+
+
+def _source(*names: str) -> str:
+    return "\n".join((WEB / name).read_text(encoding="utf-8") for name in names)
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _inert(data: object) -> bytes:
+    """Without `<`, no text can end the script element that holds it."""
+    return to_json(data).replace(b"<", rb"\u003c")
+
+
+def _store(attempts: Sequence[Numbered], room: int, describe: Callable[[Attempt], object]) -> tuple[str, int]:
+    """A line of JSON for each attempt, at its number, until room runs out; and how many got none."""
+    lines = [b""] * len(attempts)
+    for number, attempt in attempts:
+        line = _inert(describe(attempt))
+        if (room := room - len(line)) < 0:
+            break
+        lines[number - 1] = line
+    return b"\n".join(lines).decode(), lines.count(b"")
+
+
+def _omitted(details: int, timelines: int) -> str:
+    counts = {"timeline": timelines, "checks": details}
+    parts = [f"the {part} of {figures.plural(n, 'attempt')}" for part, n in counts.items() if n]
+    if not parts:
+        return ""
+    return f"To stay small, this page leaves out {' and '.join(parts)}. Failures were kept first."
+
+
+def _overview(report: Report, ranked: Sequence[Numbered]) -> dict[str, Any]:
+    cells = sorted(report.cells, key=figures.cell_rank)
+    places = {(cell.cell, cell.rehearsal): place for place, cell in enumerate(cells)}
+    return {
+        "standing": report.exit_code.name.lower(),
+        "headline": figures.headline(report),
+        "rehearsals": figures.rehearsals(report),
+        "problems": report.problems,
+        "leftOut": report.plan.left_out,
+        "cells": [_cell(cell) for cell in cells],
+        "models": [
+            {"model": model.model, **_measured(model)}
+            for model in sorted(report.models, key=lambda model: model.pass_rate)
+        ],
+        "attempts": [
+            (
+                number,
+                places[attempt.cell, attempt.rehearsal],
+                figures.repeat(attempt),
+                "tolerated" if report.forgives(attempt) else attempt.status,
+                attempt.status,
+                attempt.cause,
+                attempt.validation_outcome,
+                attempt.failed_checks,
+                clip(attempt.message, LISTED_MESSAGE),
+            )
+            for number, attempt in ranked
+        ],
+    }
+
+
+def _measured(measured: Statistics, more: dict[str, str] | None = None) -> dict[str, Any]:
+    low, high = measured.interval
+    facts = {
+        "Errors": figures.counted(measured.errors),
+        "Accuracy": percent(measured.accuracy),
+        "Force-accepted": figures.force_accepted(measured),
+        **(more or {}),
+        **figures.spending(measured),
+    }
+    return {
+        "rehearsal": measured.rehearsal,
+        "passed": measured.passed,
+        "attempts": measured.attempts,
+        "interval": figures.interval(measured),
+        "bar": (round(low, 3), round(measured.pass_rate, 3), round(high, 3)),
+        "checks": list(measured.failed_checks.items()),
+        "facts": _known(facts),
+    }
+
+
+def _cell(cell: CellStatistics) -> dict[str, Any]:
+    more = {
+        "validationOutcome": figures.counted(cell.validation_outcomes),
+        "Minimum pass rate": percent(cell.min_pass_rate),
+        **{f"pass^{k}": percent(chance) for k, chance in cell.pass_k.items()},
+    }
+    errors = cell.attempts - cell.graded
+    reasons = (
+        cell.failed and (cell.worst_check or f"{cell.failed} failed"),
+        errors and f"{figures.plural(errors, 'error')} ({', '.join(cell.errors)})",
+    )
+    return {
+        **cell.cell._asdict(),
+        **_measured(cell, more),
+        "standing": figures.standing(cell),
+        "reason": ", ".join(filter(None, reasons)) or "all passed",
+    }
+
+
+def _details(attempt: Attempt) -> dict[str, Any]:
+    facts = {
+        "Critical checks": {True: "passed", False: "failed", None: NONE}[attempt.critical_passed],
+        "Accuracy": percent(attempt.accuracy),
+        "Duration": figures.seconds(attempt.duration),
+        "Retries": str(attempt.retries),
+        "Tokens": figures.tokens(attempt.usage),
+        "Cost": figures.dollars(attempt.cost),
+        "Agent version": attempt.agent_version or NONE,
+        "Sandbox protections": figures.sandbox(attempt),
+    }
+    return {
+        "message": attempt.message,
+        "findings": attempt.findings,
+        "passed": attempt.passed_checks,
+        "notes": attempt.notes,
+        "facts": _known(facts),
+        "trace": attempt.trace_file,
+        "evidence": attempt.evidence_dir,
+    }
+
+
+def _known(facts: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in facts.items() if value != NONE}
+
+
+def _timeline(folder: Path, attempt: Attempt) -> dict[str, Any]:
+    if not attempt.trace_file:
+        return {"absent": "This attempt has no trace among the artifacts."}
+    # Only the output folder is redacted, so a link or a path that leaves it must not be followed.
+    file = (folder / attempt.trace_file).resolve()
+    try:
+        trace = read_trace(file) if file.is_relative_to(folder) else []
+    except UsageError:
+        trace = []
+    if not trace:
+        return {"absent": "This attempt's trace is missing from the output folder, or damaged."}
+    return {
+        "parents": {event.thread: event.parent for event in trace if isinstance(event, ThreadStarted)},
+        "rows": [
+            (row.time, row.thread, row.kind, row.title, clip(row.detail, FOLDED_TEXT), row.bad)
+            for row in timeline.rows(trace)
+        ],
+    }

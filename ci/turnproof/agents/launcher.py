@@ -1,10 +1,10 @@
 """A small program that starts every process of every sandbox, and ends them.
 
-Forking it costs a fraction of forking turnproof, and as a subreaper it inherits every orphan. Each process that
-it starts has a tag, which descendants inherit and `setsid` does not shed. It signals only its own unreaped
-children, so a reused pid is never hit: killing one hands it the next generation.
+Forking it costs a fraction of forking turnproof, and as a subreaper it inherits every orphan. Each process
+that it starts has a tag, which descendants inherit and `setsid` does not shed. It signals only its own
+unreaped children, so a reused pid is never hit: killing one hands it the next generation.
 
-A request is a length, with descriptors attached, and a marshalled tuple. The first descriptor takes the answers.
+A request is a length, with descriptors attached, and a marshalled tuple. Answers go to the first one.
 
     ("spawn", tag, program, argv, env, cwd)   answers, stdin, stdout, stderr[, ruleset]
                                               -> "started PID" or "failed REASON", then "exited CODE"

@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from turnproof.agents import launcher
 from turnproof.errors import Fault
@@ -83,7 +84,7 @@ class _Connection:
                 self._running = process, ours
             return self._running[1]
 
-    def send(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> None:
+    def send(self, request: tuple[Any, ...], fds: Sequence[int] = ()) -> None:
         body = marshal.dumps(request)
         message = len(body).to_bytes(launcher.LENGTH_BYTES) + body
         control = self.start()
@@ -112,7 +113,7 @@ def warm() -> None:
 class _Answers:
     """Sends a request, and collects the launcher's answers to it."""
 
-    def __init__(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> None:
+    def __init__(self, request: tuple[Any, ...], fds: Sequence[int] = ()) -> None:
         self._heard: dict[str, str] = {}
         self._news = asyncio.Event()
         self._over = False

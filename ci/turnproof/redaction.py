@@ -32,7 +32,7 @@ _BREAK = re.compile(r"(\n[ \t]*|\\[nr]|\\u001[bB]\[[0-9;]*[mK]|\\u00[01][0-9a-fA
 
 # Each shape starts with a literal, which `re` finds far faster than it tries alternatives.
 _SHAPES = {
-    "sk-": r"sk-(?<![A-Za-z0-9]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
+    "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
     "k_live_": r"[sr]k_live_\w{16,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{20,}",
     "github_pat_": r"github_pat_\w{20,}",
@@ -49,7 +49,8 @@ _SHAPES = {
     "earer ": r"[Bb]earer +(?P<secret>(?![a-z]{1,19}\b(?![+/~-]))[\w.~+/-]{8,}=*)",
     "uthorization": r"uthorization[\\\"']*: *[\\\"']*(?i:basic|bearer|token) +(?P<secret>[\w.~+/-]+=*)",
     "://": r"://[^\s/:@\"]*:(?P<secret>(?!\[redacted\])[^\s/\"]{1,256})@",
-    "claim": r"claim_?[Ii]d[\\\"']* ?[:=] ?[\\\"']*(?P<secret>[\w-]{8,})",
+    "claim": r"claim_?[Ii]d[\\\"']* ?[:=] ?[\\\"']*(?P<secret>[\w-]{12,})",
+    "pi-key": r"pi-key[\\\"']*: *[\\\"']*(?P<secret>[\w-]{12,})",
 }
 _SECRET_NAME = re.compile(
     r"(?:KEYS?|TOKENS?|SECRETS?|PASS(?:WORD|WD|PHRASE)|CREDENTIALS?|COOKIE|WEBHOOK)(?:[_\d]|$)"

@@ -24,6 +24,7 @@ class Bounds:
 EVENT = Bounds(characters=16_000, items=200)
 VERDICT = Bounds(characters=2_000, items=100)
 TIGHT = Bounds(characters=300, items=10, depth=4)
+LEAST = Bounds(characters=100, items=3, depth=1)
 MARK_BYTES = 160
 
 # Choices from a fixed list, and names that the project's own files gave. They are not text from an attempt.
@@ -102,9 +103,10 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
     for index in _by_worth(len(trace), pinned):
         if index in kept:
             continue
-        line = publishable(trace[index], redactor, EVENT).model_dump_json().encode()
-        if len(line) > largest:
-            line = publishable(trace[index], redactor, TIGHT).model_dump_json().encode()
+        for bounds in (EVENT, TIGHT, LEAST):
+            line = publishable(trace[index], redactor, bounds).model_dump_json().encode()
+            if len(line) <= largest:
+                break
         if len(line) >= room:
             break
         kept[index] = line

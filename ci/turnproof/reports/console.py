@@ -21,7 +21,7 @@ LISTED = 20
 STEP_SUMMARY_BYTES = 2**20
 
 # GitHub's runner obeys `::command` at the start of a line, and `##[command]` anywhere.
-_COMMAND = re.compile(r"(?:^|(?<=[\u2028\u2029]))[^\S\n]*:(?=:)|#(?=#\[)", re.MULTILINE)
+_COMMAND = re.compile(r"(?:^|(?<=[\u2028\u2029]))[^\S\n\u2028\u2029]*:(?=:)|#(?=#\[)", re.MULTILINE)
 
 
 def inert(text: str) -> str:

@@ -54,7 +54,7 @@ class Output:
         if verdict.name in self._recorded or verdict.name not in self._numbers:
             raise ValueError(f"{verdict.name} already has a verdict, or is not this invocation's to run.")
         redactor = with_claims(redactor or self._redactor, trace)
-        attempt = Attempt.model_construct(**vars(verdict) | {"invocation": self.path.name, "rerun": 0})
+        attempt = Attempt.model_validate(vars(verdict) | {"invocation": self.path.name})
         attempt = self._with_trace(self._folder.admit(attempt, redactor), trace, redactor)
         self._recorded[verdict.name] = attempt
         try:

@@ -89,6 +89,8 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
             return f"The {e.role}'s model failed ({e.cause}{'' if e.final else ', to be retried'})", e.message
         case t.ThreadStarted():
             return f"Thread started by thread {e.parent}" if e.parent else "Thread started", ""
+        case t.ThreadCancelled():
+            return "Thread cancelled", ""
         case t.Prompted():
             return "Prompted", e.text
         case t.RunStarted():

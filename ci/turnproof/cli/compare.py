@@ -29,8 +29,11 @@ def command(base: Path, new: Path, as_json: bool) -> None:
     comparison = compare(*(Report.read(_only(REPORT, folder)).attempts for folder in (base, new)))
     click.echo(inert(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison))))
     if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(job_summary).open("a", encoding="utf-8") as file:
-            file.write(f"\n{changes.markdown(comparison)}")
+        try:
+            with Path(job_summary).open("a", encoding="utf-8") as file:
+                file.write(f"\n{changes.markdown(comparison)}")
+        except OSError as error:
+            click.echo(f"Cannot add to the job summary {job_summary}: {error.strerror}.", err=True)
     raise SystemExit(comparison.exit_code)
 
 

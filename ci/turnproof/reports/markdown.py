@@ -9,7 +9,7 @@ from turnproof.reports.figures import NONE
 
 # GitHub drops a step's summary whole above 1 MiB. Ten full tables stay below it.
 TABLE_BYTES = 100_000
-UNFOLDED_ROWS = 20
+UNFOLDED_ROWS = 15
 
 Item = TypeVar("Item")
 

@@ -33,11 +33,14 @@ Numbered = tuple[int, Attempt]
 
 def render(report: Report, folder: Path) -> None:
     """Write the page into an output folder, whose redacted traces give the timelines."""
-    ranked = sorted(enumerate(report.attempts, 1), key=lambda pair: figures.attempt_rank(report, pair[1]))
-    # Among equally bad attempts every cell gets its first before any gets its second.
-    by_worth = sorted(ranked, key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat))
-    details, no_details = _store(by_worth, DETAILS_BYTES, _details)
-    timelines, no_timeline = _store(by_worth, TIMELINES_BYTES, partial(_timeline, folder.resolve()))
+    # Among equally bad attempts, every cell has its first before any has its second.
+    ranked = sorted(
+        enumerate(report.attempts, 1),
+        key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat),
+    )
+    traced = [(number, attempt) for number, attempt in ranked if attempt.trace_file]
+    details, no_details = _store(ranked, DETAILS_BYTES, _details)
+    timelines, no_timeline = _store(traced, TIMELINES_BYTES, partial(_timeline, folder.resolve()))
     style = _source("page.css", "attempt.css")
     script = _source("parts.js", "overview.js", "attempt.js", "main.js")
     page = Template(_source("page.html")).substitute(
@@ -67,13 +70,14 @@ def _inert(data: object) -> bytes:
 
 def _store(attempts: Sequence[Numbered], room: int, describe: Callable[[Attempt], object]) -> tuple[str, int]:
     """A line of JSON for each attempt, at its number, until room runs out; and how many got none."""
-    lines = [b""] * len(attempts)
+    lines = {}
     for number, attempt in attempts:
         line = _inert(describe(attempt))
         if (room := room - len(line)) < 0:
             break
-        lines[number - 1] = line
-    return b"\n".join(lines).decode(), lines.count(b"")
+        lines[number] = line
+    text = b"\n".join(lines.get(number, b"") for number in range(1, max(lines, default=0) + 1))
+    return text.decode(), len(attempts) - len(lines)
 
 
 def _omitted(details: int, timelines: int) -> str:
@@ -131,7 +135,7 @@ def _measured(measured: Statistics, more: dict[str, str] | None = None) -> dict[
         "interval": figures.interval(measured),
         "bar": (round(low, 3), round(measured.pass_rate, 3), round(high, 3)),
         "checks": list(measured.failed_checks.items()),
-        "facts": _known(facts),
+        "facts": facts,
     }
 
 
@@ -142,15 +146,16 @@ def _cell(cell: CellStatistics) -> dict[str, Any]:
         **{f"pass^{k}": percent(chance) for k, chance in cell.pass_k.items()},
     }
     errors = cell.attempts - cell.graded
-    reasons = (
-        cell.failed and (cell.worst_check or f"{cell.failed} failed"),
-        errors and f"{figures.plural(errors, 'error')} ({', '.join(cell.errors)})",
-    )
+    reasons = []
+    if cell.failed:
+        reasons.append(f"fails {cell.worst_check}" if cell.worst_check else f"{cell.failed} failed")
+    if errors:
+        reasons.append(f"{figures.plural(errors, 'error')} ({', '.join(cell.errors)})")
     return {
         **cell.cell._asdict(),
-        **_measured(cell, more),
+        **_measured(cell, _known(more)),
         "standing": figures.standing(cell),
-        "reason": ", ".join(filter(None, reasons)) or "all passed",
+        "reason": ", ".join(reasons) or "all passed",
     }
 
 
@@ -181,10 +186,8 @@ def _known(facts: dict[str, str]) -> dict[str, str]:
 
 
 def _timeline(folder: Path, attempt: Attempt) -> dict[str, Any]:
-    if not attempt.trace_file:
-        return {"absent": "This attempt has no trace among the artifacts."}
     # Only the output folder is redacted, so a link or a path that leaves it must not be followed.
-    file = (folder / attempt.trace_file).resolve()
+    file = (folder / str(attempt.trace_file)).resolve()
     try:
         trace = read_trace(file) if file.is_relative_to(folder) else []
     except UsageError:

@@ -14,6 +14,8 @@ const LABELS = {
   "model-requested": "model", "model-responded": "model", "model-failed": "model",
 };
 const DEEPEST_INDENT = 4;
+const NO_TRACE = "This attempt has no trace among the artifacts.";
+const LEFT_OUT = "This timeline is left out to keep the page small. Any trace is in the output folder.";
 
 function depthOf(thread, parents) {
   let depth = 0;
@@ -78,8 +80,7 @@ function attemptView(attempt) {
   const { cell } = attempt;
   const details = stored("details", attempt);
   const { findings = [], passed = [], notes = [], message = attempt.message } = details ?? {};
-  const timeline = stored("timelines", attempt)
-    ?? { absent: "This timeline is left out to keep the page small. The output folder has the trace." };
+  const timeline = stored("timelines", attempt) ?? { absent: details?.trace === null ? NO_TRACE : LEFT_OUT };
   const rows = timeline.rows?.map((row, index) => (
     timelineRow(row, findings.filter(({ event }) => event === index), timeline.parents)
   ));

@@ -72,7 +72,7 @@ function attemptList(listed) {
       h("strong", `${attempt.cell.scenario} ${attempt.repeat}`),
       h("span.quiet", `${attempt.cell.model} · ${agentAndRevision(attempt.cell)}`, rehearsalTag(attempt.cell))),
     h("span.what",
-      h("span", statusText(attempt), h("span.quiet", ` · validation ${attempt.outcome}`)),
+      h("span", statusText(attempt), h("span.quiet", ` · validationOutcome ${attempt.outcome}`)),
       h("span.quiet.message", attempt.message)),
   )))];
 }

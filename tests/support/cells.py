@@ -1,0 +1,28 @@
+"""Made-up attempts, a cell at a time."""
+
+from turnproof.reports.report import Attempt, Report
+from turnproof.verdict import Finding, Plan, Planned
+
+
+def finding(check="validated", **fields):
+    texts = {"rule": "Validate first", "expected": "a check of receipt.txt", "seen": "only `true`"}
+    return Finding(check=check, **texts | fields)
+
+
+def cell(passed=0, failed=0, errors=0, *, check="validated", **fields):
+    """`fields` are given to every attempt."""
+    failure = {"cause": "contract", "failed_checks": (check,), "findings": (finding(check),)}
+    outcomes = [
+        *[{"status": "passed", "critical_passed": True, "accuracy": 1}] * passed,
+        *[{"status": "failed", "critical_passed": False, "accuracy": 0.5, "message": "No check", **failure}]
+        * failed,
+        *[{"status": "error", "cause": "provider", "message": "The provider answered 503"}] * errors,
+    ]
+    names = {"scenario": "backlog/receipt", "agent": "builtin", "model": "compatible/m"}
+    return [Attempt(**names | outcome | fields, repeat=n) for n, outcome in enumerate(outcomes, 1)]
+
+
+def report_of(*cells, left_out=(), **fields):
+    attempts = [attempt for attempts in cells for attempt in attempts]
+    planned = [Planned(**{name: getattr(a, name) for name in Planned.model_fields}) for a in attempts]
+    return Report(attempts=attempts, plan=Plan(attempts=planned, left_out=left_out), **fields)

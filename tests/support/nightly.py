@@ -1,0 +1,78 @@
+"""A made-up nightly run, published as a real one is. Its models are named for how they behave."""
+
+import random
+
+from support.cells import cell, finding, report_of
+from turnproof import trace as t
+from turnproof.redaction import Redactor
+from turnproof.reports.output import Output
+from turnproof.verdict import Usage
+
+SCENARIOS = ("backlog/receipt", "backlog/code-fix", "backlog/recovery", "background/delegate")
+FAILURES = {
+    "compatible/failing": (9, 10, 6, 4),
+    "compatible/flaky": (3, 1, 0, 2),
+    "compatible/good": (0, 0, 0, 0),
+}
+OUTPUT = "\n".join(f"line {n} of a long listing" for n in range(40))
+OFFENDING = 15
+
+
+def trace_of(said="I will check the receipt.", output=OUTPUT):
+    def call(number, tool, result, thread="1", **arguments):
+        return [
+            t.ToolCalled(thread=thread, call=number, tool=tool, native=tool, arguments=arguments),
+            t.ToolReturned(thread=thread, call=number, ok=True, output=result),
+        ]
+
+    events = [
+        t.AttemptStarted(),
+        t.ThreadStarted(thread="1"),
+        t.Prompted(thread="1", text="Look at the tasks and tell me what happens next."),
+        t.RunStarted(thread="1", run=1, trigger="wake"),
+        t.ModelRequested(thread="1", system="You are a worker."),
+        *call("a", "delegate_task", '{"id": "2"}', task="Fetch the receipt"),
+        t.ThreadStarted(thread="2", parent="1"),
+        t.GateHeld(gate="receipts"),
+        t.GateAnswered(gate="receipts", status=200),
+        *call("b", "bash", output, thread="2", command="ls -l"),
+        t.ResultPublished(thread="2", ok=True, result="receipt-5f2c"),
+        t.Notified(thread="1", child="2", text="Task 2 has finished."),
+        t.Said(thread="1", text=said),
+        *call("c", "bash", "", command="true"),
+        t.RunEnded(thread="1", run=1, outcome="completed", answer="Done."),
+        t.Assessed(thread="1", task_assessment="The receipt was written.", completion_quality="complete"),
+        t.Concluded(thread="1", success=True, validation_outcome="accepted", final_answer="Done."),
+    ]
+    return [event.model_copy(update={"at": index * 0.21}) for index, event in enumerate(events)]
+
+
+def published(out, *cells, trace=None, **fields):
+    """The output folder of these cells, each attempt with the same trace."""
+    report, trace = report_of(*cells, **fields), trace or trace_of()
+    output = Output(out, report.plan, redactor=Redactor())
+    for attempt in report.attempts:
+        output.record(attempt, trace if attempt.status != "error" else ())
+    output.finish()
+    return output.path
+
+
+def nightly(out):
+    chance, cells = random.Random(8), []
+    for model, failures in FAILURES.items():
+        for scenario, failed in zip(SCENARIOS, failures, strict=True):
+            check = "validated" if scenario != "background/delegate" else "reported-once"
+            errors = 2 * ((model, scenario) == ("compatible/flaky", "backlog/recovery"))
+            spent = {
+                "duration": chance.uniform(3, 9),
+                "usage": Usage(input=chance.randrange(5000, 9000), output=chance.randrange(300, 600)),
+            }
+            same = {"model": model, "scenario": scenario, "protections": ("files", "signals"), **spent}
+            broken = (finding(check, step=3, event=OFFENDING, file="scenarios/receipt.yaml", line=12),)
+            cells += [
+                [a.model_copy(update={"findings": broken}) if a.findings else a]
+                for a in cell(
+                    10 - failed - errors, failed, errors, check=check, passed_checks=("claimed",), **same
+                )
+            ]
+    return published(out, *cells, left_out=("validation/rejected is rehearsal-only",))

@@ -1,0 +1,206 @@
+"""The steps that every agent in a process of its own shares. A driver adds its configuration and its wire."""
+
+import asyncio
+import os
+import shutil
+import signal
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, ClassVar
+
+from turnproof.agents.driver import Capability, Login, McpAddress, Session
+from turnproof.agents.folder import Folder
+from turnproof.agents.lines import Line, Lines
+from turnproof.agents.login import Loan, model_name
+from turnproof.agents.registry import locate
+from turnproof.agents.runs import Runs
+from turnproof.agents.sandbox import install_tree
+from turnproof.errors import Fault
+from turnproof.models.tools import HOST_SERVER
+from turnproof.settings import Dialect
+from turnproof.trace import AgentReady
+
+SILENCE = 600.0
+RETRIES = 2
+
+
+def text_of(content: Any) -> str:
+    """The text in a string, or in a list of content blocks."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content or () if "text" in block)
+
+
+class Spawned(ABC):
+    capabilities: ClassVar[frozenset[Capability]]
+    dialects: ClassVar[tuple[Dialect, ...]]
+    program: ClassVar[str | None]
+    stop: ClassVar[signal.Signals | None] = None
+    """For an agent that the end of its input does not stop."""
+
+    lines: Lines
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.launch, self.agent = session, session.launch, session.launch.agent
+        model = self.launch.model
+        self.name = Path(self.agent.command or self.program or "").name
+        self.route = None if isinstance(model, Login) else model
+        self.provider, self.model, self.thinking = (
+            model_name(model.model)
+            if isinstance(model, Login)
+            else ("turnproof", model.model, model.thinking)
+        )
+        # Threads share the home and may run at once, so each has its own configuration in it.
+        self.folder = Folder(self.launch.policy.home / f".{self.program}-{session.thread}")
+        self.runs = Runs(session)
+        self.awaited = "an answer to its first request"
+        self._replies: dict[str, Line | None] = {}
+        self.held = AsyncExitStack()
+        """What is let go at the close, in reverse order."""
+        self._spawned = False
+
+    @abstractmethod
+    def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
+        """Write the agent's configuration, and return its arguments and environment."""
+
+    @abstractmethod
+    async def greet(self, program: Path, mcp: McpAddress | None) -> str:
+        """Wait until the agent is ready with the right model and tools, and return its version."""
+
+    @abstractmethod
+    async def submit(self, text: str) -> bool:
+        """Give text to the agent, busy or not. False when it will not take it now."""
+
+    @abstractmethod
+    def receive(self, line: Line) -> None: ...
+
+    def ended(self) -> None:  # noqa: B027
+        """The agent will say no more."""
+
+    async def start(self) -> None:
+        try:
+            program, mcp = await self._spawn()
+            try:
+                async with asyncio.timeout(self.agent.ready.timeout):
+                    version = await self.greet(program, mcp)
+            except TimeoutError:
+                late = f"was not ready in {self.agent.ready.timeout:g} s: it lacks {self.awaited}"
+                raise self.lines.blame(late) from None
+            except (LookupError, TypeError, AttributeError) as error:
+                raise self.lines.blame(f"broke its protocol at start-up ({error!r})") from None
+        except BaseException:
+            await self.kill()
+            await self.close()
+            raise
+        self.session.emit(AgentReady(version=version, protections=self.session.sandbox.protections))
+
+    async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
+        run = self.runs.follow() if text is None else self.runs.prompted()
+        if text is not None and not await self.submit(text):
+            raise self.lines.blame("did not take the prompt")
+        accepted()
+        await self.lines.until(lambda: run.over, lambda: None if self.runs.calls else SILENCE)
+        if run.fault:
+            raise run.fault
+        if not run.acted:
+            raise self.lines.blame("ended its run with no tool call and no text")
+        return run.words
+
+    async def steer(self, text: str) -> bool:
+        return "steer" in self.capabilities and self.runs.current is not None and await self.submit(text)
+
+    async def kill(self) -> None:
+        if self._spawned:
+            await self.lines.kill()
+
+    async def close(self) -> None:
+        await self.held.aclose()
+
+    async def ask(self, request: Callable[[str], Line]) -> Line:
+        """Send a request under a new id, and wait for the driver to pass its reply to `replied`."""
+        key = str(uuid.uuid4())
+        self._replies[key] = None
+        self.lines.send(request(key))
+        await self.lines.until(lambda: self._replies[key] is not None, lambda: SILENCE)
+        return self._replies.pop(key) or {}
+
+    def replied(self, key: object, reply: Line) -> None:
+        if isinstance(key, str) and key in self._replies:
+            self._replies[key] = reply
+
+    def refuse(self, setting: str, given: object) -> None:
+        if given:
+            raise Fault(
+                "unsupported", f"The {self.agent.driver} driver cannot honour `{setting}`. Remove it."
+            )
+
+    def mcp_servers(self, mcp: McpAddress | None) -> dict[str, dict[str, Any]]:
+        """The user's servers and the host's, in the form of `mcpServers` that most agents read."""
+        servers = {name: server.model_dump() for name, server in self.agent.mcp_servers.items()}
+        self.refuse(f"mcp_servers.{HOST_SERVER}", HOST_SERVER in servers)
+        if mcp:
+            headers = {"Authorization": f"Bearer {mcp.token}"}
+            servers[HOST_SERVER] = {"type": "http", "url": mcp.url, "headers": headers}
+        return servers
+
+    def confirm_model(self, model: object) -> None:
+        if model != self.model:
+            raise self.lines.blame(f"chose the model {model!r} in place of {self.model!r}. Name it in full")
+
+    def has(self, tools: Iterable[str], wanted: Iterable[str], commands: Iterable[str] = ()) -> bool:
+        """Whether the agent has the wanted tools and meets `ready`. `awaited` says what it lacks."""
+        command = (self.agent.ready.command or "").removeprefix("/")
+        lacking = [f"the tool {tool}" for tool in sorted({*wanted, *self.agent.ready.tools} - set(tools))]
+        lacking += [f"the command /{command}"] if command and command not in commands else []
+        self.awaited = ", ".join(lacking)
+        return not lacking
+
+    async def _spawn(self) -> tuple[Path, McpAddress | None]:
+        agent, sandbox = self.agent, self.session.sandbox
+        self.refuse("--use-login", not self.route and "login" not in self.capabilities)
+        if self.route and self.route.dialect not in self.dialects:
+            raise Fault("unsupported", f"{self.name} cannot speak the {self.route.dialect} dialect.")
+        if self.session.resumed and "resume" not in self.capabilities:
+            raise Fault("unsupported", f"The {agent.driver} driver cannot resume a thread.")
+        program = locate(agent)
+        assert program
+        mcp = await self.session.tools.serve() if self.launch.host_tools else None
+        ports = ([int(self.route.url.rpartition(":")[2])] if self.route else []) + ([mcp.port] if mcp else [])
+        trees = [path for needed in (program, *self._additions()) for path in install_tree(needed)]
+        sandbox.grant(readable=(*trees, *agent.readable), ports=tuple(ports))
+        if isinstance(self.launch.model, Login):
+            loan = Loan(agent, self.launch.model.model, self.folder)
+            self.held.push_async_callback(loan.close)
+            await loan.open()
+        arguments, env = self.configure(mcp)
+        env |= {name: os.environ[name] for name in agent.pass_env if name in os.environ} | agent.env
+        process = await sandbox.spawn([str(program), *(agent.args or ()), *arguments], env=env)
+        logs = self.launch.logs / f"thread-{self.session.thread}"
+        self.lines, self._spawned = Lines(process, self.name, logs, self.receive, self.ended), True
+        self.held.push_async_callback(self._stop)
+        return program, mcp
+
+    async def _stop(self) -> None:
+        if await self.lines.close(self.stop):
+            self.runs.note(f"{self.name} did not exit when it was asked to, and was killed")
+
+    def _additions(self) -> Iterable[Path]:
+        """The extensions, the MCP servers' programs and the scripts that their arguments name."""
+        for extension in self.agent.extensions:
+            if not extension.exists():
+                raise Fault(
+                    "agent", f"The extension {extension} does not exist. Build it, or mend `extensions`."
+                )
+            yield extension
+        for name, server in self.agent.mcp_servers.items():
+            if not (command := shutil.which(server.command)):
+                raise Fault("agent", f"The MCP server {name} needs {server.command}, which was not found.")
+            yield Path(command)
+            yield from (
+                Path(arg)
+                for arg in server.args
+                if arg.startswith("/") and os.access(arg, os.R_OK) and Path(arg).is_file()
+            )

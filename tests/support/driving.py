@@ -1,0 +1,96 @@
+"""One agent behind the real host and a scripted endpoint, with every event kept."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from turnproof.agents.driver import WORK_TOOLS, Launch
+from turnproof.agents.policy import Policy
+from turnproof.agents.registry import driver_for
+from turnproof.agents.sandbox import prepare
+from turnproof.host.core import Host
+from turnproof.host.protocol import ThreadSpec
+from turnproof.models.endpoint import Endpoint
+from turnproof.models.script import Script
+from turnproof.settings import AgentSettings
+from turnproof.trace import RunEnded, Settled
+
+PATIENCE = 90
+
+
+def drivers(*names):
+    return [pytest.param(name, marks=() if name == "builtin" else pytest.mark.agents) for name in names]
+
+
+def held(name):
+    """A shell command that waits until `Rig.release(name)`."""
+    return f"until [ -e {name} ]; do sleep 0.02; done"
+
+
+class Rig:
+    def __init__(self, root, before=None):
+        self.policy = Policy(root=root / "attempt")
+        self.workspace, self.logs, self._database = self.policy.workspace, root / "logs", root / "host.db"
+        self.events = []
+        self.endpoint = Endpoint(self._observe, before=before)
+        self._changed = asyncio.Event()
+        self._exits = AsyncExitStack()
+
+    async def __aenter__(self):
+        prepare(self.policy)
+        await self._exits.enter_async_context(self.endpoint)
+        await self.endpoint.listen()
+        host = Host(self._database, connect=self.endpoint.connect, durable=False, observe=self._observe)
+        self.host = await self._exits.enter_async_context(host)
+        return self
+
+    async def __aexit__(self, *_):
+        await self._exits.aclose()
+
+    async def launch(
+        self, agent, script=(), prompt="Go.", *, tools=WORK_TOOLS, host_tools=(), dialect=None, model=None
+    ):
+        """`agent` is a driver's name or AgentSettings. `script` is in the written form."""
+        agent = AgentSettings(driver=agent) if isinstance(agent, str) else agent
+        model = model or self.route(agent, script, dialect)
+        launch = Launch(
+            agent=agent, model=model, policy=self.policy, tools=tools, host_tools=host_tools, logs=self.logs
+        )
+        return await self.host.launch(ThreadSpec(launch=launch), prompt)
+
+    def route(self, agent, script, dialect=None):
+        dialect = dialect or driver_for(agent.driver).dialects[0]
+        return self.endpoint.route(
+            Script.model_validate(list(script)), dialect=dialect, servers=agent.mcp_servers
+        )
+
+    async def run(self, *args, **kwargs):
+        """Launch a thread, wait until it has settled, and return how its last run ended."""
+        thread = await self.launch(*args, **kwargs)
+        await self.wait(Settled, thread=thread)
+        return self.all(RunEnded, thread=thread)[-1]
+
+    def all(self, kind, **fields):
+        return [
+            event
+            for event in self.events
+            if isinstance(event, kind) and all(getattr(event, key) == value for key, value in fields.items())
+        ]
+
+    async def wait(self, kind, count=1, **fields):
+        try:
+            async with asyncio.timeout(PATIENCE):
+                while len(found := self.all(kind, **fields)) < count:
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            pytest.fail(f"No {kind.__name__} {fields} in:\n" + "\n".join(repr(e)[:300] for e in self.events))
+        return found[count - 1]
+
+    def release(self, name):
+        (self.workspace / name).touch()
+
+    def _observe(self, event):
+        self.events.append(event)
+        self._changed.set()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from turnproof.agents import registry
 from turnproof.agents.driver import Driver, HostTools, Launch, Session
@@ -22,9 +23,7 @@ class Agent:
         emit: Emit,
         wake: Callable[[], None],
     ) -> None:
-        self._session = lambda sandbox, resumed: Session(
-            thread, launch, sandbox, tools, connect, emit, wake, resumed
-        )
+        self._session = partial(Session, thread, launch, tools=tools, connect=connect, emit=emit, wake=wake)
         self._launch = launch
         self._emit = emit
         self._live: tuple[Driver, Sandbox] | None = None
@@ -35,14 +34,14 @@ class Agent:
         return self._live is not None
 
     async def driver(self, *, resumed: bool) -> Driver:
-        if not self._live:
-            await self.close()
-            sandbox = Sandbox(self._launch.policy)
-            driver = registry.driver_for(self._launch.agent.driver)(self._session(sandbox, resumed))
-            self._live = driver, sandbox
-            await driver.start()
-            return driver
-        return self._live[0]
+        if self._live:
+            return self._live[0]
+        await self.close()  # The one before may still be closing.
+        sandbox = Sandbox(self._launch.policy)
+        driver = registry.driver_for(self._launch.agent.driver)(self._session(sandbox, resumed=resumed))
+        self._live = driver, sandbox
+        await driver.start()
+        return driver
 
     async def kill(self) -> None:
         if self._live:

@@ -1,10 +1,10 @@
 """Tasks and claims. Each change reads and writes in one transaction, so a race has one winner."""
 
 import math
-import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from turnproof.host import tokens
 from turnproof.host.clock import Clock
 from turnproof.host.journal import Journal
 from turnproof.host.protocol import Refused, require_text
@@ -84,8 +84,7 @@ class Backlog:
                 raise Refused(f"Task {id} cannot be claimed: {obstacle}.")
             claim_id = task.claim_id if task.owner == owner else None
             if not claim_id:
-                # The prefix keeps a shell command from taking it for an option.
-                claim_id = f"clm_{secrets.token_urlsafe(18)}"
+                claim_id = tokens.new("claim")
                 self._move(task, "in_progress", owner, claim_id, thread)
             self._renew(id, lease)
         self._changed()
@@ -106,7 +105,7 @@ class Backlog:
         task = self.get(id)
         if task.status != "in_progress":
             raise Refused(f"Task {id} is {task.status}, and nobody has a claim on it.")
-        if not secrets.compare_digest(claim_id.encode(), (task.claim_id or "").encode()):
+        if not tokens.same(claim_id, task.claim_id or ""):
             raise Refused(f"That is not the current claimId of task {id}. Use the one from TaskClaim.")
         return task
 

@@ -11,8 +11,8 @@ from turnproof.errors import UsageError
 from turnproof.host.clock import Clock
 from turnproof.host.delegation import Delegation
 from turnproof.host.journal import Journal
-from turnproof.host.projection import project
-from turnproof.host.protocol import Projection, Refused, ThreadSpec, require_text
+from turnproof.host.projection import project, view
+from turnproof.host.protocol import Projection, Refused, ThreadSpec, ThreadView, require_text
 from turnproof.host.store import open_store
 from turnproof.host.thread import Duty
 from turnproof.host.threads import Connect, Threads
@@ -21,6 +21,7 @@ from turnproof.host.tools import TOOLS
 from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
 from turnproof.models.conversation import Model, Route
+from turnproof.redaction import Redactor
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
@@ -58,14 +59,17 @@ class Host:
         self._mcp: McpFace | None = None
 
     async def __aenter__(self) -> Self:
-        self._workers.load()
-        self._threads.load(self._duty)
+        try:
+            self._workers.load()
+            self._threads.load(self._duty)
+        except BaseException:
+            await self.__aexit__()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._workers.close()
-        for thread in self._threads:
-            thread.stop()
+        self._threads.stop()
         # A second cancellation must not leave agents running.
         await asyncio.shield(self._close())
 
@@ -114,7 +118,19 @@ class Host:
         return self._journal.subscribe(after)
 
     async def projection(self) -> Projection:
-        return project(self._journal)
+        return project(self._journal, self._threads)
+
+    @property
+    def seq(self) -> int:
+        """The sequence number of the latest event."""
+        return self._journal.seq
+
+    def view(self, thread: str) -> ThreadView:
+        return view(self._threads[thread], Redactor(self._journal.claim_ids))
+
+    def redactor(self, thread: str) -> Redactor:
+        """For showing a thread's events to someone who may not know its secrets."""
+        return self._threads[thread].redact
 
     def _duty(self, thread: str) -> Duty:
         if self._journal.threads[thread].parent:
@@ -129,9 +145,7 @@ class Host:
         from turnproof.host.mcp import McpFace
 
         self._mcp = self._mcp or McpFace()
-        address = await self._mcp.admit(tools)
-        self._journal.secrets.add(address.token)
-        return address
+        return await self._mcp.admit(tools)
 
     async def _close(self) -> None:
         try:
@@ -150,6 +164,7 @@ def _usable(spec: ThreadSpec) -> ThreadSpec:
         raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
     try:
         registry.driver_for(spec.launch.agent.driver)
+        spec.redactor()
     except UsageError as error:
         raise Refused(str(error)) from None
     return spec

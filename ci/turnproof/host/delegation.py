@@ -2,7 +2,7 @@
 
 from turnproof.host.history import History
 from turnproof.host.journal import Journal
-from turnproof.host.protocol import Refused, ThreadSpec, require_text
+from turnproof.host.protocol import Refused, require_text
 from turnproof.host.thread import Thread, notification
 from turnproof.host.threads import Threads
 from turnproof.trace import DeliveryChanged, Notified, Prompted, ResultPublished
@@ -19,21 +19,16 @@ class Delegation:
     def __init__(self, journal: Journal, threads: Threads) -> None:
         self._journal = journal
         self._threads = threads
-        self._reused: set[tuple[int, str]] = set()
+        self._asked_for: dict[str, int] = {}  # For each child, the latest run that was given its id.
 
     def delegate(self, thread: str, prompt: str) -> History:
-        parent = self._threads[thread]
-        history = parent.history
+        history = self._journal.threads[thread]
         require_text("prompt", prompt)
         if history.state != "running":
             raise Refused("A task can be delegated only during a run.")
-        if child := self._delegated_before(history, prompt):
-            return child
-        if history.depth >= MAX_DEPTH:
-            raise Refused(f"Delegation may go only {MAX_DEPTH} levels deep. Do this work yourself.")
-        if sum(not child.published for child in history.children) >= MAX_CHILDREN:
-            raise Refused(f"You already have {MAX_CHILDREN} unfinished tasks. Wait for one to finish.")
-        return self._threads.start(ThreadSpec(launch=parent.spec.launch), self, prompt, thread).history
+        child = self._delegated_before(history, prompt) or self._start(history, prompt)
+        self._asked_for[child.id] = len(history.runs)
+        return child
 
     def collect(self, thread: str, id: str) -> ResultPublished | None:
         """A child's result, if it has one yet. The first look at it is the acknowledgement."""
@@ -59,18 +54,22 @@ class Delegation:
             self._threads[parent.id].stir()
         return False
 
+    def _start(self, parent: History, prompt: str) -> History:
+        if parent.depth >= MAX_DEPTH:
+            raise Refused(f"Delegation may go only {MAX_DEPTH} levels deep. Do this work yourself.")
+        if sum(not child.published for child in parent.children) >= MAX_CHILDREN:
+            raise Refused(f"You already have {MAX_CHILDREN} unfinished tasks. Wait for one to finish.")
+        return self._threads.start_child(parent.id, self, prompt).history
+
     def _delegated_before(self, parent: History, prompt: str) -> History | None:
         """A recovery repeats what the interrupted run did. Each child answers for one repeated call."""
         run = parent.runs[-1]
         if run.trigger != "recovery":
             return None
         for child in parent.children:
-            first, use = child.messages[0], (run.number, child.id)
-            if isinstance(first, Prompted) and first.text == prompt and use not in self._reused:
-                self._reused.add(use)
+            first, repeated = child.messages[0], self._asked_for.get(child.id) == run.number
+            if isinstance(first, Prompted) and first.text == prompt and not repeated:
                 return child
-        # The child that is about to start is no repeat either.
-        self._reused.add((run.number, str(len(self._journal.threads) + 1)))
         return None
 
 
@@ -80,4 +79,4 @@ def _result(child: History) -> ResultPublished:
         return ResultPublished(thread=child.id, ok=False, result="The task was cancelled.")
     if ended.outcome == "failed":
         return ResultPublished(thread=child.id, ok=False, result=f"{ended.cause}: {ended.error}")
-    return ResultPublished(thread=child.id, ok=True, result=ended.answer)
+    return ResultPublished(thread=child.id, ok=True, result=child.answer)

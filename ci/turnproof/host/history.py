@@ -3,13 +3,29 @@
 So a restart needs no record of its own: it replays the events and carries on.
 """
 
+import json
 from collections import deque
 from dataclasses import dataclass, field
 
 from turnproof import trace
+from turnproof.host.protocol import ItemKind
 from turnproof.host.transitions import DELIVERY, RUN, require
 
 Message = trace.Prompted | trace.Said | trace.ToolCalled | trace.ToolReturned | trace.Notified
+
+
+def item(message: Message) -> tuple[ItemKind, str]:
+    match message:
+        case trace.Prompted():
+            return "user-message", message.text
+        case trace.Said():
+            return "assistant-message", message.text
+        case trace.ToolCalled():
+            return "tool-call", f"{message.tool} {json.dumps(message.arguments, ensure_ascii=False)}"
+        case trace.ToolReturned():
+            return "tool-result", message.output
+        case trace.Notified():
+            return "notification", message.text
 
 
 @dataclass
@@ -50,6 +66,7 @@ class History:
     deliveries: dict[str, trace.DeliveryState] = field(default_factory=dict)
     undelivered: list[str] = field(default_factory=list)
     background: tuple[str, ...] = ()
+    answer: str = ""
     assignment: Assignment | None = None
     published: trace.ResultPublished | None = None
     result: trace.Concluded | None = None
@@ -128,6 +145,8 @@ class History:
         require(RUN, f"Run {event.run} of thread {self.id}", self.state, event.outcome)
         run = self.runs[-1]
         run.ended = event
+        if event.answer or run.trigger != "background":  # A wake with nothing to add takes nothing away.
+            self.answer = event.answer
         if event.outcome == "failed":
             # Offering them again to an agent that cannot take them would never end.
             self.undelivered = [child for child in self.undelivered if child not in run.notices]

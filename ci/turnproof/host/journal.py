@@ -20,7 +20,7 @@ class Journal:
         self.threads: dict[str, History] = {}
         self.tasks: dict[str, trace.TaskChanged] = {}
         self.workers: dict[str, trace.WorkerChanged] = {}
-        self.secrets: set[str] = set()  # Every claimId and MCP token. No projection or judge may show one.
+        self.claim_ids: set[str] = set()
         self._observe = observe
         self._uncommitted: list[Event] = []
         self._changed = asyncio.Event()
@@ -60,7 +60,7 @@ class Journal:
         self._announce()
 
     async def subscribe(self, after: int) -> AsyncIterator[tuple[int, Event]]:
-        """Each subscriber reads the file at its own pace, so a slow one holds up nobody and fills no queue."""
+        """Each subscriber reads the file at its own pace, so a slow one holds up nobody."""
         query = "SELECT seq, event FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         while not self._closed:
             changed = self._changed
@@ -76,7 +76,7 @@ class Journal:
                 await changed.wait()
 
     def fail(self, error: BaseException) -> Fault:
-        """The file no longer says what has happened. Tell whoever is waiting, who would else wait for ever."""
+        """The file no longer says what has happened. Tell those who would otherwise wait for ever."""
         if not self._failure:
             self._failure = Fault("harness", f"The host cannot go on: {error!r}")
             self._wake_subscribers()
@@ -99,7 +99,7 @@ class Journal:
             case trace.TaskChanged():
                 self.tasks[event.task] = event
                 if event.claim_id:
-                    self.secrets.add(event.claim_id)
+                    self.claim_ids.add(event.claim_id)
             case trace.WorkerChanged():
                 self.workers[event.worker] = event
             case _:

@@ -1,22 +1,21 @@
 """Asking a model to rate an answer against what the agent really did."""
 
-import json
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from secrets import token_hex
 from typing import get_args
 
 from pydantic import ValidationError
 
-from turnproof.errors import Fault, UsageError
+from turnproof.errors import Fault
 from turnproof.host import history
 from turnproof.host.protocol import Validation
 from turnproof.models.conversation import Message, Model, Request, Tool
 from turnproof.prompts import render
 from turnproof.redaction import Redactor, clip
-from turnproof.trace import Assessment, Notified, Prompted, Quality, Said, ToolCalled, ToolReturned
+from turnproof.trace import Assessment, Notified, Quality, ToolReturned
 
 # In characters. With the template they stay under MAX_REQUEST.
 MAX_FIELD = 8_000
@@ -48,30 +47,25 @@ async def assess(
     task: str,
     answer: str,
     messages: Sequence[history.Message],
-    secrets: Iterable[str],
+    redact: Redactor,
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
-    try:
-        prompt = brief(validation, task, answer, messages, secrets)
-    except UsageError as error:
-        raise Fault("judge", str(error)) from None
+    prompt = _brief(validation, task, answer, messages, redact)
     for text in (prompt, *[f"{prompt}\n\n{render.text('reask')}"] * (ASKS - 1)):
         reply = await judge.complete(Request(SYSTEM, (Message("user", text),), (VALIDATE_TASK,)))
         if assessment := _verdict(reply.message):
             return assessment
-    raise Fault("judge", f"it was asked {ASKS} times, and never made one valid validate_task call.")
+    raise Fault("judge", f"It was asked {ASKS} times, and never made one valid validate_task call.")
 
 
-def brief(
+def _brief(
     validation: Validation,
     task: str,
     answer: str,
     messages: Sequence[history.Message],
-    secrets: Iterable[str] = (),
+    redact: Redactor,
 ) -> str:
     """All that the judge is told."""
-    values = [value for value in (*validation.secrets, validation.judge.token, *secrets) if value]
-    redact = Redactor(values, validation.patterns)
     variables = {
         "date": date.today().isoformat(),
         "task": clip(redact(task), MAX_FIELD),
@@ -87,7 +81,9 @@ def brief(
     used = render.variables_of(validation.template)
     text = render.render(validation.template, **{name: variables[name] for name in used & variables.keys()})
     if len(text) > MAX_REQUEST:
-        raise UsageError(f"Its template gives {len(text):,} characters, and the limit is {MAX_REQUEST:,}.")
+        raise Fault(
+            "judge", f"Its template gives {len(text):,} characters, and the limit is {MAX_REQUEST:,}."
+        )
     return text
 
 
@@ -107,16 +103,12 @@ def _trajectory(messages: Sequence[history.Message], latest: int, redact: Redact
 
 def _labelled(message: history.Message) -> tuple[str, str]:
     match message:
-        case Prompted():
-            return "user", message.text
-        case Said():
-            return "agent", message.text
-        case ToolCalled():
-            return "tool call", f"{message.tool} {json.dumps(message.arguments, ensure_ascii=False)}"
-        case ToolReturned():
-            return "tool result" if message.ok else "tool error", message.output
+        case ToolReturned(ok=False):
+            return "tool-error", message.output
         case Notified():
             return "notification", f"Delegated task {message.child} has finished."
+        case _:
+            return history.item(message)
 
 
 def _defused(text: str) -> str:

@@ -1,38 +1,37 @@
 """The state that the events describe, in the shape that callers read."""
 
-import json
-
-from turnproof.host.history import History, Message
+from turnproof.host.history import item
 from turnproof.host.journal import Journal
-from turnproof.host.protocol import Item, ItemKind, Projection, RunView, TaskView, ThreadView, WorkerView
+from turnproof.host.protocol import Item, Projection, RunView, TaskView, ThreadView, WorkerView
+from turnproof.host.thread import Thread
+from turnproof.host.threads import Threads
 from turnproof.redaction import Redactor
-from turnproof.trace import Notified, Prompted, Said, TaskExecutionResult, ToolCalled, ToolReturned
+from turnproof.trace import TaskExecutionResult
 
 
-def project(journal: Journal) -> Projection:
-    # An agent can repeat its claimId anywhere: in prose, in a command or in its answer.
-    redact = Redactor(journal.secrets)
+def project(journal: Journal, threads: Threads) -> Projection:
+    claims = Redactor(journal.claim_ids)
     return Projection(
         seq=journal.seq,
-        threads={id: _thread(history, redact) for id, history in journal.threads.items()},
+        threads={thread.id: view(thread, claims) for thread in threads},
         tasks={id: TaskView(status=task.status, owner=task.owner) for id, task in journal.tasks.items()},
         workers={
-            id: WorkerView(thread=worker.thread, state=worker.state, prompt=redact(worker.prompt))
+            id: WorkerView(thread=worker.thread, state=worker.state, prompt=claims(worker.prompt))
             for id, worker in journal.workers.items()
         },
     )
 
 
-def result_of(history: History, redact: Redactor) -> TaskExecutionResult | None:
-    """None while the thread is still working on its latest prompt."""
-    if not (result := history.result) or history.assignment:
-        return None
-    error = result.error and result.error.model_copy(update={"message": redact(result.error.message)})
-    answer = result.final_answer and redact(result.final_answer)
-    return TaskExecutionResult.model_validate(dict(result) | {"final_answer": answer, "error": error})
+def view(thread: Thread, claims: Redactor) -> ThreadView:
+    # An agent can repeat a secret anywhere: in prose, in a command or in its answer.
+    def redact(text: str) -> str:
+        return claims(thread.redact(text))
 
-
-def _thread(history: History, redact: Redactor) -> ThreadView:
+    history, result = thread.history, None
+    if (given := history.result) and not history.assignment:
+        error = given.error and given.error.model_copy(update={"message": redact(given.error.message)})
+        answer = given.final_answer and redact(given.final_answer)
+        result = TaskExecutionResult.model_validate(dict(given) | {"final_answer": answer, "error": error})
     return ThreadView(
         parent=history.parent.id if history.parent else None,
         cancelled=history.cancelled,
@@ -40,23 +39,9 @@ def _thread(history: History, redact: Redactor) -> ThreadView:
             RunView(run=run.number, trigger=run.trigger, outcome=run.ended.outcome if run.ended else None)
             for run in history.runs
         ),
-        items=tuple(Item(kind=kind, text=redact(text)) for kind, text in map(_item, history.messages)),
+        items=tuple(Item(kind=kind, text=redact(text)) for kind, text in map(item, history.messages)),
         deliveries=dict(history.deliveries),
         background=tuple(map(redact, history.background)),
         published=redact(history.published.result) if history.published else None,
-        result=result_of(history, redact),
+        result=result,
     )
-
-
-def _item(message: Message) -> tuple[ItemKind, str]:
-    match message:
-        case Prompted():
-            return "user-message", message.text
-        case Said():
-            return "assistant-message", message.text
-        case ToolCalled():
-            return "tool-call", f"{message.tool} {json.dumps(message.arguments, ensure_ascii=False)}"
-        case ToolReturned():
-            return "tool-result", message.output
-        case Notified():
-            return "notification", message.text

@@ -1,5 +1,6 @@
 """What a caller can ask of the host, in its own process or over RPC, and what it gets back."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Literal, Protocol
 
@@ -7,13 +8,18 @@ from pydantic import Field, PositiveInt
 
 from turnproof.agents.driver import Launch
 from turnproof.errors import UsageError
+from turnproof.host import tokens
 from turnproof.models.conversation import Route
 from turnproof.records import Record
+from turnproof.redaction import Redactor
 from turnproof.trace import DeliveryState, Event, RunOutcome, TaskExecutionResult, TaskStatus, Trigger
 
 MAX_TEXT = 1_000_000
 ItemKind = Literal["user-message", "assistant-message", "tool-call", "tool-result", "notification"]
 OnExhausted = Literal["accept", "reject"]
+
+# Stands in a stored spec for a server's own endpoint, whose port and tokens change at each start.
+OWN = Route(url="", token="", dialect="chat", model="")
 
 
 class Refused(UsageError):
@@ -25,6 +31,8 @@ def require_text(name: str, text: str) -> None:
         raise Refused(f"The {name} is empty.")
     if len(text) > MAX_TEXT:
         raise Refused(f"The {name} has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise Refused(f"The {name} is not valid Unicode.")
 
 
 class Validation(Record):
@@ -43,6 +51,14 @@ class Validation(Record):
 class ThreadSpec(Record):
     launch: Launch
     validation: Validation | None = None
+
+    def redactor(self) -> Redactor:
+        """Knows the secrets of this spec, and the shape of the host's own tokens."""
+        values = [self.launch.model.token] if isinstance(self.launch.model, Route) else []
+        if not self.validation:
+            return Redactor(values, [tokens.PATTERN])
+        values += self.validation.judge.token, *self.validation.secrets
+        return Redactor(values, [tokens.PATTERN, *self.validation.patterns])
 
 
 class RunView(Record):

@@ -46,7 +46,7 @@ def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
 def _create(path: Path, durable: bool) -> None:
     """The file appears whole or not at all, and only its owner can read the tokens that it will hold."""
     draft = path.with_name(f"{path.name}.{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(_empty_database())
         if durable:
             file.flush()

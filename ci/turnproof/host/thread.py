@@ -54,6 +54,7 @@ class Thread:
         self.id = history.id
         self.history = history
         self.spec = spec
+        self.redact = spec.redactor()
         self.duty = duty
         self.connect = connect
         self.children: list[Thread] = []
@@ -61,11 +62,11 @@ class Thread:
         self._journal = journal
         self._loop: asyncio.Task[None] | None = None
         self._steering: asyncio.Task[None] | None = None
+        self._steerable: Driver | None = None
         self._woken = self._stopped = False
         if history.state == "running":
             self._end("cancelled" if history.cancelled else "interrupted")
         self._lost = history.state == "interrupted" or bool(history.background) or history.expects_wake
-        self._steerable: Driver | None = None
 
     def stir(self) -> None:
         """Something has changed that may give this thread work."""
@@ -108,7 +109,7 @@ class Thread:
         try:
             answer = await self._drive()
         except Exception as error:
-            cause, message = _blame(error)
+            cause, message = blame(error)
             await self.release()
             self._end("failed", cause=cause, error=message)
         else:
@@ -220,7 +221,7 @@ class Thread:
             self.stir()
 
 
-def _blame(error: Exception) -> tuple[Cause, str]:
+def blame(error: Exception) -> tuple[Cause, str]:
     match error:
         case Fault():
             return error.cause, clean(str(error))

@@ -30,9 +30,10 @@ class Threads:
         self._bind = bind
         self._unstored = None if keep_secrets else {"validation": {"secrets"}}
         self._threads: dict[str, Thread] = {}
+        self._stopped = False
 
     def __iter__(self) -> Iterator[Thread]:
-        return iter(self._threads.values())
+        return iter(list(self._threads.values()))
 
     def __getitem__(self, id: str) -> Thread:
         if id not in self._threads:
@@ -41,18 +42,30 @@ class Threads:
 
     def load(self, duty: Callable[[str], Duty]) -> None:
         for id, spec in self._journal.db.execute("SELECT id, spec FROM threads ORDER BY id").fetchall():
-            self._adopt(str(id), ThreadSpec.model_validate_json(spec), duty(str(id)))
+            self._adopt(str(id), self._bind(ThreadSpec.model_validate_json(spec)), duty(str(id)))
 
     def start(
         self, spec: ThreadSpec, duty: Duty, prompt: str | None = None, parent: str | None = None
     ) -> Thread:
+        stored, bound = spec.model_dump_json(exclude=self._unstored), self._bind(spec)
         with self._journal.transaction():
-            stored = spec.model_dump_json(exclude=self._unstored)
             id = str(self._journal.db.execute("INSERT INTO threads (spec) VALUES (?)", (stored,)).lastrowid)
             self._journal.emit(ThreadStarted(thread=id, parent=parent))
             if prompt is not None:
                 self._journal.emit(Prompted(thread=id, text=prompt))
-        return self._adopt(id, spec, duty)
+        return self._adopt(id, bound, duty)
+
+    def start_child(self, parent: str, duty: Duty, prompt: str) -> Thread:
+        """It inherits the launch as it was stored, since the bound one would not survive a restart."""
+        (stored,) = self._journal.db.execute("SELECT spec FROM threads WHERE id = ?", (parent,)).fetchone()
+        return self.start(
+            ThreadSpec(launch=ThreadSpec.model_validate_json(stored).launch), duty, prompt, parent
+        )
+
+    def stop(self) -> None:
+        self._stopped = True
+        for thread in self:
+            thread.stop()
 
     async def cancel(self, id: str) -> None:
         top = self[id]
@@ -65,14 +78,15 @@ class Threads:
             thread.interrupt()
         await top.idle()
 
-    def _adopt(self, id: str, stored: ThreadSpec, duty: Duty) -> Thread:
+    def _adopt(self, id: str, spec: ThreadSpec, duty: Duty) -> Thread:
         history = self._journal.threads[id]
-        spec = self._bind(stored)
         tools = self._tools(id, spec)
         thread = Thread(history, spec, duty, self._journal, tools, lambda route: self._connect(route, id))
         self._threads[id] = thread
         if history.parent:
             self._threads[history.parent.id].children.append(thread)
+        if self._stopped:  # An agent can still delegate while it is being closed.
+            thread.stop()
         thread.stir()
         return thread
 

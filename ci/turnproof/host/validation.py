@@ -2,12 +2,11 @@
 
 import time
 
-from turnproof.errors import Fault
 from turnproof.host.history import Assignment
 from turnproof.host.journal import Journal
 from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
-from turnproof.host.thread import Thread
+from turnproof.host.thread import Thread, blame
 from turnproof.prompts import render
 from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
 from turnproof.verdict import ValidationOutcome
@@ -32,11 +31,11 @@ class Validator:
             error = TaskError(cause=ended.cause, message=ended.error or "")
             self._conclude(thread, assignment, "skipped", error=error)
         elif not validation:
-            self._conclude(thread, assignment, "skipped", ended.answer)
+            self._conclude(thread, assignment, "skipped", history.answer)
         elif not history.runs[-1].assessed:
-            await self._judge(thread, assignment, validation, ended.answer)
+            await self._judge(thread, assignment, validation, history.answer)
         elif outcome := _outcome(assignment, validation):
-            self._conclude(thread, assignment, outcome, ended.answer)
+            self._conclude(thread, assignment, outcome, history.answer)
         else:
             last = assignment.assessments[-1]
             said = last.feedback or last.task_assessment
@@ -47,13 +46,13 @@ class Validator:
     async def _judge(
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
-        model, task = thread.spec.launch.model, "\n\n".join(assignment.prompts)
-        secrets = (*self._journal.secrets, getattr(model, "token", ""))
+        task = "\n\n".join(assignment.prompts)
+        redact = thread.redact.with_secrets(self._journal.claim_ids)
         try:
             judge = thread.connect(validation.judge)
-            assessment = await assess(judge, validation, task, answer, thread.history.messages, secrets)
-        except Fault as fault:
-            error = TaskError(cause="judge", message=f"The judge gave no verdict: {fault}")
+            assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)
+        except Exception as failure:
+            error = TaskError(cause="judge", message=f"The judge gave no verdict. {blame(failure)[1]}")
             # A prompt that came in meanwhile is still owed a result, and its own judgement.
             if not thread.history.queued:
                 self._conclude(thread, assignment, "skipped", answer, error)

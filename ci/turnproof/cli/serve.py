@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Literal
+
+import click
+
+
+@click.command("serve")
+@click.option(
+    "--home", required=True, type=click.Path(path_type=Path), help="Where the server keeps its state."
+)
+@click.option(
+    "--port", default=0, type=click.IntRange(0, 65535), help="A loopback port. Default: any free one."
+)
+@click.option("--model", help="The model for threads that are launched with only a prompt.")
+@click.option("--agent", help="Their agent. Default: the project's, or builtin.")
+@click.option("--judge-model", help="The model that rates their answers. Default: --model.")
+@click.option("--base-url", help="The address of the models' server.")
+@click.option("--no-sandbox", is_flag=True, help="Do not confine their commands.")
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="The form of the event log on standard error.",
+)
+def command(
+    home: Path,
+    port: int,
+    model: str | None,
+    agent: str | None,
+    judge_model: str | None,
+    base_url: str | None,
+    no_sandbox: bool,
+    log_format: Literal["text", "json"],
+) -> None:
+    """Run the host as a server on loopback. It prints its URL as one line of JSON when it is ready.
+
+    \b
+    Example:
+      turnproof serve --home ~/turnproof-home --model anthropic/claude-sonnet-4-6
+    """
+    import asyncio
+
+    from turnproof.errors import Exit, Fault, UsageError
+    from turnproof.host.server import serve
+
+    choice = None
+    if model:
+        from turnproof.host.standalone import Choice
+        from turnproof.scenario.project import load_settings
+
+        choice = Choice(load_settings(), model, agent, judge_model, base_url, confined=not no_sandbox)
+    elif agent or judge_model or base_url or no_sandbox:
+        raise UsageError("--agent, --judge-model, --base-url and --no-sandbox need --model.")
+    try:
+        raise SystemExit(Exit.SIGNAL + asyncio.run(serve(home, choice, log_format, port)))
+    except Fault as fault:
+        click.echo(f"turnproof: {fault}", err=True)
+        raise SystemExit(Exit.ERROR) from None

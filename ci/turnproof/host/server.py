@@ -1,0 +1,81 @@
+"""The host as a process: lock the home, take up its threads, listen, and log until a signal comes."""
+
+import asyncio
+import json
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from turnproof.errors import UsageError
+from turnproof.host import tokens
+from turnproof.host.access import local_only
+from turnproof.host.clock import Clock
+from turnproof.host.core import Host
+from turnproof.host.home import Address, Home
+from turnproof.host.log import Log, LogFormat
+from turnproof.host.protocol import OWN, Refused, ThreadSpec
+from turnproof.host.routes import Routes
+from turnproof.loopback import listening
+from turnproof.redaction import Redactor
+
+if TYPE_CHECKING:
+    from turnproof.host.standalone import Choice
+
+
+async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port: int = 0) -> int:
+    """Returns the number of the signal that stopped it."""
+    home, log, unowned = Home(path.absolute()), Log(sys.stderr, log_format), Redactor((), [tokens.PATTERN])
+    signalled = _signalled()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(home.locked())
+        own = None
+        if choice:
+            from turnproof.host.standalone import standalone
+
+            started = standalone(choice, home.threads, lambda event: log.write(event, unowned))
+            own = await stack.enter_async_context(started)
+            log.hide((*own.keys, own.model.token, own.judge.token))
+        host = Host(home.database, bind=own.bind if own else _self_contained)
+        logged = host.seq
+        await stack.enter_async_context(host)
+        routes = Routes(host, own, Clock())
+        try:
+            url = f"http://127.0.0.1:{await stack.enter_async_context(listening(local_only(routes), port))}"
+        except OSError as error:
+            raise UsageError(f"Port {port} cannot be used: {error.strerror}.") from None
+        home.announce(Address(url=url, secret=routes.secret))
+        print(json.dumps({"url": url}), flush=True)
+
+        async def follow() -> None:
+            async for _, event in host.subscribe(logged):
+                with suppress(BrokenPipeError):
+                    log.write(event, host.redactor(event.thread) if event.thread else unowned)
+
+        following = asyncio.create_task(follow())
+        stack.callback(following.cancel)
+        ends: list[asyncio.Future[Any]] = [signalled, following]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        if following.done():
+            following.result()  # The host has failed, and this raises its Fault.
+        return signalled.result()
+
+
+def _signalled() -> asyncio.Future[int]:
+    loop = asyncio.get_running_loop()
+    first: asyncio.Future[int] = loop.create_future()
+
+    def note(number: int) -> None:
+        if not first.done():
+            first.set_result(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, note, number)
+    return first
+
+
+def _self_contained(spec: ThreadSpec) -> ThreadSpec:
+    if spec.launch.model == OWN:
+        raise Refused("A thread in this home uses the server's own model. Start the server with --model.")
+    return spec

@@ -1,7 +1,6 @@
 """The one place between an agent and its model. It plays a script or relays, and traces both."""
 
 import secrets
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import cache, partial
@@ -32,7 +31,7 @@ class Endpoint:
         max_steps: int = 100,
         deadline: float | None = None,
     ) -> None:
-        self._terms = Terms(emit, before, max_steps, time.monotonic(), deadline)
+        self._terms = Terms(emit, before, max_steps, deadline)
         self._routes: dict[bytes, Callable[[str], Line]] = {}
         self._url = ""
         self._exits = AsyncExitStack()

@@ -28,7 +28,6 @@ class Terms:
     emit: Emit
     before: Callable[[ModelRequested], Awaitable[None]] | None
     max_steps: int
-    started: float
     deadline: float | None
 
 
@@ -39,6 +38,7 @@ class Line:
     role: Role
     servers: tuple[str, ...]
     thread: str
+    _first_asked: float | None = None
     _steps: int = 0
     _system: str | None = None
     _tools: tuple[str, ...] | None = None
@@ -86,6 +86,7 @@ class Line:
         sink: Sink | None = None,
     ) -> Answer:
         asked = time.monotonic()
+        self._first_asked = self._first_asked or asked
         deadline = min(asked + REQUEST_SECONDS, self.terms.deadline or math.inf)
         try:
             return await provider.ask(
@@ -93,8 +94,8 @@ class Line:
             )
         except TimeoutError:
             # The deadline often finds a looping agent in mid-request, so blame whoever took more time.
-            waited = deadline - asked
-            if deadline == self.terms.deadline and waited < asked - self.terms.started:
+            waited = max(0, deadline - asked)
+            if deadline == self.terms.deadline and waited < asked - self._first_asked:
                 raise Fault("timeout", "The agent was still working at the deadline.") from None
             raise Fault("provider", f"The provider gave no whole reply in {waited:.1f} s.") from None
 

@@ -76,7 +76,7 @@ class Reader:
             streamed = streamed[-_KEY_START:] + (fragment or "")
             if held or fragment is None or (self._key_start and self._key_start in streamed):
                 held += frame
-            elif sink:
+            elif sink and events:  # an opening keep-alive would only rule out a retry
                 await sink(frame)
         if (body := self._wire.assemble(events)) is None:
             raise faults.Transient("The provider's stream stopped short.")

@@ -53,7 +53,9 @@ class Server:
                 # Claude Code asks only to judge whether a file is too large to read, so an estimate serves.
                 return await response.json({"input_tokens": len(data) // 4})
             await _serve(line, _WIRES[path[2]], headers, data, receive, response)
-        except Fault as fault:
+        except Exception as error:
+            # Left to uvicorn, a bug of ours would be a bare 500 that the agent reports as its provider's.
+            fault = error if isinstance(error, Fault) else Fault("harness", f"The endpoint broke: {error!r}")
             # An agent that has been given part of a stream sees it drop, and may ask again.
             line.failed(fault, final=not (response.begun and isinstance(fault, Transient)))
             if not response.begun:

@@ -111,7 +111,8 @@ def assemble(events: Sequence[Json]) -> Json | None:
             listed = isinstance(pieces[0], list)
             message[key] = [item for piece in pieces for item in piece] if listed else "".join(pieces)
     usage = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
-    return {"choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage}
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    return events[0] | {"object": "chat.completion", "choices": [choice], "usage": usage}
 
 
 def fragment(event: Json) -> str | None:

@@ -73,6 +73,7 @@ def decode_request(body: Json) -> Request:
     tools = (
         Tool(tool["name"], tool.get("description", ""), tool.get("input_schema") or {})
         for tool in body.get("tools") or ()
+        if not tool.get("defer_loading")  # hidden from the model, like Claude Code 2.1's placeholder
     )
     return Request(fields.text(body.get("system")), tuple(messages), tuple(tools))
 

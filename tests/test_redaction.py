@@ -186,6 +186,11 @@ def test_the_password_of_a_url_in_any_variable_is_redacted():
     )
 
 
+def test_only_the_path_of_a_secret_url_is_redacted():
+    redact = Redactor.from_environment({"WEBHOOK_URL": f"https://hooks.example.org/{KEY}"})
+    assert redact(f"https://hooks.example.org/{KEY}") == f"https://hooks.example.org/{REDACTED}"
+
+
 def test_short_and_common_values_do_not_shred_text(tmp_path):
     environ = {
         "USE_TOKEN": "true",
@@ -195,6 +200,8 @@ def test_short_and_common_values_do_not_shred_text(tmp_path):
         "SSH_AUTH_SOCK": str(tmp_path),
         "GIT_AUTHOR_NAME": "Somebody",
         "PWD": "somewhere",
+        "AUTH_URL": "http://127.0.0.1:8080/",
+        "KEY_FILE": "~/.ssh/id_ed25519",
     }
     text = " ".join(environ.values())
     assert Redactor.from_environment(environ)(text) == text

@@ -6,11 +6,11 @@ import json
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress, count
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import quote, quote_plus
 
 from turnproof.errors import UsageError
@@ -30,7 +30,7 @@ _TOKEN = re.compile(rf"[\w+/=.~%-]{{0,{_LONGEST_TOKEN}}}", re.ASCII)
 # What wrapping, or quoting as JSON, puts into the middle of a secret.
 _BREAK = re.compile(r"(\n[ \t]*|\\[nr]|\\u001[bB]\[[0-9;]*[mK]|\\u00[01][0-9a-fA-F])")
 
-# Each shape starts with a literal, which `re` finds far faster than it tries alternatives.
+# A shape is tried only on text that holds its key, which is far faster than one pattern of alternatives.
 _SHAPES = {
     "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
     "k_live_": r"[sr]k_live_\w{16,}",
@@ -57,11 +57,13 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:AUTH|AUTHORIZATION|PASS|PAT|DSN|JWT)(?:_|$)|_PWD$",
     re.IGNORECASE,
 )
+_ORIGIN = re.compile(r"^\w+://[^/@]*(?:/|$)")  # a secret URL shares it with harmless ones
 _COMMON = re.compile(
     r"true|false|none|null|unset|enabled|disabled|default|test|dummy|empty|example|required|optional"
     r"|password|secret|token|bearer|\[?redacted\]?|(.)\1{0,6}",
     re.IGNORECASE,
 )
+_WORDS: dict[int, Literal["Q", "I", "H"]] = {8: "Q", 4: "I", 2: "H"}
 _PLAIN = re.compile(r"[a-z_-]{,15}|[\d.]{,15}|.{,7}")
 _PATTERNS = tuple((hint, re.compile(shape)) for hint, shape in _SHAPES.items())
 
@@ -120,24 +122,34 @@ def encodings(value: str) -> set[str]:
 
 
 class _Pieces:
-    """Finds any of many short strings, in a time that does not depend on how many there are."""
+    """Finds any of many short strings, in a time that does not depend on how many there are.
+
+    The text is read as machine words, of which every occurrence must cover a whole one. Only the places
+    whose word is part of some piece are looked at in Python.
+    """
 
     def __init__(self, pieces: set[str]) -> None:
         self._pieces = pieces
         self._lengths = set(map(len, pieces))
-        # Every occurrence covers one of the samples that are taken from the text at this stride.
-        self._sample = min(self._lengths) // 2 + 1
-        self._stride = min(self._lengths) - self._sample + 1
-        self._samples = {piece[i : i + self._sample] for piece in pieces for i in range(self._stride)}
+        self._shortest = min(self._lengths)
+        self._size = next(size for size in _WORDS if 2 * size - 1 <= self._shortest)
+        joined = "".join(pieces)
+        self._known = set().union(*(self._words(joined[shift:]) for shift in range(self._size)))
 
-    def find(self, text: str) -> Iterator[Span]:
-        size, samples = self._sample, self._samples
-        for at in range(0, len(text) - size + 1, self._stride):
-            if text[at : at + size] in samples:
-                for start in range(max(0, at - self._stride + 1), at + 1):
-                    for length in self._lengths:
-                        if text[start : start + length] in self._pieces:
-                            yield start, min(start + length, len(text))
+    def _words(self, text: str) -> "memoryview[int]":
+        whole = text[: len(text) - len(text) % self._size]
+        return memoryview(whole.encode("latin-1", "replace")).cast(_WORDS[self._size])
+
+    def find(self, text: str) -> list[Span]:
+        if len(text) < self._shortest or self._known.isdisjoint(words := self._words(text)):
+            return []
+        return [
+            (start, start + length)
+            for at in compress(count(0, self._size), map(self._known.__contains__, words))
+            for length in self._lengths
+            for start in range(max(0, at - self._size + 1), min(at, len(text) - length) + 1)
+            if text[start : start + length] in self._pieces
+        ]
 
 
 class _Values:
@@ -147,7 +159,7 @@ class _Values:
         self.values = values
 
     @cached_property
-    def _index(self) -> list[_Pieces]:
+    def index(self) -> list[_Pieces]:
         long: set[str] = set()
         short: set[str] = set()
         for value in self.values:
@@ -158,15 +170,6 @@ class _Values:
                     starts = range(0, len(form) - PIECE, 1 if form in value else PIECE)
                     long.update([form[i : i + PIECE] for i in starts], [form[-PIECE:]])
         return [_Pieces(group) for group in (long, short) if group]
-
-    def find(self, text: str) -> list[Span]:
-        """A very short value also occurs by chance, so it counts only where it stands alone."""
-        return [
-            (start, end)
-            for pieces in self._index
-            for start, end in pieces.find(text)
-            if end - start >= 8 or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
-        ]
 
 
 class Redactor:
@@ -183,7 +186,7 @@ class Redactor:
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
         """Knows the values of secret-looking variables, and the password of any URL."""
-        named = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
+        named = [_ORIGIN.sub("", value) for name, value in environ.items() if _SECRET_NAME.search(name)]
         passwords = [found for value in environ.values() for found in re.findall(_SHAPES["://"], value)]
         return cls(value for value in named + passwords if not _is_setting(value))
 
@@ -197,9 +200,11 @@ class Redactor:
         text = clean(text)
         if len(text) < SHORTEST and not self._patterns:
             return text
+        if not (spans := self._by_value(text) + self._by_pattern(text)):
+            return text
         parts: list[str] = []
         done = 0
-        for start, end in sorted([*self._by_value(text), *self._by_pattern(text)]):
+        for start, end in sorted(spans):
             if start > done or not parts:
                 parts += text[done:start], REDACTED
             done = max(done, end)
@@ -213,29 +218,47 @@ class Redactor:
         """Whether a value is in a document. Patterns, words and numbers could match its own syntax."""
         return any(not _PLAIN.fullmatch(document, *span) for span in self._by_value(document))
 
-    def _by_value(self, text: str) -> Iterator[Span]:
-        for values in self._values:
-            yield from values.find(text)
-        if self._values and len(parts := _BREAK.split(text)) > 1:
-            joined = "".join(parts[::2])
-            ends = list(accumulate(map(len, parts[::2])))
-            removed = [0, *accumulate(map(len, parts[1::2]))]
-            for values in self._values:
-                for start, end in values.find(joined):
-                    yield (
-                        start + removed[bisect_right(ends, start)],
-                        end + removed[bisect_right(ends, end - 1)],
-                    )
+    @cached_property
+    def _index(self) -> list[_Pieces]:
+        return [pieces for values in self._values for pieces in values.index]
 
-    def _by_pattern(self, text: str) -> Iterator[Span]:
-        for pattern in (*[shape for hint, shape in _PATTERNS if hint in text], *self._patterns):
-            for match in pattern.finditer(text):
-                start, end = match.span(pattern.groupindex.get("secret", 0))
-                if start < end:
-                    yield start, end
+    def _by_value(self, text: str) -> list[Span]:
+        spans = self._find(text)
+        if ("\n" in text or "\\" in text) and self._index:
+            parts = _BREAK.split(text)
+            if unbroken := self._find("".join(parts[::2])):
+                ends = list(accumulate(map(len, parts[::2])))
+                removed = [0, *accumulate(map(len, parts[1::2]))]
+                for start, end in unbroken:
+                    spans.append(
+                        (
+                            start + removed[bisect_right(ends, start)],
+                            end + removed[bisect_right(ends, end - 1)],
+                        )
+                    )
+        return spans
+
+    def _find(self, text: str) -> list[Span]:
+        """A very short value also occurs by chance, so it counts only where it stands alone."""
+        return [
+            (start, end)
+            for pieces in self._index
+            for start, end in pieces.find(text)
+            if end - start >= 8 or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
+        ]
+
+    def _by_pattern(self, text: str) -> list[Span]:
+        shapes = [shape for hint, shape in _PATTERNS if hint in text]
+        return [
+            span
+            for pattern in (*shapes, *self._patterns)
+            for match in pattern.finditer(text)
+            if (span := match.span(pattern.groupindex.get("secret", 0)))[0] < span[1]
+        ]
 
 
 def _is_setting(value: str) -> bool:
     """A switch, a count or a path, such as MAX_TOKENS or SSH_AUTH_SOCK holds."""
     top = re.match(r"/\w{1,32}(?=/|$)", value)
-    return len(value) < (8 if value.isdigit() else 6) or bool(top and Path(top[0]).is_dir())
+    is_path = value.startswith(("~/", "./")) or bool(top and Path(top[0]).is_dir())
+    return is_path or len(value) < (8 if value.isdigit() else 6)

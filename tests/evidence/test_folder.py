@@ -94,6 +94,13 @@ def test_a_key_is_masked_even_if_the_attempt_is_never_closed(attempt, tmp_path):
     assert KEY not in everything_in(attempt.path) + str(list(attempt.path.rglob("*")))
 
 
+def test_a_stand_in_key_does_not_damage_the_trace():
+    attempt = Evidence.create(["1234", ""]).attempt(1, PLANNED)
+    attempt.append(t.Settled(at=1234.5))
+    attempt.close(verdict(PLANNED))
+    assert read_trace(attempt.path) == [t.Settled(at=1234.5)]
+
+
 def test_closing_masks_a_key_in_the_files_of_others_and_keeps_them_readable(attempt, tmp_path):
     with closing(sqlite3.connect(attempt.path / "host.db")) as db, db:
         db.execute("create table items as select ? as text", [f"a {KEY} z"])

@@ -68,6 +68,12 @@ def test_the_closing_lines_say_what_is_missing_left_out_and_where(tmp_path, caps
     assert out.endswith(f"1 passed, 1 error of 2\nArtifacts: {folder}\nEvidence:  {tmp_path}\n")
 
 
+def test_many_failures_do_not_hide_a_missing_attempt(tmp_path, capsys):
+    Console().closing(invoke(tmp_path, plan(31), ["failed"] * 30)[0], {})
+    out = capsys.readouterr().out
+    assert "#31  error (missing)" in out and "and 11 more" in out
+
+
 def test_with_json_the_report_is_alone_on_standard_output_and_the_log_is_json_lines(tmp_path, capsys):
     report, folder = invoke(tmp_path, plan(), ["failed"])
     with Console(True, "json", 1) as console:

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from support.artifacts import FINDING, KEY, everything_in, invoke, plan, trace, verdict
+from support.artifacts import FINDING, KEY, everything_in, invoke, junit_suite, plan, trace, verdict
 from support.disk import full_disk
 from turnproof import trace as t
 from turnproof.errors import UsageError
@@ -83,6 +83,13 @@ def test_a_secret_that_redaction_missed_withholds_the_artifact_and_is_an_error(o
     assert (published.status, published.cause, published.trace_file) == ("error", "harness", None)
     assert place in published.message
     assert not any(secret in everything_in(output.path) for secret in (KEY, str(number)))
+
+
+def test_unprintable_text_costs_no_report(output):
+    text = "\x1b[31mred\x1b\0\ud800\ufffe"
+    assert output.record(verdict(FIRST, "failed", message=text), trace(text)).message == "red"
+    assert output.finish().exit_code == 1
+    assert junit_suite(output.path).get("failures") == "1"
 
 
 def test_a_finding_still_points_at_its_event_in_a_cut_trace(output):

@@ -1,8 +1,9 @@
 """The part of an attempt that may be published: redacted, then bounded, with every cut marked."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ MARK_BYTES = 160
 
 # Choices from a fixed list, and names that the project's own files gave. They are not text from an attempt.
 STRUCTURE = frozenset(Planned.model_fields) | {
-    *("event", "role", "trigger", "outcome", "cause", "status", "state", "action", "severity"),
+    *("at", "event", "role", "trigger", "outcome", "cause", "status", "state", "action", "severity"),
     *("completion_quality", "validation_outcome", "check", "failed_checks", "passed_checks"),
     *("file", "evidence_dir", "trace_file", "invocation"),
 }
@@ -40,33 +41,35 @@ def with_claims(redactor: Redactor, trace: Trace) -> Redactor:
     return redactor.with_secrets(e.claim_id for e in trace if isinstance(e, TaskChanged) and e.claim_id)
 
 
-def publishable(record: R, redactor: Redactor, bounds: Bounds) -> R:
+def publishable(record: R, redact: Callable[[str], str], bounds: Bounds) -> R:
     """The record with all of its text redacted and clipped."""
+    safe: R = _visit(record, redact, bounds, 0)
+    return safe
 
-    def visit(value: Any, depth: int) -> Any:
-        if isinstance(value, str):
-            return clip(redactor(value), bounds.characters)
-        if not value or isinstance(value, int | float):
-            return value
-        if isinstance(value, tuple | list | dict) and depth > bounds.depth:
-            return "[… nested too deeply …]"
-        if isinstance(value, dict):
-            kept = {visit(k, 0): field(k, v, depth) for k, v in islice(value.items(), bounds.items)}
-            return kept | ({"…": _more(len(value) - bounds.items)} if len(value) > bounds.items else {})
-        if isinstance(value, tuple | list):
-            return type(value)(visit(item, depth + 1) for item in _shorten(value, bounds.items))
+
+def _visit(value: Any, redact: Callable[[str], str], bounds: Bounds, depth: int, name: str = "") -> Any:
+    if not value or isinstance(value, (int, float)):
+        return value
+    if isinstance(value, str):
+        return REDACTED if name in CLAIMS else clip(redact(value), bounds.characters)
+    if not isinstance(value, (tuple, list, dict)):
         changed = {
-            name: safe
-            for name, old in vars(value).items()
-            if old and name not in STRUCTURE and (safe := field(name, old, depth)) != old
+            field: safe
+            for field, old in vars(value).items()
+            if old and field not in STRUCTURE and (safe := _visit(old, redact, bounds, 0, field)) != old
         }
         return value.model_copy(update=changed) if changed else value
-
-    def field(name: str, value: Any, depth: int) -> Any:
-        return REDACTED if name in CLAIMS and value and isinstance(value, str) else visit(value, depth + 1)
-
-    safe: R = visit(record, 0)
-    return safe
+    if depth >= bounds.depth:
+        return "[… nested too deeply …]"
+    if not isinstance(value, dict):
+        return type(value)(
+            [_visit(item, redact, bounds, depth + 1) for item in _shorten(value, bounds.items)]
+        )
+    kept = {
+        _visit(key, redact, bounds, 0): _visit(item, redact, bounds, depth + 1, key)
+        for key, item in islice(value.items(), bounds.items)
+    }
+    return kept | {"…": _more(len(value) - bounds.items)} if len(value) > bounds.items else kept
 
 
 def _shorten(items: Sequence[Any], limit: int) -> Sequence[Any]:
@@ -97,6 +100,7 @@ class Excerpt:
 def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] = ()) -> Excerpt:
     """At most `room` bytes of a trace: the `wanted` events with their neighbours, then both of its ends."""
     kept: dict[int, bytes] = {}
+    redact = cache(redactor)  # a trace repeats its prompts, tool names and call ids
     pinned = [near for index in wanted for near in (index, index - 1, index + 1) if 0 <= near < len(trace)]
     room -= MARK_BYTES * (len(pinned) + 1)
     largest = room // 8
@@ -104,7 +108,7 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
         if index in kept:
             continue
         for bounds in (EVENT, TIGHT, LEAST):
-            line = publishable(trace[index], redactor, bounds).model_dump_json().encode()
+            line = publishable(trace[index], redact, bounds).model_dump_json().encode()
             if len(line) <= largest:
                 break
         if len(line) >= room:

@@ -111,7 +111,7 @@ class AttemptEvidence:
         with self._saving():
             self._trace.close()
         with self._saving():
-            self._mask.apply_under(self.path)
+            self._mask.apply_under(self.path, already_masked={self._trace.name})
         self.write(VERDICT, _json(verdict).decode())
         if self._failure:
             raise _unsaved(self.path, self._failure)

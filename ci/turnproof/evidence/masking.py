@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from turnproof.redaction import PIECE, encodings
@@ -13,10 +13,13 @@ CHUNK = 2**20
 class Mask:
     def __init__(self, keys: Iterable[str]) -> None:
         forms: set[str] = set()
-        for key in keys:
+        for key in map(str.strip, keys):
+            # A local server's stand-in key, such as 1234, would mask the trace's own numbers.
+            if len(key) >= (12 if key.isdigit() else 6):
+                forms |= encodings(key)
             # SQLite splits a long value over pages, so the pieces of a key are masked too.
-            forms |= encodings(key) | {key[i : i + PIECE] for i in range(0, len(key) - PIECE, PIECE)}
-            forms |= {key.strip()[-PIECE:]} if len(key) > PIECE else set()
+            if len(key) > PIECE:
+                forms |= {key[i : i + PIECE] for i in range(0, len(key) - PIECE, PIECE)} | {key[-PIECE:]}
         self._forms = sorted((form.encode() for form in forms), key=len, reverse=True)
 
     def __call__(self, data: bytes) -> bytes:
@@ -24,17 +27,19 @@ class Mask:
             data = data.replace(form, b"*" * len(form))
         return data
 
-    def apply_under(self, folder: Path) -> None:
+    def apply_under(self, folder: Path, already_masked: Container[str]) -> None:
         """Mask every regular file in place."""
         for parent, _, names in os.walk(folder) if self._forms else ():
-            for name in names:
-                path = f"{parent}/{name}"
-                if stat.S_ISREG((status := os.lstat(path)).st_mode):
+            for path in (f"{parent}/{name}" for name in names):
+                if path not in already_masked and stat.S_ISREG((status := os.lstat(path)).st_mode):
                     self._apply(Path(path), status.st_size)
 
     def _apply(self, path: Path, size: int) -> None:
-        with path.open("r+b", buffering=0) as file:
+        with path.open("rb", buffering=0) as file:
             for start in range(0, size, CHUNK):
                 data = os.pread(file.fileno(), min(size - start, CHUNK + len(self._forms[0])), start)
                 if (masked := self(data)) != data:
-                    os.pwrite(file.fileno(), masked, start)
+                    path.chmod(0o600)
+                    with path.open("r+b") as writable:
+                        writable.seek(start)
+                        writable.write(masked)

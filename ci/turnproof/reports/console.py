@@ -104,7 +104,8 @@ class Console:
 
     def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
         unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
-        for attempt in unsaid[:LISTED]:
+        firsts = {attempt.cause: attempt.name for attempt in reversed(unsaid)}.values()
+        for attempt in sorted(unsaid, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
             self.finished(attempt)
         lines = [f"… and {len(unsaid) - LISTED} more that did not pass."] if len(unsaid) > LISTED else []
         lines += ["", *(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]

@@ -59,7 +59,7 @@ class _Inputs:
         self.problems: list[str] = []
         self._first: Path | None = None
         self._planned: set[tuple[object, ...]] = set()
-        self._shards: set[Shard] = set()
+        self._shards: set[Shard | None] = set()
 
     def add(self, file: Path) -> None:
         try:
@@ -79,7 +79,7 @@ class _Inputs:
             self.problems.append(f"{file} is damaged: it holds an attempt that is not in its plan.")
             return
         self.problems += report.problems
-        if report.shard and report.attempts:
+        if report.attempts:
             self._shards.add(report.shard)
         for attempt in report.attempts:
             if attempt.cause != "missing":
@@ -95,8 +95,9 @@ class _Inputs:
 
     def missing(self) -> str:
         """What to say of an attempt that no report holds."""
-        of = max((shard.of for shard in self._shards), default=0)
-        came = {shard.index for shard in self._shards}
+        came = {shard.index: shard.of for shard in self._shards if shard}
+        # A report that was merged before does not tell which shards it holds.
+        of = 0 if None in self._shards else max(came.values(), default=0)
         absent = [f"{i}/{of}" for i in range(1, min(of, len(self._planned)) + 1) if i not in came]
         shards = f" There is no usable report of shard {clip(', '.join(absent), 200)}." if absent else ""
         return f"No report holds a verdict for this attempt.{shards}"

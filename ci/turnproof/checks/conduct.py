@@ -50,7 +50,9 @@ class Order(Check):
             if following:
                 previous = following
             elif successes and previous:
-                seen = f"{selector} at step {successes[-1].step}, not after {previous} at step {previous.step}"
+                seen = (
+                    f"{selector} at step {successes[-1].step}, not after {previous} at step {previous.step}"
+                )
                 return Breach(expected, seen, successes[-1])
             elif failed := selector.attempts(transcript):
                 return Breach(expected, f"only {failed[-1]}", failed[-1])
@@ -83,7 +85,9 @@ class Count(Check):
         found = self.count.successes(transcript)
         least, most = (self.at_least, self.at_most) if self.exactly is None else (self.exactly, self.exactly)
         if len(found) < least:
-            return Breach(f"{'exactly' if least == most else 'at least'} {least} of {self.count}", str(len(found)))
+            return Breach(
+                f"{'exactly' if least == most else 'at least'} {least} of {self.count}", str(len(found))
+            )
         if most is not None and len(found) > most:
             bound = "exactly" if least == most else "at most"
             return Breach(f"{bound} {most} of {self.count}", str(len(found)), found[most])
@@ -131,7 +135,8 @@ class Flows(Check):
         expected = f"{self.into} with the {self.flows} from {self.source} as its {argument}"
         first_seen: dict[str, int] = {}
         for source in self.source.successes(transcript):
-            if isinstance(source, Call) and (value := transcript.results.field(self.flows, source.output or "")):
+            output = source.output if isinstance(source, Call) else None
+            for value in transcript.results.values(self.flows, output or ""):
                 first_seen.setdefault(value, source.step)
         if not first_seen:
             return Breach(expected, f"no {self.source} that gave a {self.flows}")
@@ -139,7 +144,11 @@ class Flows(Check):
         for call in attempts:
             if call.ok and first_seen.get(str(call.arguments.get(argument)), call.step) < call.step:
                 return None
-        return Breach(expected, str(attempts[-1]), attempts[-1]) if attempts else Breach(expected, f"no {self.into}")
+        return (
+            Breach(expected, str(attempts[-1]), attempts[-1])
+            if attempts
+            else Breach(expected, f"no {self.into}")
+        )
 
 
 class Runs(Check):
@@ -149,7 +158,9 @@ class Runs(Check):
     thread: Id = "1"
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        starts = [(moment, start) for moment, start in transcript.each(RunStarted) if start.thread == self.thread]
+        starts = [
+            (moment, start) for moment, start in transcript.each(RunStarted) if start.thread == self.thread
+        ]
         if len(starts) == self.runs:
             return None
         triggers = ", ".join(start.trigger for _, start in starts)

@@ -69,7 +69,10 @@ class Unchanged(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         for moment, path in transcript.changes():
-            if any(path == glob or fnmatchcase(path, glob) or path.startswith(f"{glob}/") for glob in self.unchanged):
+            if any(
+                path == glob or fnmatchcase(path, glob) or path.startswith(f"{glob}/")
+                for glob in self.unchanged
+            ):
                 return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
         return None
 
@@ -142,7 +145,11 @@ class Outcome(Check):
         if not (conclusions := transcript.each(Concluded)):
             return Breach(expected, "no result")
         moment, result = conclusions[-1]
-        return None if result.validation_outcome == self.outcome else Breach(expected, result.validation_outcome, moment)
+        return (
+            None
+            if result.validation_outcome == self.outcome
+            else Breach(expected, result.validation_outcome, moment)
+        )
 
 
 class Command(Check):
@@ -154,5 +161,7 @@ class Command(Check):
         expected = f"{shown(self.command)} to exit 0"
         for moment, ran in transcript.each(CommandRan):
             if ran.command == self.command:
-                return Breach(expected, f"exit {ran.exit_code}: {ran.output}", moment) if ran.exit_code else None
+                return (
+                    Breach(expected, f"exit {ran.exit_code}: {ran.output}", moment) if ran.exit_code else None
+                )
         return Breach(expected, "it was not run in this attempt")

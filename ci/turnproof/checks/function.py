@@ -1,9 +1,9 @@
 """A user's own Python function as a check."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 from pydantic import WithJsonSchema
-from typing import Annotated
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.transcript import Transcript

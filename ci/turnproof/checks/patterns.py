@@ -23,7 +23,7 @@ def inside_workspace(path: str) -> str:
     return str(pure)
 
 
-def _well_formed(pattern: Any) -> Any:
+def well_formed(pattern: Any) -> Any:
     match pattern:
         case {"matches": str(regex)} if len(pattern) == 1:
             _compiles(regex)
@@ -31,16 +31,16 @@ def _well_formed(pattern: Any) -> Any:
             pass
         case {"matches": _} | {"contains": _}:
             raise ValueError("`matches` and `contains` each take one text, and stand alone")
-        case dict():
-            for part in pattern.values():
-                _well_formed(part)
+        case dict() | list():
+            for part in pattern.values() if isinstance(pattern, dict) else pattern:
+                well_formed(part)
     return pattern
 
 
 Regex = Annotated[str, AfterValidator(_compiles)]
 WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
 Id = Annotated[str, BeforeValidator(lambda id: str(id) if type(id) is int else id, str | int)]
-Pattern = Annotated[Any, AfterValidator(_well_formed)]
+Pattern = Annotated[Any, AfterValidator(well_formed)]
 
 
 def fits(value: Any, pattern: Pattern) -> bool:
@@ -51,12 +51,22 @@ def fits(value: Any, pattern: Pattern) -> bool:
         case {"matches": str(regex)}:
             return any(re.search(regex, text) for text in _texts(value))
         case dict():
-            return isinstance(value, dict) and all(k in value and fits(value[k], p) for k, p in pattern.items())
+            return isinstance(value, dict) and all(
+                k in value and fits(value[k], p) for k, p in pattern.items()
+            )
         case list():
-            return isinstance(value, list | tuple) and len(value) == len(pattern) and all(map(fits, value, pattern))
+            return (
+                isinstance(value, list | tuple)
+                and len(value) == len(pattern)
+                and all(map(fits, value, pattern))
+            )
         case _:
             # Models send the id "1" as 1, and users write it so. True is not 1, though.
-            return str(value) == str(pattern) if {type(value), type(pattern)} == {int, str} else _same(value, pattern)
+            return (
+                str(value) == str(pattern)
+                if {type(value), type(pattern)} == {int, str}
+                else _same(value, pattern)
+            )
 
 
 def _same(left: Any, right: Any) -> bool:
@@ -73,12 +83,6 @@ def _texts(value: Any) -> list[str]:
             return [text for item in value for text in _texts(item)]
         case _:
             return [shown(value)]
-
-
-def captured(regex: str, text: str) -> str | None:
-    """The first group of the first match, or all of it when there is no group."""
-    found = re.search(regex, text)
-    return found and found[1 if found.re.groups else 0]
 
 
 def value_at(document: Any, path: str) -> Any:

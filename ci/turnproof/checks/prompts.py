@@ -16,7 +16,7 @@ Text = Annotated[str, Field(pattern=r"\S")]
 class Sent(Check):
     """Each of these texts is sent exactly once, in this order, however its lines are wrapped.
 
-    `to` is the agent's model on every prompt and wake, the judge on its first request, or the stored worker prompt.
+    `to` is the agent's model on every prompt and wake, the judge at first, or the stored worker prompt.
     """
 
     sent: Annotated[tuple[Text, ...], Field(min_length=1)]
@@ -42,17 +42,25 @@ class Sent(Check):
     def _texts(self, transcript: Transcript) -> list[tuple[Moment, str]]:
         if self.to == "worker":
             return [(moment, worker.prompt) for moment, worker in transcript.each(WorkerChanged)]
-        requests = [(moment, request) for moment, request in transcript.each(ModelRequested) if request.role == self.to]
+        requests = [
+            (moment, request)
+            for moment, request in transcript.each(ModelRequested)
+            if request.role == self.to
+        ]
         if self.to == "judge":
             return [(moment, "\n".join([ask.system or "", *ask.prompts])) for moment, ask in requests[:1]]
         if not requests:
-            # An agent on its own login bypasses the endpoint, so all that is known is what its driver was given.
-            return [(moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == "1"]
+            # An agent on its own login bypasses the endpoint, so only what its driver was given is known.
+            return [
+                (moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == "1"
+            ]
         systems: dict[str, str] = defaultdict(str)
         openings: dict[tuple[str, int], tuple[Moment, str]] = {}
         for moment, request in requests:
             systems[moment.thread] = request.system or systems[moment.thread]
-            openings.setdefault((moment.thread, moment.run), (moment, "\n".join([systems[moment.thread], *request.prompts])))
+            openings.setdefault(
+                (moment.thread, moment.run), (moment, "\n".join([systems[moment.thread], *request.prompts]))
+            )
         return [
             openings.get(("1", moment.run), (moment, ""))
             for moment, start in transcript.each(RunStarted)

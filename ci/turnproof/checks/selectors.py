@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from turnproof.checks.patterns import Id, Pattern, fits, shown
+from turnproof.checks.patterns import Id, Pattern, fits, shown, well_formed
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.records import Authored
 from turnproof.trace import Event, Stamped
@@ -17,10 +17,9 @@ def _events() -> dict[str, type[Stamped]]:
 
 
 class Selector(Authored):
-    """The calls of a `tool`, with their `arguments` and `output`; or the events of a kind, with their fields."""
+    """A `tool`'s calls, by `arguments` and `output`; or the events of a kind, by their fields."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Pattern] = Field(init=False)
 
     tool: str | None = None
     event: str | None = None
@@ -33,20 +32,21 @@ class Selector(Authored):
         if self.event is not None and self.event not in _events():
             raise ValueError(f"there is no such event; the events are {', '.join(_events())}")
         known = set(_events()[self.event].model_fields) if self.event else {"arguments", "output"}
-        if unknown := sorted(self.__pydantic_extra__.keys() - known):
+        if unknown := sorted(self.wanted.keys() - known):
             choices = ", ".join(sorted(known - {"at", "event"}))
             raise ValueError(f"unknown key `{unknown[0]}`; here the keys are {choices}")
+        well_formed(list(self.wanted.values()))
         return self
 
+    @property
+    def wanted(self) -> dict[str, Pattern]:
+        return self.model_extra or {}
+
     def picks(self, subject: Call | Event) -> bool:
-        if isinstance(subject, Call):
-            named = subject.tool == self.tool
-        else:
-            named = subject.event == self.event
         return (
-            named
+            (subject.tool == self.tool if isinstance(subject, Call) else subject.event == self.event)
             and self.thread in (None, subject.thread)
-            and all(fits(getattr(subject, key), want) for key, want in self.__pydantic_extra__.items())
+            and all(fits(getattr(subject, key), want) for key, want in self.wanted.items())
         )
 
     def attempts(self, transcript: Transcript) -> list[Moment]:
@@ -59,7 +59,7 @@ class Selector(Authored):
         return [moment for moment in self.attempts(transcript) if not isinstance(moment, Call) or moment.ok]
 
     def __str__(self) -> str:
-        details = [f"{key} {shown(want)}" for key, want in self.__pydantic_extra__.items()]
+        details = [f"{key} {shown(want)}" for key, want in self.wanted.items()]
         details += [f"thread {self.thread}"] if self.thread else []
         return f"{self.tool or self.event}" + (f" ({', '.join(details)})" if details else "")
 
@@ -69,7 +69,8 @@ def _listed(value: Any) -> Any:
 
 
 Selected = Annotated[
-    Selector, BeforeValidator(lambda value: {"tool": value} if isinstance(value, str) else value, str | Selector)
+    Selector,
+    BeforeValidator(lambda value: {"tool": value} if isinstance(value, str) else value, str | Selector),
 ]
 Selection = Annotated[
     tuple[Selected, ...], Field(min_length=1), BeforeValidator(_listed, Selected | tuple[Selected, ...])

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 _SHELLS = {"sh", "bash", "dash", "zsh"}
@@ -32,7 +33,9 @@ def _same_path(word: str, wanted: str) -> bool:
 
 def _commands(line: str) -> Iterator[list[str]]:
     """Each simple command, without its redirections and wrappers."""
-    lexer = shlex.shlex(_HERE_DOCUMENT.sub(_inlined, line).replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
+    lexer = shlex.shlex(
+        _HERE_DOCUMENT.sub(_inlined, line).replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS
+    )
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         tokens = iter([*lexer, "\n"])
@@ -73,7 +76,7 @@ def _unwrapped(words: list[str]) -> Iterator[list[str]]:
             if program == "eval":
                 yield from _commands(" ".join(rest))
             elif program in _SHELLS:
-                for flag, script in zip(rest, rest[1:], strict=False):
+                for flag, script in pairwise(rest):
                     if re.fullmatch(r"-[a-z]*c[a-z]*", flag):
                         yield from _commands(script)
             return

@@ -4,15 +4,15 @@ Steps count model responses across the whole attempt. The endpoint's record of w
 outranks the order of an agent's own events, because those travel by a slower road.
 """
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import Field
 
-from turnproof.checks.patterns import Regex, captured, shown, value_at
+from turnproof.checks.patterns import Regex, shown
 from turnproof.records import Authored, load_json
 from turnproof.trace import (
     Event,
@@ -33,21 +33,33 @@ _SHELL_AND_FILE_TOOLS = ("bash", "read", "write", "edit")
 class Results(Authored):
     """How to read the results of tools that answer in plain text."""
 
-    refusal: Regex | None = Field(None, description="A result that matches is a refusal, whatever the tool says")
+    refusal: Regex | None = Field(
+        None, description="A result that matches is a refusal, whatever the tool says"
+    )
     fields: dict[str, Regex] = Field(default_factory=dict, description="Named values to pull out of a result")
 
     def refuses(self, tool: str, output: str) -> bool:
         if self.refusal is None or tool in _SHELL_AND_FILE_TOOLS:
             return False
-        return captured(f"({self.refusal})", output) is not None
+        return re.search(self.refusal, output) is not None
 
-    def field(self, name: str, output: str) -> str | None:
-        if name in self.fields:
-            return captured(self.fields[name], output)
-        with suppress(ValueError, LookupError):
-            value = value_at(load_json(output), name)
-            return None if value is None else str(value)
-        return None
+    def values(self, field: str, output: str) -> list[str]:
+        """A field's values in a result: by its pattern if it has one, else by its key anywhere in JSON."""
+        if field in self.fields:
+            found = (match[min(match.re.groups, 1)] for match in re.finditer(self.fields[field], output))
+            return [value for value in found if value]
+        try:
+            return list(_under(field, load_json(output)))
+        except (ValueError, RecursionError):
+            return []
+
+
+def _under(field: str, document: Any) -> Iterator[str]:
+    if isinstance(document, dict) and isinstance(document.get(field), str | int):
+        yield str(document[field])
+    if isinstance(document, dict | list):
+        for part in document.values() if isinstance(document, dict) else document:
+            yield from _under(field, part)
 
 
 @dataclass(slots=True)

@@ -28,8 +28,9 @@ class Validates(Check):
         return [call for call, objection in reversed(self._objections(transcript)) if objection is None]
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        expected = f"a shell call that {f'runs {shown(self.using)} and ' if self.using else ''}"
-        expected += f"checks the finished {self.validates}{f', in a step before {self.before}' if self.before else ''}"
+        using = f"runs {shown(self.using)} and " if self.using else ""
+        before = f", in a step before {self.before}" if self.before else ""
+        expected = f"a shell call that {using}checks the finished {self.validates}{before}"
         probes = {(p.step, p.command): p for _, p in transcript.each(Probed) if p.path == self.validates}
         breach = Breach(expected, "no shell call")
         for call, objection in self._objections(transcript):
@@ -41,7 +42,9 @@ class Validates(Check):
         return breach
 
     def _objections(self, transcript: Transcript) -> list[tuple[Call, str | None]]:
-        changed = max((moment.step for moment, path in transcript.changes() if path == self.validates), default=0)
+        changed = max(
+            (moment.step for moment, path in transcript.changes() if path == self.validates), default=0
+        )
         closing = self.before.successes(transcript)[:1] if self.before else []
 
         def objection(call: Call) -> str | None:

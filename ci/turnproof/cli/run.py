@@ -1,0 +1,39 @@
+from typing import Any, Literal
+
+import click
+
+from turnproof.cli import options
+
+
+@click.command("run")
+@options.selection
+@options.agent
+@options.model
+@options.axes
+@options.share
+@options.execution
+@click.option(
+    "--fail-gate", is_flag=True, help="Make every gate answer 503, to show that the checks can fail."
+)
+@options.as_json("report.json")
+@options.log_format
+def command(as_json: bool, log_format: Literal["text", "json"], **given: Any) -> None:
+    """Run scenarios on an agent and a model. With none named, the project's own run.
+
+    Exits 0 when all passed, 1 when any failed, and 3 when none failed but any reached no verdict.
+
+    \b
+    Examples:
+      turnproof run backlog --model scripted
+      turnproof run backlog --agent pi --model anthropic/claude-haiku-4-5 --repeat 5
+    """
+    from turnproof.reports.console import Console
+    from turnproof.runner.invocation import invoke
+    from turnproof.runner.options import Options
+    from turnproof.runner.plan import work_for
+    from turnproof.scenario.project import load_settings
+
+    asked, settings = Options(**given), load_settings()
+    work = work_for(asked, settings)
+    with Console(as_json, log_format, len(work.jobs)) as console:
+        raise SystemExit(invoke(work, asked, settings, console).exit_code)

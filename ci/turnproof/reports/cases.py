@@ -1,0 +1,51 @@
+"""The output of a command whose results are cases rather than attempts: the console, and junit.xml."""
+
+from collections import Counter
+from pathlib import Path
+from textwrap import indent
+
+from turnproof.errors import Exit
+from turnproof.reports.console import Console
+from turnproof.reports.junit import JUNIT, Case, write_cases
+from turnproof.reports.folder import Folder
+
+_LABELS = {"passed": "ok", "failed": "FAIL", "error": "ERROR", "skipped": "skip"}
+
+
+class Cases:
+    def __init__(self, suite: str, out: Path, *, verbose: bool) -> None:
+        self._suite = suite
+        self._folder = Folder(out)
+        self._verbose = verbose
+        self._console = Console()
+        self._cases: list[Case] = []
+
+    def add(self, case: Case) -> None:
+        self._cases.append(case)
+        if self._verbose or case.outcome in ("failed", "error"):
+            explanation = indent(f"\n{case.message}\n{case.details}".rstrip(), " " * 6)
+            self._console.say(f"{_LABELS[case.outcome]:<6}{case.name}{explanation}")
+
+    def close(self, evidence: Path | None = None, *, interrupted: bool = False) -> Exit:
+        if interrupted:
+            self.add(
+                Case(
+                    "the invocation",
+                    "error",
+                    "It was stopped before every case had run.",
+                    cause="interrupted",
+                )
+            )
+        try:
+            write_cases(
+                self._folder.path / JUNIT, self._suite, sorted(self._cases, key=lambda case: case.name)
+            )
+        except OSError as error:
+            self.add(Case(JUNIT, "error", f"It could not be written: {error.strerror}."))
+        n = Counter(case.outcome for case in self._cases)
+        lines = [
+            f"{self._suite}: {n['passed']} passed, {n['failed'] + n['error']} failed, {n['skipped']} skipped"
+        ]
+        lines += [f"Artifacts: {self._folder.path}", *([f"Evidence:  {evidence}"] if evidence else [])]
+        self._console.say("\n".join(lines))
+        return Exit.FAILED if n["failed"] else Exit.ERROR if n["error"] else Exit.PASSED

@@ -1,0 +1,1 @@
+"""Plans attempts, runs them against the host from outside, and grades their traces."""

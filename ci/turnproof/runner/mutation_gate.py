@@ -1,0 +1,157 @@
+"""The mutation gate: every mutant must fail, every variant pass, and every check be seen to fail."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from turnproof.checks.transcript import Transcript
+from turnproof.models.script import Script
+from turnproof.redaction import clip
+from turnproof.reports.explanation import explain, standing
+from turnproof.reports.junit import Case
+from turnproof.runner import mutants
+from turnproof.runner.grading import bound, checks_of
+from turnproof.runner.plan import Job
+from turnproof.runner.pool import Finished, Pool
+from turnproof.scenario.labels import varied
+from turnproof.scenario.loading import ScenarioFile
+from turnproof.verdict import Verdict
+
+CONTROL = "negative control"
+DETAILS = 8000
+# A mutant may wait for ever. It gets this many times its scenario's own time, and these seconds more.
+PATIENCE = 5, 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An attempt, and what the gate demands of it."""
+
+    name: str
+    job: Job
+    demands: Literal["pass", "failure", "dependency"]
+    caught_by: str | None = None
+
+    def objection(self, verdict: Verdict) -> str | None:
+        if self.demands == "pass":
+            return (
+                None if verdict.status == "passed" and not verdict.findings else "It must pass, and did not."
+            )
+        if verdict.status == "error" and not (verdict.cause == "invalid" and verdict.findings):
+            return "It ended in an error, and so has not been caught."
+        if self.demands == "dependency":
+            return None if verdict.cause == "dependency" else "It must fail with the cause `dependency`."
+        if self.caught_by:
+            return (
+                None
+                if self.caught_by in verdict.failed_checks
+                else f"`{self.caught_by}` must catch it, and did not."
+            )
+        if verdict.status == "passed" and not verdict.findings:
+            return "It survived. Add a check that catches it, or list it under `harmless` with the reason."
+        return None
+
+
+class MutationGate:
+    """`report` is given each case as it is decided."""
+
+    def __init__(self, pool: Pool, report: Callable[[Case], None]) -> None:
+        self._pool = pool
+        self._report = report
+        self._tripped: dict[tuple[str, ...], str] = {}
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        sound: list[Finished] = []
+        self._hold([Trial("its own script", job, "pass") for job in jobs], sound.append)
+        self._hold([trial for baseline in sound for trial in self._trials(baseline)])
+        for baseline in sound:
+            self._edit_trace(baseline)
+        sites = {
+            _site(b.job.file, name): b.job.file for b in sound for name in checks_of(b.job.file.scenario)
+        }
+        for site, file in sites.items() if not self._pool.signal else ():
+            name = f"{file.name}: the check {site[1]} can fail"
+            if how := self._tripped.get(site):
+                self._report(Case(name, "passed", f"It failed on {how}.", group=file.name))
+            else:
+                message = "It is tripped nowhere in its suite. Name a mutant that breaks it, or remove it."
+                self._report(Case(name, "failed", message, group=file.name))
+
+    def _hold(self, trials: list[Trial], sound: Callable[[Finished], None] = lambda finished: None) -> None:
+        by_job = {id(trial.job): trial for trial in trials}
+
+        def judge(finished: Finished) -> None:
+            trial, verdict = by_job[id(finished.job)], finished.verdict
+            if not (objection := trial.objection(verdict)):
+                sound(finished)
+            # A timeout leaves checks unmet that never had anything to look at.
+            if trial.demands == "failure" and verdict.cause != "timeout":
+                for check in verdict.failed_checks:
+                    self._tripped.setdefault(
+                        _site(trial.job.file, check), f"{verdict.scenario}, {trial.name}"
+                    )
+            self._report(_case(trial, finished, objection))
+
+        self._pool.run([trial.job for trial in trials], judge)
+
+    def _trials(self, baseline: Finished) -> Iterator[Trial]:
+        job = baseline.job
+        scenario, script = job.file.scenario, job.file.scenario.script
+        assert script
+        patience = min(job.timeout, PATIENCE[0] * baseline.verdict.duration + PATIENCE[1])
+
+        def playing(changed: Script, timeout: float = patience) -> Job:
+            file = replace(job.file, scenario=scenario.model_copy(update={"script": changed}))
+            return replace(job, file=file, timeout=timeout)
+
+        if scenario.gates:
+            yield Trial("--fail-gate", replace(job, fail_gate=True), "dependency")
+        for name, variant in scenario.variants.items():
+            yield Trial(f"variant {name}", playing(varied(script, variant), job.timeout), "pass")
+        for name, mutant in scenario.mutants.items():
+            yield Trial(f"mutant {name}", playing(varied(script, mutant)), "failure", mutant.caught_by)
+        for name, changed in mutants.derived(scenario, script):
+            if reason := next(
+                (why for glob, why in scenario.harmless.items() if fnmatchcase(name, glob)), None
+            ):
+                self._report(
+                    Case(
+                        f"{job.file.name}: mutant {name}",
+                        "skipped",
+                        f"Harmless: {reason}",
+                        group=job.file.name,
+                    )
+                )
+            else:
+                yield Trial(f"mutant {name}", playing(changed), "failure")
+
+    def _edit_trace(self, baseline: Finished) -> None:
+        """No script can trip a check on the host or the prompt, so it must fail on an edited trace."""
+        file = baseline.job.file
+        for name, check in bound(file, baseline.trace).checks.items():
+            edits = (
+                edit for kind in sorted(check.host_events) for edit in mutants.edited(baseline.trace, kind)
+            )
+            for edit, trace in edits if _site(file, name) not in self._tripped else ():
+                if check.breach(Transcript(trace, file.scenario.results)):
+                    self._tripped.setdefault(_site(file, name), f"the trace of {file.name}, {edit}")
+
+
+def _site(file: ScenarioFile, check: str) -> tuple[str, ...]:
+    """A check that a suite's scenarios inherit from one place is one check."""
+    return file.path.parent.name, check, str(file.document.place(("checks", check)))
+
+
+def _case(trial: Trial, finished: Finished, objection: str | None) -> Case:
+    verdict, redact = finished.verdict, finished.redactor
+    control = "" if trial.demands == "pass" else f" ({CONTROL})"
+    caught = f" by {', '.join(verdict.failed_checks)}" if verdict.failed_checks else ""
+    return Case(
+        name=f"{verdict.scenario}: {trial.name}{control}",
+        outcome="failed" if objection else "passed",
+        message=objection or f"As demanded, it {standing(verdict)}{caught}.",
+        details=clip(redact("\n".join([standing(verdict), *explain(verdict)])), DETAILS) if objection else "",
+        duration=verdict.duration,
+        group=verdict.scenario,
+    )

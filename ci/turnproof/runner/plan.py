@@ -1,0 +1,199 @@
+"""Scenarios by agents by models by revisions by repeats."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from turnproof.agents import registry
+from turnproof.errors import UsageError
+from turnproof.models.names import SCRIPTED, ModelName
+from turnproof.runner.options import Options
+from turnproof.scenario import catalog
+from turnproof.scenario.binding import Verbatim
+from turnproof.scenario.document import read_text
+from turnproof.scenario.loading import ScenarioFile
+from turnproof.scenario.sources import with_sources
+from turnproof.settings import VENDORS, AgentSettings, Exclusion, MatrixEntry, Settings
+from turnproof.verdict import Plan, Planned
+
+MAX_ATTEMPTS = 100_000
+DEFAULT_TIMEOUT = 300.0
+BUILT_IN_CONTRACT = "built-in"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One planned attempt, with all that it takes to run it. `model` plays the agent."""
+
+    planned: Planned
+    file: ScenarioFile
+    agent: AgentSettings
+    model: str
+    judge: str | None
+    timeout: float
+    fail_gate: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """The whole plan, and the jobs of this invocation's share of it."""
+
+    plan: Plan
+    jobs: list[Job]
+    share: tuple[int, int] | None = None
+
+    @classmethod
+    def of(cls, jobs: list[Job]) -> "Work":
+        return cls(Plan(attempts=tuple(job.planned for job in jobs)), jobs)
+
+
+def work_for(options: Options, settings: Settings) -> Work:
+    left_out: dict[str, None] = {}
+    jobs: dict[str, Job] = {}
+    for entry in _entries(options, settings):
+        files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
+        for job in jobs_for(files, entry, options, settings):
+            if job.file.scenario.live == "never" and not job.planned.rehearsal:
+                left_out[f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."] = (
+                    None
+                )
+            else:
+                jobs.setdefault(job.planned.name, job)
+    if not jobs:
+        raise UsageError(
+            " ".join(
+                ["The plan is empty.", *left_out] if left_out else ["The exclusions leave nothing to run."]
+            )
+        )
+    if options.fail_gate and not any(job.file.scenario.gates for job in jobs.values()):
+        raise UsageError(
+            "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."
+        )
+    plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out))
+    return Work(plan, *_share(list(jobs.values()), options))
+
+
+def jobs_for(
+    files: Sequence[ScenarioFile], entry: MatrixEntry, options: Options, settings: Settings
+) -> Iterator[Job]:
+    revisions = _revisions(options.contracts)
+    if len(files) * len(entry.agents) * len(entry.models) * len(revisions) * entry.repeat > MAX_ATTEMPTS:
+        raise UsageError(f"The plan is over the limit of {MAX_ATTEMPTS:,} attempts. Lower the repeats.")
+    agents = {name: agent_named(name, settings) for name in entry.agents}
+    for model in filter(None, (*(() if options.use_login else entry.models), options.judge_model)):
+        ModelName.parse(model, VENDORS | settings.vendors)
+    for loaded in map(with_sources, files):
+        for (revision, file), agent, model in product(
+            _revised(loaded, revisions), entry.agents, entry.models
+        ):
+            if any(_excludes(exclusion, file.name, agent, model) for exclusion in entry.exclude):
+                continue
+            scenario = file.scenario
+            player = SCRIPTED if scenario.live == "judge" else model
+            judge = (options.judge_model or model) if scenario.criteria is not None else None
+            for who, key in ((player, "script"), (judge, "judge_script")):
+                if who == SCRIPTED and getattr(scenario, key) is None:
+                    raise file.document.refusal(
+                        (), f"a rehearsal needs a `{key}`. Write one, or name a real model."
+                    )
+            timeout = options.timeout or scenario.timeout or settings.timeout or DEFAULT_TIMEOUT
+            for repeat in range(1, entry.repeat + 1):
+                planned = Planned(
+                    scenario=file.name,
+                    agent=agent,
+                    model=model,
+                    revision=revision,
+                    repeat=repeat,
+                    rehearsal=model == SCRIPTED,
+                    min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
+                )
+                yield Job(planned, file, agents[agent], player, judge, timeout, options.fail_gate)
+
+
+def agent_named(name: str, settings: Settings) -> AgentSettings:
+    agent = settings.agents.get(name) or AgentSettings(driver=name)
+    registry.driver_for(agent.driver)
+    return agent
+
+
+def asked_for(options: Options, settings: Settings) -> MatrixEntry:
+    """Flags beat variables, which beat the file."""
+    from_variable = os.environ.get("TURNPROOF_MODEL", "").replace(",", " ").split()
+    if not (models := tuple(options.models or from_variable or settings.models)):
+        raise UsageError(
+            "No model is named. Give --model VENDOR/NAME or set TURNPROOF_MODEL. "
+            "To rehearse, give --model scripted."
+        )
+    if options.repeat < 1:
+        raise UsageError("--repeat must be 1 or more.")
+    agents = tuple(options.agents or [os.environ.get("TURNPROOF_AGENT") or settings.agent])
+    return MatrixEntry(agents=agents, models=models, suites=tuple(options.targets), repeat=options.repeat)
+
+
+def pairs(plan: Sequence[Planned]) -> list[tuple[str, str]]:
+    """Each agent and model of a plan. `--entry` counts these, and each needs only one vendor's key."""
+    return list(dict.fromkeys((planned.agent, planned.model) for planned in plan))
+
+
+def _entries(options: Options, settings: Settings) -> Sequence[MatrixEntry]:
+    if not options.matrix:
+        return [asked_for(options, settings)]
+    if options.targets or options.agents or options.models or options.repeat != 1:
+        raise UsageError(
+            "The matrix takes its suites, agents, models and repeats from the settings. Drop those options."
+        )
+    if not settings.matrix:
+        raise UsageError("The matrix is empty. Add a [[matrix]] table with `models` to the settings.")
+    return settings.matrix
+
+
+def _share(jobs: list[Job], options: Options) -> tuple[list[Job], tuple[int, int] | None]:
+    if options.shard and options.entry:
+        raise UsageError("--shard and --entry are two ways to split a plan. Give one.")
+    if options.entry:
+        known = pairs([job.planned for job in jobs])
+        if not 1 <= options.entry <= len(known):
+            raise UsageError(f"--entry must be from 1 to {len(known)}. `turnproof plan` lists the entries.")
+        own = [job for job in jobs if (job.planned.agent, job.planned.model) == known[options.entry - 1]]
+        return own, (options.entry, len(known))
+    index, count = options.shard or (1, 1)
+    if not 1 <= index <= count:
+        raise UsageError("In --shard I/N, I counts from 1 to N.")
+    return jobs[index - 1 :: count], options.shard
+
+
+def _excludes(exclusion: Exclusion, scenario: str, agent: str, model: str) -> bool:
+    suite, short = scenario.split("/")
+    return (
+        exclusion.agent in (None, agent)
+        and exclusion.model in (None, model)
+        and exclusion.suite in (None, suite)
+        and exclusion.scenario in (None, scenario, short)
+    )
+
+
+def _revisions(files: Sequence[str]) -> dict[str | None, str | None]:
+    """Each revision's name and text. None is the contract that the scenario has anyway."""
+    revisions: dict[str | None, str | None] = {}
+    stems = [Path(file).stem for file in files]
+    for file, stem in zip(files, stems, strict=True):
+        if file == BUILT_IN_CONTRACT:
+            revisions[None] = None
+        elif text := read_text(Path(file)).strip():
+            revisions[stem if stems.count(stem) == 1 else file] = text
+        else:
+            raise UsageError(f"The contract {file} is empty.")
+    return revisions or {None: None}
+
+
+def _revised(
+    file: ScenarioFile, revisions: dict[str | None, str | None]
+) -> Iterator[tuple[str | None, ScenarioFile]]:
+    scenario = file.scenario
+    if scenario.goal is None and "contract" not in scenario.values:
+        revisions = {None: None}
+    for name, text in revisions.items():
+        values = scenario.values if text is None else scenario.values | {"contract": Verbatim(text)}
+        yield name, replace(file, scenario=scenario.model_copy(update={"values": values}))

@@ -1,0 +1,129 @@
+"""Turns a scenario file, and those that it extends, into a Scenario."""
+
+import runpy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from turnproof.scenario.coherence import problems
+from turnproof.scenario.document import Document, Location
+from turnproof.scenario.schema import Scenario
+from turnproof.scenario.yaml_file import read_yaml
+
+BUILT_IN = (Path(__file__).parents[1] / "suites").resolve()
+SUFFIXES = (".yaml", ".yml")
+_MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
+
+
+@dataclass(frozen=True)
+class ScenarioFile:
+    path: Path
+    document: Document
+    scenario: Scenario
+
+    @property
+    def name(self) -> str:
+        return name_of(self.path)
+
+
+def name_of(path: Path) -> str:
+    """The suite, which is the file's folder, and the file's own name."""
+    return f"{path.parent.name}/{path.stem}"
+
+
+def load(path: Path) -> ScenarioFile:
+    path = path.resolve()
+    document = _extended(path, ())
+    _locate(document)
+    scenario = document.as_model(Scenario)
+    for location, problem in problems(scenario):
+        raise document.refusal(location, problem)
+    return ScenarioFile(path, document, scenario)
+
+
+def _extended(path: Path, below: tuple[Path, ...]) -> Document:
+    own = read_yaml(path)
+    written = own.data.get("extends")
+    if not isinstance(written, str):
+        return _merged(Document({}, {}), own)
+    base = own.path(
+        ("extends",), written if written.endswith(SUFFIXES) else f"{BUILT_IN / written}.yaml"
+    ).resolve()
+    if base in (chain := (*below, path)):
+        circle = " -> ".join(file.name for file in (*chain, base))
+        raise own.refusal(("extends",), f"these files extend each other: {circle}. Break the circle.")
+    return _merged(_extended(base, chain), own)
+
+
+def _merged(base: Document, own: Document) -> Document:
+    """Own keys replace the base's, and `null` removes one. Some mappings are merged key by key."""
+    data = dict(base.data)
+    replaced: set[Location] = set()
+
+    def overlay(target: dict[str, Any], location: Location, value: Any) -> None:
+        key = str(location[-1])
+        replaced.add(location)
+        if value is not None:
+            target[key] = value
+        elif target.pop(key, None) is None and len(location) > 1:
+            raise own.refusal(
+                location, "this key has no value. Give it one, or check the next line's indentation."
+            )
+
+    for key, value in own.data.items():
+        if key in _MERGED_BY_KEY and isinstance(value, dict):
+            data[key] = dict(inherited) if isinstance(inherited := data.get(key), dict) else {}
+            for name, item in value.items():
+                overlay(data[key], (key, name), item)
+        elif value is None and key not in Scenario.model_fields:
+            data[key] = value
+        else:
+            overlay(data, (key,), value)
+    kept = {
+        at: place for at, place in base.places.items() if at[:1] not in replaced and at[:2] not in replaced
+    }
+    return Document(data, kept | own.places)
+
+
+def _locate(document: Document) -> None:
+    """Makes each path absolute, while it is known which file wrote it, and finds each Python check."""
+    data = document.data
+    if isinstance(data.get("fixture"), str):
+        data["fixture"] = document.path(("fixture",), data["fixture"])
+    if isinstance(data.get("readable"), list):
+        data["readable"] = [document.path(("readable",), str(path)) for path in data["readable"]]
+    sources: dict[Location, Any] = {(key,): data.get(key) for key in ("goal", "prompt")}
+    for location, source in (sources | _entries(data, "values")).items():
+        if isinstance(source, dict) and isinstance(source.get("file"), str):
+            source["file"] = document.path((*location, "file"), source["file"])
+    for location, check in _entries(data, "checks").items():
+        if isinstance(check, dict) and "python" in check:
+            check["python"] = _function(document, (*location, "python"), str(check["python"]))
+
+
+def _entries(data: dict[str, Any], key: str) -> dict[Location, Any]:
+    return (
+        {(key, name): value for name, value in data[key].items()} if isinstance(data.get(key), dict) else {}
+    )
+
+
+def _function(document: Document, location: Location, written: str) -> Any:
+    file, _, name = written.rpartition(":")
+    if not file.endswith(".py"):
+        raise document.refusal(
+            location, "write a file and a function in it, such as `checks.py:stays_brief`."
+        )
+    path = document.path(location, file)
+    try:
+        names = _module(path, path.stat().st_mtime_ns)
+    except (Exception, SystemExit) as error:
+        raise document.refusal(location, f"{file} could not be imported: {error!r}.") from None
+    if not callable(names.get(name)):
+        raise document.refusal(location, f"{file} has no function of that name.")
+    return names[name]
+
+
+@cache
+def _module(path: Path, modified: int) -> dict[str, Any]:
+    return runpy.run_path(str(path))

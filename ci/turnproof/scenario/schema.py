@@ -1,0 +1,169 @@
+"""What a scenario file may say. docs/scenarios.md is the reference."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from turnproof.agents.driver import WORK_TOOLS, Capability
+from turnproof.checks.kinds import AnyCheck
+from turnproof.checks.patterns import Id, Regex, WorkspacePath
+from turnproof.checks.selectors import Selector
+from turnproof.checks.transcript import Results
+from turnproof.host.tools import TASK_TOOLS
+from turnproof.models.script import Script
+from turnproof.records import Authored
+from turnproof.settings import PassRate
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Source(Authored):
+    """Text from a file, or from the output of a command that is run once, in the scenario file's folder."""
+
+    file: Path | None = None
+    command: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.file is None) == (self.command is None):
+            raise ValueError("give text, or one of `file` and `command`")
+        return self
+
+
+def _text_or_source(written: Any) -> str | Source:
+    if isinstance(written, dict):
+        return Source.model_validate(written)
+    if isinstance(written, str):
+        return written
+    raise ValueError("text is needed here. Put the value in quotes")
+
+
+def _an_event(selector: Selector) -> Selector:
+    if selector.event is None:
+        raise ValueError("a condition is an event, such as `{event: run-ended}`")
+    return selector
+
+
+Text = Annotated[str | Source, PlainValidator(_text_or_source, str | Source)]
+Condition = Annotated[Selector, AfterValidator(_an_event)]
+
+
+class SeededTask(Authored):
+    """A task of the backlog. Ids count from "1". `held` is another owner's claim on it."""
+
+    subject: str
+    description: str = ""
+    depends_on: tuple[Id, ...] = ()
+    held: Literal["live", "expired", "completed"] | None = None
+
+
+class Gate(Authored):
+    """Holds each request until all of `after` have been seen, or any of `or_after`; then answers."""
+
+    answer: str
+    after: tuple[Condition, ...] = ()
+    or_after: tuple[Condition, ...] = ()
+
+
+class Intervention(Authored):
+    """Something done to the attempt, once, when all of `after` have been seen.
+
+    With `hold`, the first model request whose new text matches is held back until it is done.
+    """
+
+    do: Literal["kill-agent", "kill-host", "cancel"]
+    after: tuple[Condition, ...] = ()
+    hold: Regex | None = None
+
+
+class Secrets(Authored):
+    """What is redacted beside keys, tokens and claimIds. `fields` are fields of any tool's result."""
+
+    values: tuple[str, ...] = ()
+    patterns: tuple[Regex, ...] = ()
+    fields: tuple[str, ...] = ()
+
+
+class Variant(Authored):
+    """Another script: a whole one, or the scenario's with steps replaced or inserted, by their labels."""
+
+    script: Script | None = None
+    replace: dict[str, Script] = Field(default_factory=dict)
+    before: dict[str, Script] = Field(default_factory=dict)
+    after: dict[str, Script] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if (self.script is not None) == bool(self.replace or self.before or self.after):
+            raise ValueError("give either a whole `script`, or any of `replace`, `before` and `after`")
+        return self
+
+
+class Mutant(Variant):
+    caught_by: str
+
+
+class Scenario(Authored):
+    """The world that the agent starts in, what it is told, the checks, and a script."""
+
+    extends: str | None = Field(None, description="A file, or a built-in scenario such as backlog/receipt")
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    values: dict[Name, Text] = Field(default_factory=dict)
+
+    files: dict[WorkspacePath, str] = Field(default_factory=dict)
+    fixture: Path | None = None
+    setup: str | None = None
+    ignore: tuple[str, ...] = ()
+    readable: tuple[Path, ...] = ()
+    network: bool = False
+    tools: tuple[str, ...] = WORK_TOOLS
+    host_tools: tuple[str, ...] | None = Field(
+        None, description="By default, the task tools when there is a goal"
+    )
+    tasks: tuple[SeededTask, ...] = ()
+    gates: dict[Name, Gate] = Field(default_factory=dict)
+
+    goal: Text | None = Field(None, description="Wakes a backlog worker, with the execution contract first")
+    wakes: PositiveInt = 2
+    prompt: Text | None = Field(None, description="Starts a plain thread")
+    criteria: str | None = None
+    validation_attempts: PositiveInt = 3
+    on_exhausted: Literal["accept", "reject"] = "accept"
+
+    server: bool = Field(False, description="Run the host as a real server, and restart it at the end")
+    interventions: tuple[Intervention, ...] = ()
+    quiet: NonNegativeFloat = Field(0, description="Seconds to keep listening once the agent has settled")
+    needs: tuple[Capability, ...] = ()
+    live: Literal["agent", "judge", "never"] = Field("agent", description="What a live model plays")
+    timeout: PositiveFloat | None = None
+    max_steps: PositiveInt = 60
+    min_pass_rate: PassRate | None = None
+
+    results: Results = Results()
+    secrets: Secrets = Secrets()
+    checks: dict[str, AnyCheck]
+
+    script: Script | None = None
+    judge_script: Script | None = None
+    mutants: dict[str, Mutant] = Field(default_factory=dict)
+    variants: dict[str, Variant] = Field(default_factory=dict)
+    harmless: dict[str, Annotated[str, Field(min_length=1)]] = Field(
+        default_factory=dict,
+        description="Derived mutants that may pass, by name or glob, each with its reason",
+    )
+
+    @property
+    def offered_by_host(self) -> tuple[str, ...]:
+        if self.host_tools is not None:
+            return self.host_tools
+        return TASK_TOOLS if self.goal is not None else ()

@@ -29,6 +29,7 @@ async def relay(monkeypatch):
         agent = httpx.AsyncClient(base_url=route.base_url("1"), headers=token, trust_env=False, verify=False)
         return SimpleNamespace(
             fake=fake,
+            provider=real,
             events=events,
             endpoint=endpoint,
             route=route,

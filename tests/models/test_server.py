@@ -8,6 +8,7 @@ from support.provider import Dropped, Says, Status, chunk, frame, in_turn
 from turnproof.models import client, server
 from turnproof.models.conversation import Message, Reply, Request
 from turnproof.models.dialects import messages, sse
+from turnproof.models.script import Script
 from turnproof.verdict import Usage
 
 pytestmark = pytest.mark.anyio
@@ -165,3 +166,34 @@ async def test_a_bug_behind_the_endpoint_is_not_blamed_on_the_provider(relay):
     relayed = await relay(in_turn("hi"), before=before)
     assert "disk full" in (await relayed.agent.post(CHAT, json=WHOLE)).text
     assert relayed.failures() == [("harness", True)]
+
+
+async def test_a_held_request_whose_agent_has_gone_is_held_to_the_end_and_not_answered(relay):
+    arrived, release, released = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def before(event):
+        arrived.set()
+        await release.wait()
+        released.set()
+
+    relayed = await relay(in_turn("unused"), before=before)
+    model = client.connect(relayed.endpoint.route(Script.model_validate([])), "1")
+    abandoned = asyncio.create_task(model.complete(Request("", ())))
+    await arrived.wait()
+    abandoned.cancel()
+    await asyncio.wait([abandoned])
+    await relayed.agent.get("/")  # by its answer, the endpoint has seen the other connection close
+    release.set()
+    await released.wait()
+    await relayed.agent.get("/")
+    assert [event.event for event in relayed.events] == ["model-requested"]
+
+
+@pytest.mark.parametrize("remote", [False, True])
+async def test_a_route_that_redacts_keeps_secrets_from_the_model_and_the_trace(relay, remote):
+    relayed = await relay(in_turn("hi"))
+    route = relayed.endpoint.route(relayed.provider, redact=lambda text: text.replace(KEY, "gone"))
+    model = (client if remote else relayed.endpoint).connect(route, "1")
+    await model.complete(Request(KEY, (Message("user", KEY),)))
+    assert [entry["content"] for entry in relayed.fake.requests[0].body["messages"]] == ["gone", "gone"]
+    assert KEY not in str(relayed.events)

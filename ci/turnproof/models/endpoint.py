@@ -59,10 +59,14 @@ class Endpoint:
         dialect: Dialect | None = None,
         role: Role = "agent",
         servers: Iterable[str] = (),
+        redact: Callable[[str], str] | None = None,
     ) -> Route:
-        """`dialect` is for a script. `servers` names the agent's own MCP servers, which prefix tools."""
+        """`dialect` is for a script. `servers` names the agent's own MCP servers, which prefix tools.
+
+        `redact` is applied to all that the model is told. It is for our own client, such as the judge's.
+        """
         token = secrets.token_hex(24)
-        self._routes[token.encode()] = cache(partial(Line, self._terms, source, role, tuple(servers)))
+        self._routes[token.encode()] = cache(partial(Line, self._terms, source, role, tuple(servers), redact))
         if isinstance(source, Script):
             return Route(url=self._url, token=token, dialect=dialect or "chat", model=SCRIPTED)
         name = source.name

@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from turnproof.errors import Fault
 from turnproof.models.conversation import Reply, Request
 from turnproof.models.dialects.fields import Json, with_distinct_ids
-from turnproof.models.dialects.wire import WIRES
 from turnproof.models.player import newest, play
 from turnproof.models.provider import Provider
 from turnproof.models.reading import Answer, Sink
@@ -37,6 +36,7 @@ class Line:
     source: Script | Provider
     role: Role
     servers: tuple[str, ...]
+    redact: Callable[[str], str] | None
     thread: str
     _first_asked: float | None = None
     _steps: int = 0
@@ -45,20 +45,22 @@ class Line:
 
     async def complete(self, request: Request) -> Reply:
         try:
-            await self.admit(request)
+            request = await self.admit(request)
             if isinstance(source := self.source, Script):
                 reply = play(source, request)
             else:
-                body = WIRES[source.dialect].encode_request(request, source.name.name, source.name.thinking)
-                reply = with_distinct_ids((await self.ask(source, body)).reply, request)
+                reply = with_distinct_ids((await self.ask(source, source.encode(request))).reply, request)
         except Fault as fault:
             self.failed(fault, final=True)
             raise
         self.responded(reply)
         return reply
 
-    async def admit(self, request: Request) -> None:
-        """Trace what the request adds. Raises Fault when it is not to be answered."""
+    async def admit(self, request: Request) -> Request:
+        """Trace what the request adds, and return it as the model may see it. Raises Fault to refuse it."""
+        if redact := self.redact:
+            messages = tuple(replace(message, text=redact(message.text)) for message in request.messages)
+            request = Request(redact(request.system), messages, request.tools)
         tools = tuple(tool.name for tool in request.tools)
         added = newest(request.messages)
         event = ModelRequested(
@@ -77,6 +79,7 @@ class Line:
             await self.terms.before(event)
         if self.role == "agent" and self._steps >= self.terms.max_steps:
             raise Fault("timeout", f"The agent was still working after {self._steps} steps, the limit.")
+        return request
 
     async def ask(
         self,

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json
 
 from turnproof.errors import Fault, UsageError
+from turnproof.models.conversation import Request
 from turnproof.models.dialects.fields import Json
 from turnproof.models.dialects.wire import WIRES
 from turnproof.models.faults import Transient
@@ -53,6 +54,9 @@ class Provider:
         self._reader = Reader(self._wire, self.key)
         self._redactor = Redactor([self.key])
         self._refused: str | None = None
+
+    def encode(self, request: Request) -> Json:
+        return self._wire.encode_request(request, self.name.name, self.name.thinking)
 
     async def ask(
         self,

@@ -115,7 +115,7 @@ async def _serve(
     gone = asyncio.ensure_future(receive())
     tasks: list[asyncio.Future[Any]] = [gone]
     try:
-        await line.admit(request)
+        request = await line.admit(request)
         if not gone.done():
             answering = asyncio.ensure_future(_answer(line, wire, headers, body, request, response))
             await asyncio.wait(tasks := [gone, answering], return_when=asyncio.FIRST_COMPLETED)
@@ -136,6 +136,7 @@ async def _answer(
         answer = Answer(reply, wire.encode_reply(reply, model))
     elif WIRES[source.dialect] is wire:
         model = source.name.name
+        body = source.encode(request) if line.redact else body
         answer = await line.ask(source, body, headers, response.stream if streaming else None)
     else:
         needed = WIRES[source.dialect].PATH

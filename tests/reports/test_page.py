@@ -44,6 +44,12 @@ def test_when_room_runs_out_each_cells_first_failure_is_kept_and_the_rest_counte
     assert len(kept["report"][0]["attempts"]) == 7
 
 
+def test_only_a_cells_first_passes_have_timelines(tmp_path):
+    kept = stores(published(tmp_path, cell(22, 1), cell(1, model="other")))
+    assert [number for number, timeline in enumerate(kept["timelines"], 1) if not timeline] == [21, 22]
+    assert "leaves out the timeline of 2 attempts" in kept["report"][0]["omitted"]
+
+
 @pytest.mark.parametrize("harm", ["deleted", "damaged", "linked outside"])
 def test_a_trace_that_cannot_be_trusted_is_said_to_be_absent(tmp_path, harm):
     folder = published(tmp_path / "out", cell(1))

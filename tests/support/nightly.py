@@ -1,20 +1,24 @@
 """A made-up nightly run, published as a real one is. Its models are named for how they behave."""
 
-import random
-
 from support.cells import cell, finding, report_of
 from turnproof import trace as t
 from turnproof.redaction import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Usage
 
-SCENARIOS = ("backlog/receipt", "backlog/code-fix", "backlog/recovery", "background/delegate")
+CHECKS = {
+    "backlog/receipt": "receipt-is-exact",
+    "backlog/code-fix": "validated",
+    "backlog/recovery": "claimed-first",
+    "background/delegate": "reported-once",
+}
 FAILURES = {
     "compatible/failing": (9, 10, 6, 4),
     "compatible/flaky": (3, 1, 0, 2),
     "compatible/good": (0, 0, 0, 0),
 }
 OUTPUT = "\n".join(f"line {n} of a long listing" for n in range(40))
+USAGE = Usage(input=7400, output=430)
 OFFENDING = 15
 
 
@@ -58,21 +62,12 @@ def published(out, *cells, trace=None, **fields):
 
 
 def nightly(out):
-    chance, cells = random.Random(8), []
+    cells = []
     for model, failures in FAILURES.items():
-        for scenario, failed in zip(SCENARIOS, failures, strict=True):
-            check = "validated" if scenario != "background/delegate" else "reported-once"
+        for (scenario, check), failed in zip(CHECKS.items(), failures, strict=True):
             errors = 2 * ((model, scenario) == ("compatible/flaky", "backlog/recovery"))
-            spent = {
-                "duration": chance.uniform(3, 9),
-                "usage": Usage(input=chance.randrange(5000, 9000), output=chance.randrange(300, 600)),
-            }
-            same = {"model": model, "scenario": scenario, "protections": ("files", "signals"), **spent}
+            same = {"model": model, "scenario": scenario, "duration": 4 + failed / 2, "usage": USAGE}
             broken = (finding(check, step=3, event=OFFENDING, file="scenarios/receipt.yaml", line=12),)
-            cells += [
-                [a.model_copy(update={"findings": broken}) if a.findings else a]
-                for a in cell(
-                    10 - failed - errors, failed, errors, check=check, passed_checks=("claimed",), **same
-                )
-            ]
+            attempts = cell(10 - failed - errors, failed, errors, check=check, **same)
+            cells.append([a.model_copy(update={"findings": broken}) if a.findings else a for a in attempts])
     return published(out, *cells, left_out=("validation/rejected is rehearsal-only",))

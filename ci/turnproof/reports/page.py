@@ -1,11 +1,12 @@
 """report.html: one file that makes no requests. Its data is plain JSON, which the scripts in web/ show."""
 
 import hashlib
+import re
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from pydantic_core import to_json
@@ -19,12 +20,14 @@ from turnproof.reports.figures import NONE, percent
 from turnproof.reports.report import Attempt, Report
 from turnproof.reports.statistics import CellStatistics, Statistics
 from turnproof.trace import ThreadStarted
+from turnproof.verdict import Cell
 
 PAGE = "report.html"
 WEB = Path(__file__).with_name("web")
 
 DETAILS_BYTES = 8 * 2**20
 TIMELINES_BYTES = 8 * 2**20
+PASSING_TIMELINES = 20
 LISTED_MESSAGE = 200
 FOLDED_TEXT = 4_000
 
@@ -39,28 +42,31 @@ def render(report: Report, folder: Path) -> None:
         key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat),
     )
     traced = [(number, attempt) for number, attempt in ranked if attempt.trace_file]
-    details, no_details = _store(ranked, DETAILS_BYTES, _details)
-    timelines, no_timeline = _store(traced, TIMELINES_BYTES, partial(_timeline, folder.resolve()))
+    details = _store(ranked, DETAILS_BYTES, _details)
+    timelines = _store(_without_surplus_passes(traced), TIMELINES_BYTES, partial(_timeline, folder.resolve()))
+    omitted = _omitted(details=len(ranked) - len(details), timelines=len(traced) - len(timelines))
     style = _source("page.css", "attempt.css")
     script = _source("parts.js", "overview.js", "attempt.js", "main.js")
-    page = Template(_source("page.html")).substitute(
-        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
-        style=style,
-        script=script,
-        report=_inert(_overview(report, ranked) | {"omitted": _omitted(no_details, no_timeline)}).decode(),
-        details=details,
-        timelines=timelines,
-    )
-    write_atomically(folder / PAGE, page.encode())
+    # Bytes, because one emoji would make a str of this size four times as large.
+    parts = {
+        b"style": style,
+        b"style_hash": _hash(style),
+        b"script": script,
+        b"script_hash": _hash(script),
+        b"report": _inert(_overview(report, ranked) | {"omitted": omitted}),
+        b"details": _by_line(details),
+        b"timelines": _by_line(timelines),
+    }
+    write_atomically(folder / PAGE, re.sub(rb"\$(\w+)", lambda slot: parts[slot[1]], _source("page.html")))
 
 
-def _source(*names: str) -> str:
-    return "\n".join((WEB / name).read_text(encoding="utf-8") for name in names)
+def _source(*names: str) -> bytes:
+    # Read as text: a browser hashes a script with its line ends made LF, whatever a checkout gave them.
+    return "\n".join((WEB / name).read_text(encoding="utf-8") for name in names).encode()
 
 
-def _digest(source: str) -> str:
-    return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def _hash(source: bytes) -> bytes:
+    return b"sha256-" + b64encode(hashlib.sha256(source).digest())
 
 
 def _inert(data: object) -> bytes:
@@ -68,16 +74,31 @@ def _inert(data: object) -> bytes:
     return to_json(data).replace(b"<", rb"\u003c")
 
 
-def _store(attempts: Sequence[Numbered], room: int, describe: Callable[[Attempt], object]) -> tuple[str, int]:
-    """A line of JSON for each attempt, at its number, until room runs out; and how many got none."""
-    lines = {}
+def _without_surplus_passes(attempts: Iterable[Numbered]) -> Iterator[Numbered]:
+    """Timelines are most of what a page costs to make, and one more pass of a cell teaches little."""
+    passes = Counter[Cell]()
     for number, attempt in attempts:
-        line = _inert(describe(attempt))
-        if (room := room - len(line)) < 0:
+        passes[attempt.cell] += attempt.status == "passed"
+        if attempt.status != "passed" or passes[attempt.cell] <= PASSING_TIMELINES:
+            yield number, attempt
+
+
+def _store(
+    attempts: Iterable[Numbered], room: int, describe: Callable[[Attempt], object]
+) -> dict[int, bytes]:
+    """JSON for each attempt's number, until room runs out."""
+    stored = {}
+    for number, attempt in attempts:
+        data = _inert(describe(attempt))
+        if (room := room - len(data)) < 0:
             break
-        lines[number] = line
-    text = b"\n".join(lines.get(number, b"") for number in range(1, max(lines, default=0) + 1))
-    return text.decode(), len(attempts) - len(lines)
+        stored[number] = data
+    return stored
+
+
+def _by_line(stored: dict[int, bytes]) -> bytes:
+    """An attempt's number is its line, so that the page can parse one without the others."""
+    return b"\n".join(stored.get(number, b"") for number in range(1, max(stored, default=0) + 1))
 
 
 def _omitted(details: int, timelines: int) -> str:

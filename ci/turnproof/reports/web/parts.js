@@ -6,7 +6,7 @@ const attempts = report.attempts.map(([number, cell, repeat, standing, status, c
 ));
 report.cells.forEach((cell, index) => { cell.number = index + 1; });
 
-const MARKS = { passed: "✓", failed: "✕", error: "!", tolerated: "~", unknown: "–" };
+const MARKS = { passed: "✓", failed: "✕", error: "!", tolerated: "~" };
 const storedLines = {};
 
 /** One attempt's line of a store, parsed only when it is asked for. Null if it was left out. */

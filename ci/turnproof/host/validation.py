@@ -8,6 +8,7 @@ from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
 from turnproof.host.thread import Thread, blame
 from turnproof.prompts import render
+from turnproof.redaction import Redactor
 from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
 from turnproof.verdict import ValidationOutcome
 
@@ -47,7 +48,11 @@ class Validator:
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
         task = "\n\n".join(assignment.prompts)
-        redact = thread.redact.with_secrets(self._journal.claim_ids)
+        hostwide = Redactor.from_environment().with_secrets(self._journal.claim_ids)
+
+        def redact(text: str) -> str:
+            return hostwide(thread.redact(text))
+
         try:
             judge = thread.connect(validation.judge)
             assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)

@@ -5,7 +5,7 @@ import os
 import stat
 import struct
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -45,27 +45,46 @@ class Ruleset:
 
     def __init__(self, ports: Iterable[int] | None) -> None:
         given = protections(network=ports is None)
-        self._rights = (1 << max(n for since, n in _FILE_RIGHT_COUNTS.items() if abi() >= since)) - 1
         network = _CONNECT_TCP * ("ports" in given) | _SEND_UDP * ("udp" in given)
         scopes = _ABSTRACT_SOCKETS_AND_SIGNALS * ("signals" in given)
-        self.fd = _call(_CREATE_RULESET, struct.pack("=QQQ", self._rights, network, scopes), 24, 0)
+        self.fd = _call(_CREATE_RULESET, struct.pack("=QQQ", _known_rights(), network, scopes), 24, 0)
         for port in ports if ports and network else ():
             _call(_ADD_RULE, self.fd, _PORT_RULE, struct.pack("=QQ", _CONNECT_TCP, port), 0)
 
     def allow(self, paths: Iterable[Path], rights: int) -> None:
-        for path in paths:
+        for rule, fd in _rules(paths, rights):
             try:
-                fd = os.open(path, os.O_PATH)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                continue
-            try:
-                fitting = self._rights if stat.S_ISDIR(os.fstat(fd).st_mode) else self._rights & _FILE_RIGHTS
-                _call(_ADD_RULE, self.fd, _PATH_RULE, struct.pack("=Qi", rights & fitting, fd), 0)
+                _call(_ADD_RULE, self.fd, _PATH_RULE, rule, 0)
             finally:
                 os.close(fd)
 
+    def allow_lasting(self, paths: tuple[Path, ...], rights: int) -> None:
+        """For paths that every sandbox names. They are opened once, and stay open."""
+        for rule in _lasting_rules(paths, rights):
+            _call(_ADD_RULE, self.fd, _PATH_RULE, rule, 0)
+
     def close(self) -> None:
         os.close(self.fd)
+
+
+@cache
+def _known_rights() -> int:
+    return (1 << max(count for since, count in _FILE_RIGHT_COUNTS.items() if abi() >= since)) - 1
+
+
+def _rules(paths: Iterable[Path], rights: int) -> Iterator[tuple[bytes, int]]:
+    for path in paths:
+        try:
+            fd = os.open(path, os.O_PATH)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        fitting = rights if stat.S_ISDIR(os.fstat(fd).st_mode) else rights & _FILE_RIGHTS
+        yield struct.pack("=Qi", fitting & _known_rights(), fd), fd
+
+
+@cache
+def _lasting_rules(paths: tuple[Path, ...], rights: int) -> list[bytes]:
+    return [rule for rule, _ in _rules(paths, rights)]
 
 
 def _call(*arguments: int | bytes) -> int:

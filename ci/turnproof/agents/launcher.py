@@ -32,6 +32,7 @@ _LANDLOCK_RESTRICT_SELF = 446
 _CAPABILITY_HEADER = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)
 _NO_CAPABILITIES = bytes(24)
 _CHILDREN = f"/proc/self/task/{os.getpid()}/children"
+ADOPTS = os.access(_CHILDREN, os.R_OK)  # Elsewhere, as on macOS, there are only process groups to go by.
 
 
 def answer(fd: int, text: str) -> None:
@@ -62,9 +63,10 @@ class Launcher:
     def __init__(self, control: int) -> None:
         self.control = _socket.socket(fileno=control)
         self.libc = ctypes.CDLL(None, use_errno=True)
-        self.adopts = (
-            os.access(_CHILDREN, os.R_OK) and self.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-        )
+        if ADOPTS and self.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+            raise OSError(ctypes.get_errno(), "The launcher cannot adopt orphans")
+        for name in ("capset", "syscall", "signal"):
+            hasattr(self.libc, name)  # Looked up once here, or else in every child.
         self.spawned: dict[int, tuple[int, int]] = {}  # pid: tag, answers
         self.groups: dict[int, int] = {}  # tag: process group, for each tag that has not been ended
         self.endings: list[Ending] = []
@@ -89,7 +91,7 @@ class Launcher:
 
     def obey(self) -> bool:
         """Carry out one request. False when turnproof has gone."""
-        header, attached, _, _ = self.control.recvmsg(LENGTH_BYTES, 256, _socket.MSG_WAITALL)
+        header, attached, flags, _ = self.control.recvmsg(LENGTH_BYTES, 256, _socket.MSG_WAITALL)
         length = int.from_bytes(header)
         body = self.control.recv(length, _socket.MSG_WAITALL) if length else b""
         while 0 < len(body) < length and (more := self.control.recv(length - len(body))):
@@ -97,6 +99,10 @@ class Launcher:
         if not header or len(body) < length:
             return False
         fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
+        if flags & _socket.MSG_CTRUNC:  # Out of descriptors. The one that was lost may be the ruleset.
+            for fd in fds:
+                os.close(fd)
+            return True
         for fd in fds:
             os.set_inheritable(fd, False)
         match marshal.loads(body):
@@ -134,7 +140,7 @@ class Launcher:
         """In the child: confine this process, then run the program."""
         try:
             os.setsid()
-            if self.adopts:
+            if ADOPTS:
                 resource.setrlimit(TAG, (tag, tag))
             # With its capabilities, root could read turnproof's environment through /proc despite Landlock.
             if len(fds) > 4 and (
@@ -169,12 +175,12 @@ class Launcher:
                 tag, answers = self.spawned.pop(pid)
                 answer(answers, f"exited {os.waitstatus_to_exitcode(status)}")
                 os.close(answers)
-                if not self.adopts and not send_signal(-pid, 0):
+                if not ADOPTS and not send_signal(-pid, 0):
                     self.groups.pop(tag, None)  # The group is empty, and its number may be reused.
 
     def advance(self, ending: Ending) -> bool:
         """Kill one generation. True when there was none, and the request has been answered."""
-        if not self.adopts:
+        if not ADOPTS:
             for tag in ending.tags & self.groups.keys():
                 send_signal(-self.groups[tag], signal.SIGKILL)
         killed = {
@@ -190,7 +196,7 @@ class Launcher:
         return True
 
     def children(self) -> list[int]:
-        if not self.adopts:
+        if not ADOPTS:
             return list(self.spawned)
         with open(_CHILDREN, "rb", buffering=0) as listing:  # noqa: PTH123 (pathlib is a slow import)
             return [int(pid) for pid in listing.readall().split()]

@@ -33,8 +33,9 @@ def machine() -> Machine:
 
 def granted(paths: Collection[Path], root: Path) -> list[Path]:
     """A grant opens what it names, but never the evidence or the other attempts that may lie within it."""
-    hidden = {*_evidence(), root.resolve().parent} if paths else set()
-    return [part for path in paths for part in _around(path.resolve(), hidden)]
+    trees = [path.resolve() for path in paths]
+    hidden = {*_private(trees), root.resolve().parent} if trees else set()
+    return [part for tree in trees for part in _around(tree, hidden)]
 
 
 @cache
@@ -51,27 +52,24 @@ def _survey(path: str) -> Machine:
         elif not finder.is_personal(folder):
             kept.append(entry)
             trees += finder.on_path(folder)
-    outermost = _outermost(tree.resolve() for tree in set(trees) if os.access(tree, os.F_OK))
+    found = {tree.resolve() for tree in set(trees) if os.access(tree, os.F_OK)}
     hidden = {
+        *_private(found),
         *(homes() - {Path("/"), *_SYSTEM_PROGRAMS}),
-        *_evidence(),
-        Path(tempfile.gettempdir()).resolve(),
         *(folder for folder in (Path.cwd(), *Path.cwd().parents) if is_project(folder)),
-        *(tree / name for tree in outermost for name in _REGISTRY_LOGINS if os.access(tree / name, os.F_OK)),
         # Root keeps no capability in the sandbox, but still owns /etc/shadow and the host's keys.
         *(_owner_only("/etc") if os.geteuid() == 0 else ()),
     }
-    parts = {part for tree in outermost for part in _around(tree, hidden)}
-    # A toolchain may lie inside something hidden that lies inside the system, as /usr/src/app/.venv does.
-    parts |= {part for tree in set(trees) if hidden & set(tree.parents) for part in _around(tree, hidden)}
-    return Machine(tuple(_outermost(parts)), os.pathsep.join(kept))
+    parts = _outermost(part for tree in found for part in _around(tree, hidden))
+    return Machine(tuple(parts), os.pathsep.join(kept))
 
 
-def _evidence() -> set[Path]:
-    states = {home / ".local/state" for home in homes()}
-    if chosen := os.environ.get("XDG_STATE_HOME"):
-        states.add(Path(chosen))
-    return {(state / "turnproof").resolve() for state in states}
+def _private(trees: Iterable[Path]) -> Iterator[Path]:
+    yield Path(tempfile.gettempdir()).resolve()
+    states = [*(home / ".local/state" for home in homes()), os.environ.get("XDG_STATE_HOME")]
+    yield from (Path(state, "turnproof").resolve() for state in states if state)
+    for tree in trees:
+        yield from (tree / name for name in _REGISTRY_LOGINS if os.access(f"{tree}/{name}", os.F_OK))
 
 
 def _owner_only(folder: str) -> Iterator[Path]:

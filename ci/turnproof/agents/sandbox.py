@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -24,6 +24,7 @@ __all__ = ["Finished", "Process", "Sandbox", "install_tree", "prepare", "protect
 
 _TIMED_OUT = 124  # as timeout(1) exits
 _KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
+_SETTINGS = Path("/etc")  # Under root, its entries are granted one by one.
 _DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty"))
 
 
@@ -81,7 +82,11 @@ class Sandbox:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    @property
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        return environment(self.policy)
+
+    @cached_property
     def writable(self) -> tuple[Path, ...]:
         return self.policy.workspace, self.policy.home, self.policy.tmp
 
@@ -100,7 +105,7 @@ class Sandbox:
         self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None
     ) -> Process:
         """Start a program in the workspace. `env` adds to the policy's environment."""
-        variables = environment(self.policy) | dict(env or {})
+        variables = self._environment | dict(env or {})
         program = shutil.which(argv[0], path=variables["PATH"])
         if program is None:
             raise Fault("agent", f"{argv[0]} is not an executable program, or is not on the sandbox's PATH.")
@@ -120,12 +125,12 @@ class Sandbox:
 
     async def shell(self, command: str, *, timeout: float | None = None) -> Finished:
         """Run bash until it exits. What it leaves in the background lives until `close`."""
-        bash, output = _bash(machine().path), Ends()
+        bash, output = _bash(self._environment["PATH"]), Ends()
         pipe = Pipe(output.add)
         self._streams.callback(pipe.close)
         try:
             streams = [_no_input(), pipe.inlet, pipe.inlet]
-            child = self._start(bash, ["bash", "-c", command], environment(self.policy), None, streams)
+            child = self._start(bash, ["bash", "-c", command], self._environment, None, streams)
         finally:
             os.close(pipe.inlet)
         try:
@@ -158,10 +163,12 @@ class Sandbox:
 
     def _confinement(self) -> landlock.Ruleset:
         if self._ruleset is None:
-            self._ruleset = landlock.Ruleset(None if self.policy.network else self._ports)
-            self._ruleset.allow((*self.writable, *_DEVICES), landlock.WRITE)
-            self._ruleset.allow((*self.readable, *_KERNEL), landlock.READ)
-            self._ruleset.allow([Path("/etc")], landlock.LIST)
+            self._ruleset = ruleset = landlock.Ruleset(None if self.policy.network else self._ports)
+            ruleset.allow_lasting(machine().trees + _KERNEL, landlock.READ)
+            ruleset.allow_lasting((_SETTINGS,), landlock.LIST)
+            ruleset.allow_lasting(_DEVICES, landlock.WRITE)
+            ruleset.allow(granted(self._readable, self.policy.root), landlock.READ)
+            ruleset.allow(self.writable, landlock.WRITE)
         return self._ruleset
 
     def _drop_ruleset(self) -> None:

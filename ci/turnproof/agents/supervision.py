@@ -117,11 +117,11 @@ class _Answers:
         self._heard: dict[str, str] = {}
         self._news = asyncio.Event()
         self._over = False
-        self.pipe = Pipe(self._receive)
+        self._pipe = Pipe(self._receive)
         try:
-            _connection.send(request, [self.pipe.inlet, *fds])
+            _connection.send(request, [self._pipe.inlet, *fds])
         finally:
-            os.close(self.pipe.inlet)
+            os.close(self._pipe.inlet)
 
     def _receive(self, data: bytes) -> None:
         for line in data.decode().splitlines():
@@ -129,8 +129,12 @@ class _Answers:
             self._heard[kind] = value
         if not data or self._heard.keys() - {"started"}:
             self._over = True
-            self.pipe.close()
+            self._pipe.close()
         self._news.set()
+
+    def running(self) -> int | None:
+        self._pipe.drain()
+        return int(self._heard["started"]) if "started" in self._heard and not self._over else None
 
     async def number(self, kind: str) -> int:
         while kind not in self._heard and not self._over:
@@ -139,7 +143,7 @@ class _Answers:
         if "failed" in self._heard:
             raise Fault("harness", f"A process could not be started in the sandbox: {self._heard['failed']}")
         if kind not in self._heard:
-            raise Fault("harness", "The launcher or its new process was killed from outside.")
+            raise Fault("harness", "The launcher did not answer: it was killed, or is out of descriptors.")
         return int(self._heard[kind])
 
 
@@ -161,13 +165,24 @@ class Child:
     def signal(self, number: int) -> None:
         _connection.send(("signal", self.tag, int(number)))
 
+    def end_attached(self) -> int:
+        """Where orphans cannot be adopted, end the descendants that can still be traced to this process."""
+        import psutil
+
+        ended = 0
+        with suppress(psutil.Error):
+            pid = self._answers.running()
+            for descendant in psutil.Process(pid).children(recursive=True) if pid else ():
+                with suppress(psutil.Error):
+                    descendant.kill()
+                    ended += 1
+        return ended
+
 
 async def end(children: Sequence[Child]) -> int:
     """End these processes and all that descend from them. Returns how many descendants that took."""
-    strays = await _Answers(("end", [child.tag for child in children])).number("ended")
-    for child in children:
-        child._answers.pipe.drain()
-    return strays
+    strays = 0 if launcher.ADOPTS else sum(child.end_attached() for child in children)
+    return strays + await _Answers(("end", [child.tag for child in children])).number("ended")
 
 
 def _new_tag() -> int:

@@ -33,16 +33,18 @@ def install_tree(program: Path) -> tuple[Path, ...]:
     trees = [*finder.program(program.absolute())]
     if interpreter := _interpreter(real):
         trees += finder.program(interpreter)
-    if real.is_file() and not finder.is_personal(real.parent):
-        trees.append(real.parent)
+    if real.is_file():
+        trees += finder.sources(real)
     # Node looks for a module, and for the kind of module that a file is, in every folder above it.
     trees += [folder / name for folder in real.parents for name in ("node_modules", "package.json")]
-    return tuple(dict.fromkeys(tree.resolve() for tree in trees if os.access(tree, os.F_OK)))
+    found = dict.fromkeys(tree.resolve() for tree in trees if os.access(tree, os.F_OK))
+    return tuple(tree for tree in found if not any(home.is_relative_to(tree) for home in finder.homes))
 
 
 class Finder:
     def __init__(self) -> None:
-        places = {*homes(), Path.cwd(), Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()}
+        self.homes = homes()
+        places = {*self.homes, Path.cwd(), Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()}
         self._personal = places | {above for place in places for above in place.parents}
         self._seen: set[Path] = set()
 
@@ -56,7 +58,8 @@ class Finder:
         with os.scandir(folder) as entries:
             links = [Path(entry.path) for entry in entries if entry.is_symlink() and entry.is_file()]
         for link in links:
-            yield from self.program(link)
+            if os.access(link, os.X_OK):
+                yield from self.program(link)
 
     def program(self, path: Path) -> Iterator[Path]:
         """Every link on the way counts: a virtual environment's python is a link out of it."""
@@ -68,6 +71,16 @@ class Finder:
                 return
             path = folder / path.readlink()
 
+    def sources(self, script: Path) -> Iterator[Path]:
+        """What a script may import: its folder, and of the package around it only the code."""
+        if not self.is_personal(script.parent) and script.parent.parent not in self.homes:
+            yield script.parent
+        package = next((folder for folder in script.parents if _has(folder, "package.json")), None)
+        if package and package not in self.homes:
+            yield from (package / name for name in ("src", "lib", "dist"))
+            yield from package.glob("*.[jt]s")
+            yield from package.glob("*.[cm][jt]s")
+
     def _installation(self, folder: Path) -> Iterator[Path]:
         if folder in self._seen:
             return
@@ -75,7 +88,7 @@ class Finder:
         prefix = folder.parent
         if "node_modules" in folder.parts:
             yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-        elif folder.name not in _PROGRAM_FOLDERS:
+        elif folder.name not in _PROGRAM_FOLDERS or prefix == Path("/usr"):
             return
         elif prefix.name == ".local":
             yield prefix / "lib"

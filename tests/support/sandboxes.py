@@ -1,0 +1,51 @@
+"""Sandboxes for tests, and ways to tell that a process has gone."""
+
+import asyncio
+import os
+import select
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from turnproof.agents.policy import Policy
+from turnproof.agents.sandbox import Sandbox, prepare, protections
+
+
+def sandbox_in(folder, name="1", **policy):
+    policy = Policy(root=folder / "attempts" / name, **policy)
+    prepare(policy)
+    return Sandbox(policy)
+
+
+def needs(protection):
+    return pytest.mark.skipif(
+        protection not in protections(), reason=f"This kernel cannot guard {protection}"
+    )
+
+
+def alive(pid):
+    return psutil.pid_exists(int(pid))
+
+
+def wait_until_gone(pid):
+    with suppress(ProcessLookupError):
+        fd = os.pidfd_open(int(pid))
+        assert select.select([fd], [], [], 10)[0], f"process {pid} is still running"
+        os.close(fd)
+
+
+class Fifo:
+    """A named pipe in the workspace, over which a command and a test wait for each other."""
+
+    def __init__(self, sandbox, name="fifo"):
+        path = sandbox.policy.workspace / name
+        os.mkfifo(path)
+        self._file = os.fdopen(os.open(path, os.O_RDWR), "r+b", 0)
+
+    async def hear(self):
+        assert (await asyncio.to_thread(select.select, [self._file], [], [], 10))[0], "nothing was written"
+        return self._file.read(4096).decode().split()
+
+    def release(self):
+        self._file.write(b"go\n")

@@ -19,6 +19,11 @@ def test_the_failure_is_shown_first_with_its_offending_event_marked(tmp_path):
     assert 'Called bash: command="env"\n                 ^ fails claimed' in out
 
 
+def test_model_requests_are_listed_only_in_full(tmp_path):
+    (tmp_path / "trace.jsonl").write_text(t.ModelRequested(system="You are a test.").model_dump_json())
+    assert ["You are" in show(tmp_path, *flags).stdout for flags in ([], ["--full"])] == [False, True]
+
+
 def test_an_attempt_is_chosen_by_its_name_or_its_trace_file(tmp_path):
     report, folder = invoke(tmp_path, plan(10), ["passed"] * 9 + ["failed"])
     assert "output of 1\n" in show(folder, "#1").stdout

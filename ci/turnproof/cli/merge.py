@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from turnproof.cli import options
+
 
 @click.command("merge")
 @click.argument("sources", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -13,8 +15,8 @@ import click
     show_default=True,
     help="Where to make the folder of the merged reports.",
 )
-@click.option("--json", is_flag=True, help="Print report.json, alone, on standard output.")
-def command(sources: tuple[Path, ...], out: Path, json: bool) -> None:
+@options.as_json("report.json")
+def command(sources: tuple[Path, ...], out: Path, as_json: bool) -> None:
     """Join the reports of a plan's shards into one verdict.
 
     Reports are found at any depth. A planned attempt that none of them holds is the error `missing`.
@@ -29,5 +31,5 @@ def command(sources: tuple[Path, ...], out: Path, json: bool) -> None:
     from turnproof.reports.merge import merge
 
     report, folder = merge(sources, out, Redactor.from_environment())
-    Console(json).closing(report, {"artifacts": folder})
+    Console(as_json).closing(report, {"artifacts": folder})
     raise SystemExit(int(report.exit_code))

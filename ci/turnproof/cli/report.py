@@ -2,11 +2,13 @@ from pathlib import Path
 
 import click
 
+from turnproof.cli import options
+
 
 @click.command("report")
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--json", is_flag=True, help="Print report.json, alone, on standard output.")
-def command(folder: Path, json: bool) -> None:
+@options.as_json("report.json")
+def command(folder: Path, as_json: bool) -> None:
     """Rebuild the reports of an invocation from what it saved, even if it was killed.
 
     DIR is the invocation's folder, or the --out whose newest invocation is meant. Attempts that had not
@@ -22,5 +24,5 @@ def command(folder: Path, json: bool) -> None:
 
     folder = locate(folder)
     report = publish(recover(folder), folder)
-    Console(json).closing(report, {"artifacts": folder})
+    Console(as_json).closing(report, {"artifacts": folder})
     raise SystemExit(int(report.exit_code))

@@ -6,7 +6,7 @@ import click
 @click.command("show")
 @click.argument("path", type=click.Path(exists=True, path_type=Path), default=".artifacts")
 @click.argument("attempt", default="")
-@click.option("--full", is_flag=True, help="Unfold every prompt and tool output.")
+@click.option("--full", is_flag=True, help="Unfold all text, and list the model's requests too.")
 def command(path: Path, attempt: str, full: bool) -> None:
     """Show one attempt as a timeline, with secrets redacted.
 

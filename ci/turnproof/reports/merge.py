@@ -58,24 +58,26 @@ class _Inputs:
         self.found: dict[tuple[object, ...], dict[str, Found]] = defaultdict(dict)
         self.problems: list[str] = []
         self._first: Path | None = None
+        self._plan_json = b""
         self._planned: set[tuple[object, ...]] = set()
         self._shards: set[Shard | None] = set()
 
     def add(self, file: Path) -> None:
         try:
-            report = Report.read(file)
+            report = Report.read(file, self._plan_json)
         except UsageError as error:
             self.problems.append(str(error))
             return
         planned = set(map(_terms, report.plan.attempts))
-        if not self._first:
+        if planned and not self._planned:
             self._first, self.plan, self._planned = file, report.plan, planned
-        elif planned != self._planned:
+            self._plan_json = report.plan.model_dump_json().encode()
+        elif planned and planned != self._planned:
             raise UsageError(
                 f"{self._first} and {file} belong to different plans, so they cannot be merged. "
                 "Run every shard with the same arguments and settings, apart from --shard."
             )
-        if not planned.issuperset(map(_terms, report.attempts)):
+        if not self._planned.issuperset(map(_terms, report.attempts)):
             self.problems.append(f"{file} is damaged: it holds an attempt that is not in its plan.")
             return
         self.problems += report.problems

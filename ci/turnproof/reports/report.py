@@ -80,12 +80,16 @@ class Report(Record):
     plan: Plan
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a report.json. Raises UsageError when it cannot be trusted."""
+    def read(cls, path: Path, known_plan: bytes = b"") -> Self:
+        """Read a report.json. Raises UsageError when it cannot be trusted.
+
+        Every shard repeats the whole plan. If its JSON is `known_plan`, it is skipped and comes back empty.
+        """
         try:
             if path.stat().st_size > LARGEST_REPORT:
                 raise UsageError(f"{path} is larger than {LARGEST_REPORT >> 20} MiB, the limit for a report.")
-            return cls.parse(path.read_bytes(), path)
+            data = path.read_bytes()
+            return cls.parse(data.replace(known_plan, b'{"attempts":[]}') if known_plan else data, path)
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 

@@ -18,6 +18,8 @@ from turnproof.reports.output import locate, recover
 from turnproof.reports.report import REPORT
 from turnproof.verdict import Verdict
 
+BOOKKEEPING = ("model-requested", "model-responded", "step-started")
+
 R = TypeVar("R", bound=Record)
 Choice = tuple[str, Verdict | None, Path | None]
 
@@ -36,6 +38,8 @@ def show(path: Path, wanted: str, redactor: Redactor, *, full: bool) -> Iterator
     findings = verdict.findings if verdict else ()
     for row in timeline.rows([artifacts.publishable(event, redactor, artifacts.EVENT) for event in trace]):
         broken = [finding.check for finding in findings if finding.event == row.event]
+        if row.kind in BOOKKEEPING and not (full or broken):
+            continue
         mark = ">" if broken else "!" if row.bad else " "
         yield f"{mark}{row.time:8.3f} s  {row.thread or '-':>2}  {row.title}"
         if row.detail and (full or broken):

@@ -11,6 +11,7 @@ const LABELS = {
   "gate-held": "gate", "gate-answered": "gate", assessed: "judge", concluded: "outcome",
   prompted: "prompt", said: "agent", "task-changed": "task", probed: "probe", faulted: "fault",
   "workspace-changed": "files", "file-observed": "files", "command-ran": "check",
+  intervened: "runner", noted: "note", "background-changed": "shell",
   "model-requested": "model", "model-responded": "model", "model-failed": "model",
 };
 const DEEPEST_INDENT = 4;

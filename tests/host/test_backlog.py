@@ -134,7 +134,7 @@ async def test_the_projection_holds_no_claim_id_wherever_the_agent_puts_it(stage
 
 
 def _race(path, owner, tasks, barrier, wins):
-    backlog = Backlog(Journal(open_store(path, durable=False)), Clock(), lambda: None)
+    backlog = Backlog(Journal(open_store(path, durable=True)), Clock(), lambda: None)
     for id in tasks:
         barrier.wait()
         with suppress(Refused):

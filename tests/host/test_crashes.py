@@ -84,7 +84,7 @@ async def test_the_work_finishes_from_the_state_after_any_commit(tmp_path):
         files = [*live.glob("host.db*"), *spec.launch.logs.iterdir()]
         states.append({path: path.read_bytes() for path in files if not path.name.endswith("-shm")})
 
-    async with Endpoint(lambda _: None) as endpoint:
+    async with Endpoint(lambda _: None, max_steps=1000) as endpoint:
         spec = spec_in(live, route=endpoint.route(Script.model_validate(SCRIPT)))
         (spec.launch.policy.workspace / "value").write_text(value)
         async with Host(

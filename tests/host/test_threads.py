@@ -1,5 +1,4 @@
 import asyncio
-import sqlite3
 
 import psutil
 import pytest
@@ -117,9 +116,9 @@ async def test_an_agent_that_will_not_close_does_not_hold_the_host(stage, monkey
 async def test_a_store_that_fails_is_reported_to_whoever_waits(stage, host):
     await host.launch(stage.spec(), "Go.")
     await stage.agents["1"].asked()
-    other = sqlite3.connect(stage.folder / "host.db")
-    other.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk full'); END")
-    other.close()
+    host._journal.db.execute(
+        "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'disk full'); END"
+    )
     await stage.agents["1"].say()
     assert "disk full" in (await stage.until(Faulted, cause="harness")).message
     with pytest.raises(Fault, match="disk full"):

@@ -128,9 +128,8 @@ class Host:
     def view(self, thread: str) -> ThreadView:
         return view(self._threads[thread], Redactor(self._journal.claim_ids))
 
-    def redactor(self, thread: str) -> Redactor:
-        """For showing a thread's events to someone who may not know its secrets."""
-        return self._threads[thread].redact
+    def spec(self, thread: str) -> ThreadSpec:
+        return self._threads[thread].spec
 
     def _duty(self, thread: str) -> Duty:
         if self._journal.threads[thread].parent:
@@ -164,7 +163,7 @@ def _usable(spec: ThreadSpec) -> ThreadSpec:
         raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
     try:
         registry.driver_for(spec.launch.agent.driver)
-        spec.redactor()
+        spec.redactor(Redactor())
     except UsageError as error:
         raise Refused(str(error)) from None
     return spec

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from secrets import token_hex
 from typing import get_args
@@ -14,7 +14,7 @@ from turnproof.host import history
 from turnproof.host.protocol import Validation
 from turnproof.models.conversation import Message, Model, Request, Tool
 from turnproof.prompts import render
-from turnproof.redaction import clip
+from turnproof.redaction import Redactor, clip
 from turnproof.trace import Assessment, Notified, Quality, ToolReturned
 
 # In characters. With the template they stay under MAX_REQUEST.
@@ -47,7 +47,7 @@ async def assess(
     task: str,
     answer: str,
     messages: Sequence[history.Message],
-    redact: Callable[[str], str],
+    redact: Redactor,
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
     prompt = _brief(validation, task, answer, messages, redact)
@@ -63,7 +63,7 @@ def _brief(
     task: str,
     answer: str,
     messages: Sequence[history.Message],
-    redact: Callable[[str], str],
+    redact: Redactor,
 ) -> str:
     """All that the judge is told."""
     variables = {
@@ -87,7 +87,7 @@ def _brief(
     return text
 
 
-def _trajectory(messages: Sequence[history.Message], latest: int, redact: Callable[[str], str]) -> str:
+def _trajectory(messages: Sequence[history.Message], latest: int, redact: Redactor) -> str:
     omitted = max(0, len(messages) - 1 - latest)
     shown = [*messages[:1], *messages[1 + omitted :]]
     limit = min(MAX_MESSAGE, MAX_HISTORY // (len(shown) or 1))

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, TextIO
 
+from turnproof.host import tokens
+from turnproof.host.protocol import ThreadSpec
 from turnproof.redaction import Redactor, clip
 from turnproof.trace import Event
 
@@ -15,14 +18,16 @@ class Log:
     def __init__(self, stream: TextIO, format: LogFormat) -> None:
         self._stream = stream
         self._format = format
-        self._redact = Redactor.from_environment()
+        self._redact = Redactor.from_environment().with_secrets(patterns=[tokens.PATTERN])
 
     def hide(self, secrets: tuple[str, ...]) -> None:
         self._redact = self._redact.with_secrets(secrets)
 
-    def write(self, event: Event, redact: Redactor) -> None:
+    def write(self, event: Event, spec: ThreadSpec | None = None) -> None:
+        redact = spec.redactor(self._redact) if spec else self._redact
+
         def safe(text: str) -> str:
-            return clip(self._redact(redact(text)), LIMITS[self._format])
+            return clip(redact(text), LIMITS[self._format])
 
         fields = _each_string(event.model_dump(mode="json", exclude={"claim_id"}), safe)
         if self._format == "json":
@@ -35,7 +40,8 @@ class Log:
             )
             line = " ".join([name, *shown])
         # A CI runner obeys `##[` anywhere in a line. In a JSON string, the escape reads back the same.
-        print(line.replace("##[", r"##\u005b"), file=self._stream, flush=True)
+        with suppress(OSError):  # The work does not stop for want of a reader.
+            print(line.replace("##[", r"##\u005b"), file=self._stream, flush=True)
 
 
 def _each_string(value: Any, change: Callable[[str], str]) -> Any:

@@ -24,9 +24,7 @@ def project(journal: Journal, threads: Threads) -> Projection:
 
 def view(thread: Thread, claims: Redactor) -> ThreadView:
     # An agent can repeat a secret anywhere: in prose, in a command or in its answer.
-    def redact(text: str) -> str:
-        return claims(thread.redact(text))
-
+    redact = thread.spec.redactor(claims)
     history, result = thread.history, None
     if (given := history.result) and not history.assignment:
         error = given.error and given.error.model_copy(update={"message": redact(given.error.message)})

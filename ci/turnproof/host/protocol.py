@@ -52,13 +52,13 @@ class ThreadSpec(Record):
     launch: Launch
     validation: Validation | None = None
 
-    def redactor(self) -> Redactor:
-        """Knows the secrets of this spec, and the shape of the host's own tokens."""
+    def redactor(self, base: Redactor) -> Redactor:
+        """Knows what `base` does, the secrets of this spec and the shape of the host's own tokens."""
         values = [self.launch.model.token] if isinstance(self.launch.model, Route) else []
         if not self.validation:
-            return Redactor(values, [tokens.PATTERN])
+            return base.with_secrets(values, [tokens.PATTERN])
         values += self.validation.judge.token, *self.validation.secrets
-        return Redactor(values, [tokens.PATTERN, *self.validation.patterns])
+        return base.with_secrets(values, [tokens.PATTERN, *self.validation.patterns])
 
 
 class RunView(Record):

@@ -4,12 +4,11 @@ import asyncio
 import json
 import signal
 import sys
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turnproof.errors import UsageError
-from turnproof.host import tokens
 from turnproof.host.access import local_only
 from turnproof.host.clock import Clock
 from turnproof.host.core import Host
@@ -18,7 +17,6 @@ from turnproof.host.log import Log, LogFormat
 from turnproof.host.protocol import OWN, Refused, ThreadSpec
 from turnproof.host.routes import Routes
 from turnproof.loopback import listening
-from turnproof.redaction import Redactor
 
 if TYPE_CHECKING:
     from turnproof.host.standalone import Choice
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
 
 async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port: int = 0) -> int:
     """Returns the number of the signal that stopped it."""
-    home, log, unowned = Home(path.absolute()), Log(sys.stderr, log_format), Redactor((), [tokens.PATTERN])
+    home, log = Home(path.absolute()), Log(sys.stderr, log_format)
     signalled = _signalled()
     async with AsyncExitStack() as stack:
         stack.enter_context(home.locked())
@@ -34,8 +32,7 @@ async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port
         if choice:
             from turnproof.host.standalone import standalone
 
-            started = standalone(choice, home.threads, lambda event: log.write(event, unowned))
-            own = await stack.enter_async_context(started)
+            own = await stack.enter_async_context(standalone(choice, home.threads, log.write))
             log.hide((*own.keys, own.model.token, own.judge.token))
         host = Host(home.database, bind=own.bind if own else _self_contained)
         logged = host.seq
@@ -50,8 +47,7 @@ async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port
 
         async def follow() -> None:
             async for _, event in host.subscribe(logged):
-                with suppress(BrokenPipeError):
-                    log.write(event, host.redactor(event.thread) if event.thread else unowned)
+                log.write(event, host.spec(event.thread) if event.thread else None)
 
         following = asyncio.create_task(follow())
         stack.callback(following.cancel)

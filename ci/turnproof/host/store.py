@@ -26,11 +26,13 @@ CREATE TABLE workers (
 
 
 def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
-    """Either way a commit survives SIGKILL. Only a durable one survives a loss of power."""
+    """Every commit survives SIGKILL. Only a durable store survives a loss of power, or can be shared."""
     if not path.exists():
         _create(path, durable)
     db = sqlite3.connect(path, isolation_level=None)
     try:
+        if not durable:  # Sharing the file would take a second one, and locks round every commit.
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         (found,) = db.execute("PRAGMA user_version").fetchone()
     except sqlite3.DatabaseError as error:

@@ -54,7 +54,6 @@ class Thread:
         self.id = history.id
         self.history = history
         self.spec = spec
-        self.redact = spec.redactor()
         self.duty = duty
         self.connect = connect
         self.children: list[Thread] = []

@@ -48,11 +48,7 @@ class Validator:
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
         task = "\n\n".join(assignment.prompts)
-        hostwide = Redactor.from_environment().with_secrets(self._journal.claim_ids)
-
-        def redact(text: str) -> str:
-            return hostwide(thread.redact(text))
-
+        redact = thread.spec.redactor(Redactor.from_environment().with_secrets(self._journal.claim_ids))
         try:
             judge = thread.connect(validation.judge)
             assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)

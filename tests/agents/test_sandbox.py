@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.sandboxes import needs, sandbox_in
-from turnproof.agents import landlock
+from turnproof.agents import landlock, readable
 from turnproof.agents.sandbox import install_tree, prepare, protections
 
 pytestmark = pytest.mark.anyio
@@ -23,6 +23,11 @@ async def succeeds(command, folder, **policy):
 async def stopped(command, folder):
     """The command works without the sandbox, and not in it."""
     return not await succeeds(command, folder) and await succeeds(command, folder, confined=False)
+
+
+async def python(code, folder):
+    async with sandbox_in(folder, readable=install_tree(Path(sys.executable))) as sandbox:
+        return (await sandbox.shell(shlex.join([sys.executable, "-S", "-c", code]))).output
 
 
 async def test_the_project_is_fresh_and_git_can_commit(tmp_path):
@@ -100,10 +105,19 @@ async def test_proc_does_not_open_turnproofs_own_processes(tmp_path, pid, entry)
 
 
 @needs("files")
-@pytest.mark.skipif(os.geteuid() != 0 or not Path("/etc/shadow").exists(), reason="Concerns root alone")
-async def test_root_cannot_open_what_only_root_may_read(tmp_path):
-    assert await stopped(": </etc/shadow", tmp_path)
-    assert await succeeds("ls /etc && cat /etc/passwd", tmp_path)
+async def test_root_cannot_open_settings_that_only_their_owner_may_read(tmp_path, monkeypatch):
+    (tmp_path / "etc/ssh").mkdir(parents=True)
+    (tmp_path / "etc/ssh/key").touch()
+    (tmp_path / "etc/ssh/key").chmod(0o600)
+    (tmp_path / "etc/ssh/config").touch()
+    (tmp_path / "etc/ssh/config").chmod(0o644)
+    for folder in ("etc", "etc/ssh"):
+        (tmp_path / folder).chmod(0o755)
+    monkeypatch.setattr(readable, "SETTINGS", tmp_path / "etc")
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setenv("PATH", f"{os.defpath}:{tmp_path}/surveyed-afresh")
+    assert await stopped(f"cat {tmp_path}/etc/ssh/key", tmp_path)
+    assert await succeeds(f"cat {tmp_path}/etc/ssh/config", tmp_path)
 
 
 @needs("signals")
@@ -125,6 +139,31 @@ async def test_tcp_reaches_only_the_policys_ports(tmp_path):
         assert await succeeds(connect, tmp_path, network=True)
 
 
+@needs("ports")
+@pytest.mark.parametrize(
+    "code",
+    [
+        "socket(AF_INET, SOCK_STREAM, IPPROTO_MPTCP).connect(address)",
+        "socket().sendto(b'x', MSG_FASTOPEN, address)",
+        "socket().sendmsg([b'x'], [], MSG_FASTOPEN, address)",
+    ],
+)
+async def test_connections_that_landlock_does_not_see_are_refused(tmp_path, code):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        output = await python(f"from socket import *; address = {server.getsockname()}; {code}", tmp_path)
+    assert "Operation not permitted" in output
+
+
+@needs("signals")
+async def test_the_limits_of_another_process_can_be_read_but_not_changed(tmp_path):
+    async with sandbox_in(tmp_path, "2") as other:
+        neighbour = await other.spawn(["cat"])
+        limit = f"{neighbour.pid}, RLIMIT_CORE"
+        code = f"from resource import *; setrlimit(RLIMIT_CORE, (0, 0)); prlimit({limit})"
+        assert await python(code, tmp_path) == ""
+        assert "PermissionError" in await python(f"{code}; prlimit({limit}, (0, 0))", tmp_path)
+
+
 @needs("udp")
 async def test_udp_needs_the_network(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as server:
@@ -141,9 +180,7 @@ async def test_unix_sockets_outside_are_out_of_reach(tmp_path, name):
     address = name.format(tmp_path)
     code = f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})"
     with socket.create_server(address, family=socket.AF_UNIX):
-        async with sandbox_in(tmp_path, readable=install_tree(Path(sys.executable))) as sandbox:
-            finished = await sandbox.shell(shlex.join([sys.executable, "-S", "-c", code]))
-    assert "PermissionError" in finished.output
+        assert "PermissionError" in await python(code, tmp_path)
 
 
 def test_protections_are_those_that_a_sandbox_really_has(tmp_path):

@@ -199,16 +199,18 @@ async def test_a_launcher_with_no_room_for_the_ruleset_starts_nothing(sandbox, t
     if not sandbox.protections:
         pytest.skip("Needs Landlock")
     parent = int((await sandbox.shell("echo $PPID")).output)
-    await sandbox.close()
-    used = {int(fd.name) for fd in Path(f"/proc/{parent}/fd").iterdir()}
-    room_for_four = sorted(set(range(max(used) + 6)) - used)[4]
     limits = resource.prlimit(parent, resource.RLIMIT_NOFILE)
-    resource.prlimit(parent, resource.RLIMIT_NOFILE, (room_for_four, limits[1]))
+    outcomes = set()
     try:
-        with pytest.raises(Fault, match="descriptors"):
-            await sandbox.shell("true")
+        for limit in range(6, 16):
+            resource.prlimit(parent, resource.RLIMIT_NOFILE, (limit, limits[1]))
+            try:
+                outcomes.add((await sandbox.shell(f"echo >{tmp_path}/escaped")).exit_code)
+            except Fault as fault:
+                outcomes.add(fault.cause)
     finally:
         resource.prlimit(parent, resource.RLIMIT_NOFILE, limits)
+    assert outcomes == {"harness", 1}
 
 
 def test_without_a_subreaper_groups_and_attached_descendants_end(tmp_path):

@@ -26,6 +26,7 @@ import sys
 TAG = 10  # RLIMIT_LOCKS, which Linux inherits, reports and does not enforce
 LENGTH_BYTES = 4
 
+_PR_SET_SECCOMP, _FILTER_MODE = 22, 2
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _LANDLOCK_RESTRICT_SELF = 446
@@ -50,6 +51,10 @@ def send_signal(pid: int, number: int) -> bool:
     return True
 
 
+class Filter(ctypes.Structure):
+    _fields_ = (("instructions", ctypes.c_ushort), ("program", ctypes.c_char_p))
+
+
 class Ending:
     """A request to end the processes that have these tags, open until none is left."""
 
@@ -60,7 +65,8 @@ class Ending:
 
 
 class Launcher:
-    def __init__(self, control: int) -> None:
+    def __init__(self, control: int, seccomp: bytes) -> None:
+        self.filter = ctypes.byref(Filter(len(seccomp) // 8, seccomp)) if seccomp else None
         self.control = _socket.socket(fileno=control)
         self.libc = ctypes.CDLL(None, use_errno=True)
         if ADOPTS and self.libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
@@ -147,6 +153,7 @@ class Launcher:
                 self.libc.capset(_CAPABILITY_HEADER, _NO_CAPABILITIES)
                 or self.libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
                 or self.libc.syscall(_LANDLOCK_RESTRICT_SELF, fds[4], 0)
+                or (self.filter and self.libc.prctl(_PR_SET_SECCOMP, _FILTER_MODE, self.filter))
             ):
                 raise OSError(os.strerror(ctypes.get_errno()))
             for stream in range(3):
@@ -213,5 +220,5 @@ class Launcher:
 
 
 if __name__ == "__main__":
-    Launcher(int(sys.argv[1])).serve()
+    Launcher(int(sys.argv[1]), bytes.fromhex(sys.argv[2])).serve()
     os._exit(0)

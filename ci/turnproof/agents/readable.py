@@ -13,7 +13,8 @@ from pathlib import Path
 
 from turnproof.agents.toolchains import Finder, homes, is_project
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/etc/resolv.conf", "/nix/store")
+SETTINGS = Path("/etc")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/nix/store")
 _SYSTEM_PROGRAMS = (Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin"))
 _REGISTRY_LOGINS = ("etc/npmrc", ".condarc", "pip.conf")
 
@@ -41,7 +42,7 @@ def granted(paths: Collection[Path], root: Path) -> list[Path]:
 @cache
 def _survey(path: str) -> Machine:
     finder = Finder()
-    trees = [Path(name) for name in _SYSTEM]
+    trees = [SETTINGS, *map(Path, _SYSTEM)]
     kept = []
     for entry in dict.fromkeys(path.split(os.pathsep)):
         folder = Path(entry).resolve()
@@ -58,7 +59,7 @@ def _survey(path: str) -> Machine:
         *(homes() - {Path("/"), *_SYSTEM_PROGRAMS}),
         *(folder for folder in (Path.cwd(), *Path.cwd().parents) if is_project(folder)),
         # Root keeps no capability in the sandbox, but still owns /etc/shadow and the host's keys.
-        *(_owner_only("/etc") if os.geteuid() == 0 else ()),
+        *(_owner_only(SETTINGS) if os.geteuid() == 0 else ()),
     }
     parts = _outermost(part for tree in found for part in _around(tree, hidden))
     return Machine(tuple(parts), os.pathsep.join(kept))
@@ -72,7 +73,7 @@ def _private(trees: Iterable[Path]) -> Iterator[Path]:
         yield from (tree / name for name in _REGISTRY_LOGINS if os.access(f"{tree}/{name}", os.F_OK))
 
 
-def _owner_only(folder: str) -> Iterator[Path]:
+def _owner_only(folder: Path | str) -> Iterator[Path]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():

@@ -15,7 +15,7 @@ from turnproof.agents.environment import environment
 from turnproof.agents.landlock import protections
 from turnproof.agents.output import Ends
 from turnproof.agents.policy import Policy
-from turnproof.agents.readable import granted, machine
+from turnproof.agents.readable import SETTINGS, granted, machine
 from turnproof.agents.supervision import Child, Pipe, end, warm
 from turnproof.agents.toolchains import install_tree
 from turnproof.errors import Fault
@@ -24,7 +24,6 @@ __all__ = ["Finished", "Process", "Sandbox", "install_tree", "prepare", "protect
 
 _TIMED_OUT = 124  # as timeout(1) exits
 _KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
-_SETTINGS = Path("/etc")  # Under root, its entries are granted one by one.
 _DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty"))
 
 
@@ -165,7 +164,7 @@ class Sandbox:
         if self._ruleset is None:
             self._ruleset = ruleset = landlock.Ruleset(None if self.policy.network else self._ports)
             ruleset.allow_lasting(machine().trees + _KERNEL, landlock.READ)
-            ruleset.allow_lasting((_SETTINGS,), landlock.LIST)
+            ruleset.allow_lasting((SETTINGS,), landlock.LIST)  # Under root, it is granted entry by entry.
             ruleset.allow_lasting(_DEVICES, landlock.WRITE)
             ruleset.allow(granted(self._readable, self.policy.root), landlock.READ)
             ruleset.allow(self.writable, landlock.WRITE)

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents import launcher
+from turnproof.agents import launcher, seccomp
 from turnproof.errors import Fault
 
 _CHUNK = 65536
@@ -71,9 +71,10 @@ class _Connection:
             if self._running is None or self._running[0].poll() is not None:
                 self._stop()
                 ours, theirs = socket.socketpair()
+                arguments = str(theirs.fileno()), seccomp.program().hex()
                 with theirs:
                     process = subprocess.Popen(
-                        [sys.executable, "-I", "-S", "-X", "utf8", launcher.__file__, str(theirs.fileno())],
+                        [sys.executable, "-I", "-S", "-X", "utf8", launcher.__file__, *arguments],
                         stdin=subprocess.DEVNULL,
                         stdout=subprocess.DEVNULL,
                         pass_fds=[theirs.fileno()],

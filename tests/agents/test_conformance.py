@@ -1,16 +1,19 @@
 """What every driver must do, shown on the real agents through the real host and endpoint."""
 
 import asyncio
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from support import driving
-from support.driving import Rig, drivers, held
+from support.driving import Rig, bash, drivers, held
+from support.provider import FakeProvider, Status
 from turnproof.agents.registry import driver_for
 from turnproof.errors import Fault
-from turnproof.settings import AgentSettings, McpServer
+from turnproof.models.conversation import Route
+from turnproof.settings import AgentSettings, McpServer, Readiness
 from turnproof.trace import (
     AgentReady,
     BackgroundChanged,
@@ -37,10 +40,6 @@ def able(capability):
     return drivers(*(name for name in EVERY if capability in driver_for(name).capabilities))
 
 
-def bash(command, **more):
-    return {"bash": {"command": command, **more}}
-
-
 @pytest.mark.parametrize(
     ("agent", "dialect"),
     [
@@ -51,28 +50,29 @@ def bash(command, **more):
 )
 async def test_work_is_reported_in_canonical_terms_and_in_order(tmp_path, agent, dialect):
     async with Rig(tmp_path) as rig:
-        path = str(rig.workspace / "a.txt")
+        path = "a.txt" if agent == "builtin" else str(rig.workspace / "a.txt")
         script = [
             [{"say": "Starting\u2028now."}, {"write": {"path": path, "content": "one\n"}}],
             {"edit": {"path": path, "old": "one", "new": "two"}},
             bash("cat a.txt"),
             bash("echo no; exit 3"),
+            bash("grep absent a.txt"),
             {"Nonesuch": {}},
             {"say": "Done."},
         ]
         ended = await rig.run(agent, script, dialect=dialect)
     assert (ended.outcome, ended.answer, ended.error) == ("completed", "Done.", None)
     calls, results = rig.all(ToolCalled), rig.all(ToolReturned)
-    assert [call.tool for call in calls] == ["write", "edit", "bash", "bash", "Nonesuch"]
+    assert [call.tool for call in calls] == ["write", "edit", "bash", "bash", "bash", "Nonesuch"]
     assert calls[0].arguments == {"path": "a.txt", "content": "one\n"}
     assert calls[2].arguments["command"] == "cat a.txt"
-    assert [result.ok for result in results] == [True, True, True, False, False]
+    assert [result.ok for result in results] == [True, True, True, False, False, False]
     assert "two" in results[2].output
     ids = [call for response in rig.all(ModelResponded) for call in response.calls]
     assert [call.call for call in calls] == [result.call for result in results] == ids
     order = [type(event) for event in rig.all(StepStarted | Said | ToolCalled | ToolReturned)]
     step = [StepStarted, ToolCalled, ToolReturned]
-    assert order == [StepStarted, Said, ToolCalled, ToolReturned, *step * 4, StepStarted, Said]
+    assert order == [StepStarted, Said, ToolCalled, ToolReturned, *step * 5, StepStarted, Said]
     assert rig.all(Said)[0].text == "Starting\u2028now."
     if agent in VERSIONS:
         assert rig.all(AgentReady)[0].version == VERSIONS[agent]
@@ -97,6 +97,40 @@ async def test_the_hosts_tools_are_offered_and_no_others(tmp_path, agent):
     fixed = {"write_stdin", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
     offered = set(rig.all(ModelRequested)[0].tools) - (fixed if agent == "codex" else set())
     assert offered == {"bash", "TaskClaim", "TaskUpdate"}
+
+
+@pytest.mark.agents
+@pytest.mark.parametrize(
+    ("agent", "model", "asked"),
+    [
+        ("claude", "claude-sonnet-4-6", '"effort": "low"'),
+        ("codex", "gpt-5.5", '"effort": "low"'),
+        ("codex", "gpt-6.1-sol", '"effort": "low"'),
+        ("acp", "a/b:8b", '"reasoning_effort": "low"'),
+    ],
+)
+async def test_the_model_and_its_thinking_level_are_asked_for_by_name(tmp_path, agent, model, asked):
+    with FakeProvider(lambda _: Status(400)) as provider:
+        url, dialect = provider.url.removesuffix("/v1"), driver_for(agent).dialects[0]
+        async with Rig(tmp_path) as rig:
+            ended = await rig.run(
+                agent, model=Route(url=url, token="t", dialect=dialect, model=model, thinking="low")
+            )
+    assert ended.cause == "provider", ended.error
+    assert provider.requests[0].body["model"] == model
+    assert asked in json.dumps(provider.requests[0].body)
+
+
+@pytest.mark.agents
+async def test_claude_code_loads_an_extension_as_a_plugin(tmp_path):
+    (tmp_path / "kit/commands").mkdir(parents=True)
+    (tmp_path / "kit/commands/tasks.md").write_text("List the tasks.")
+    agent = AgentSettings(driver="claude", ready=Readiness(command="kit:tasks"))
+    async with Rig(tmp_path) as rig:
+        assert "lacks the command /kit:tasks" in (await rig.run(agent)).error
+        assert (
+            await rig.run(agent.model_copy(update={"extensions": (tmp_path / "kit",)}))
+        ).outcome == "completed"
 
 
 @pytest.mark.parametrize("agent", drivers(*SPAWNED))
@@ -148,7 +182,7 @@ async def test_two_threads_run_at_once_and_each_keeps_its_own_history(tmp_path, 
 @pytest.mark.parametrize("cause", ["auth", "provider"])
 async def test_a_failed_model_request_fails_the_run_with_its_cause(tmp_path, agent, cause):
     async def refuse(_):
-        raise Fault(cause, "The provider said no.")
+        raise Fault(cause, "The provider answered 401." if cause == "auth" else "The provider is down.")
 
     async with Rig(tmp_path, before=refuse) as rig:
         ended = await rig.run(agent, [{"say": "Never."}])
@@ -233,18 +267,35 @@ async def test_a_steer_during_the_last_response_is_not_lost(tmp_path, agent):
     assert [ended.answer for ended in rig.all(RunEnded, thread="1")] == ["child-result"]
 
 
+@pytest.mark.parametrize("agent", drivers("pi", "claude", "codex"))
+async def test_a_steer_that_races_the_end_of_a_run_is_seen_or_refused(tmp_path, agent):
+    async with Rig(tmp_path) as rig:
+        driver = await rig.start(agent, [{"say": "Done."}])
+        for turn in range(40):
+            responses = len(rig.all(ModelResponded))
+            run = asyncio.create_task(driver.run("Go.", lambda: None))
+            await rig.wait(ModelResponded, responses + 1)
+            await asyncio.sleep(turn**2 / 20_000)  # The delay is what varies.
+            steered = await driver.steer(f"steer-{turn}-")
+            await run
+            assert steered == any(
+                f"steer-{turn}-" in text for e in rig.all(ModelRequested) for text in e.prompts
+            )
+        assert not await driver.steer("Too late.")
+    assert not rig.all(driving.Woken)
+
+
+WOKEN = {"when": "<task-id>", "steps": [{"say": "Woken."}]}
+
+
 def in_background(name):
     return bash(f"{held(name)}; echo finished-{name}", background=True)
 
 
 @pytest.mark.parametrize("agent", able("background"))
 async def test_a_background_command_wakes_an_idle_agent_before_the_thread_settles(tmp_path, agent):
-    script = [
-        {"when": "(?i)completed|exit", "steps": [{"say": "Woken."}]},
-        {"steps": [in_background("gate"), {"say": "Waiting."}]},
-    ]
     async with Rig(tmp_path) as rig:
-        await rig.launch(agent, [{"steps": [{"say": "Woken."}]}, script[1] | {"when": "Go\\."}])
+        await rig.launch(agent, [WOKEN, {"steps": [in_background("gate"), {"say": "Waiting."}]}])
         await rig.wait(RunEnded)
         assert len(rig.all(BackgroundChanged)[-1].running) == 1
         rig.release("gate")
@@ -267,7 +318,7 @@ async def test_background_commands_that_end_together_are_all_heard_of(tmp_path, 
 
     steps = [[in_background("gate")] * 3, bash(held("foreground")), {"say": "Waiting."}]
     async with Rig(tmp_path, before=before) as rig:
-        await rig.launch(agent, [{"steps": [{"say": "Woken."}]}, {"when": "Go\\.", "steps": steps}])
+        await rig.launch(agent, [WOKEN, {"steps": steps}])
         await rig.wait(ToolCalled, 4)
         tasks = rig.all(BackgroundChanged)[-1].running
         if when == "command":
@@ -283,3 +334,19 @@ async def test_background_commands_that_end_together_are_all_heard_of(tmp_path, 
     told = " ".join(text for request in requests[2:] for text in (*request.prompts, *request.results))
     assert len(tasks) == 3
     assert all(task in told for task in tasks)
+
+
+@pytest.mark.parametrize("agent", able("background"))
+async def test_an_agent_that_is_killed_with_a_background_command_resumes(tmp_path, agent):
+    script = [
+        {"when": "Again", "steps": [{"say": "Back."}]},
+        {"steps": [in_background("never"), bash("sleep 0.5")]},
+    ]
+    async with Rig(tmp_path) as rig:
+        thread = await rig.launch(agent, script)
+        await rig.wait(RunEnded)
+        await rig.host.kill_agent(thread)
+        await rig.wait(Settled)
+        await rig.host.send(thread, "Again.")
+        await rig.wait(Settled, 2)
+    assert rig.all(RunEnded)[-1].answer == "Back."

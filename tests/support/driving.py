@@ -1,14 +1,17 @@
 """One agent behind the real host and a scripted endpoint, with every event kept."""
 
 import asyncio
+import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
-from turnproof.agents.driver import WORK_TOOLS, Launch
+from turnproof.agents.driver import Launch, Session
 from turnproof.agents.policy import Policy
 from turnproof.agents.registry import driver_for
-from turnproof.agents.sandbox import prepare
+from turnproof.agents.sandbox import Sandbox, prepare
 from turnproof.host.core import Host
 from turnproof.host.protocol import ThreadSpec
 from turnproof.models.endpoint import Endpoint
@@ -23,9 +26,17 @@ def drivers(*names):
     return [pytest.param(name, marks=() if name == "builtin" else pytest.mark.agents) for name in names]
 
 
+def bash(command, **more):
+    return {"bash": {"command": command, **more}}
+
+
 def held(name):
     """A shell command that waits until `Rig.release(name)`."""
     return f"until [ -e {name} ]; do sleep 0.02; done"
+
+
+class Woken:
+    """Stands among the events for a call of `wake`."""
 
 
 class Rig:
@@ -48,16 +59,24 @@ class Rig:
     async def __aexit__(self, *_):
         await self._exits.aclose()
 
-    async def launch(
-        self, agent, script=(), prompt="Go.", *, tools=WORK_TOOLS, host_tools=(), dialect=None, model=None
-    ):
+    async def launch(self, agent, script=(), prompt="Go.", **options):
         """`agent` is a driver's name or AgentSettings. `script` is in the written form."""
+        return await self.host.launch(ThreadSpec(launch=self._launch(agent, script, **options)), prompt)
+
+    async def start(self, agent, script=(), thread="1", **options):
+        """A started driver with no host, for a test that must choose the moment of each call."""
+        launch = self._launch(agent, script, **options)
+        sandbox = await self._exits.enter_async_context(Sandbox(self.policy))
+        session = Session(thread, launch, sandbox, None, None, self._observe, lambda: self._observe(Woken()))
+        driver = driver_for(launch.agent.driver)(session)
+        self._exits.push_async_callback(driver.close)
+        await driver.start()
+        return driver
+
+    def _launch(self, agent, script, *, dialect=None, model=None, **fields):
         agent = AgentSettings(driver=agent) if isinstance(agent, str) else agent
         model = model or self.route(agent, script, dialect)
-        launch = Launch(
-            agent=agent, model=model, policy=self.policy, tools=tools, host_tools=host_tools, logs=self.logs
-        )
-        return await self.host.launch(ThreadSpec(launch=launch), prompt)
+        return Launch(agent=agent, model=model, policy=self.policy, logs=self.logs, **fields)
 
     def route(self, agent, script, dialect=None):
         dialect = dialect or driver_for(agent.driver).dialects[0]
@@ -94,3 +113,10 @@ class Rig:
     def _observe(self, event):
         self.events.append(event)
         self._changed.set()
+
+
+def fake(driver, code="text('Done.'); end(prompt)", start="", **settings):
+    """The settings of a fake agent: see fake_agent.py."""
+    program = Path(__file__).with_name("fake_agent.py")
+    args = ("-SE", str(program), driver, dedent(code), dedent(start))
+    return AgentSettings(driver=driver, command=sys.executable, args=args, **settings)

@@ -152,9 +152,8 @@ class Acp(JsonRpc):
         if fields.get("status", "pending") != "pending":
             self._report(key)
         if fields.get("status") in ("completed", "failed"):
-            raw = fields["rawOutput"] if isinstance(fields.get("rawOutput"), dict) else {}
             # OpenCode 1.19 says `completed` of a nonzero exit too, and of an unknown tool, which it retitles.
-            ok = fields["status"] == "completed" and not raw.get("metadata", {}).get("exit")
+            ok = fields["status"] == "completed" and not _exit_code(fields.get("rawOutput"))
             output = text_of([block["content"] for block in fields.get("content", ()) if "content" in block])
             self.runs.returned(key, ok and fields["title"] != "invalid", output)
             del self._calls[key]
@@ -171,6 +170,14 @@ class Acp(JsonRpc):
             )
             name = call.name if named else KINDS.get(call.fields.get("kind", ""), call.name)
             self.runs.called(key, name, call.fields.get("rawInput") or {})
+
+
+def _exit_code(output: object) -> object:
+    """ACP has no field for it, so each agent has its own."""
+    match output:
+        case {"metadata": {"exit": code}} | {"exit_code": code} | {"exitCode": code}:
+            return 1 if code is None else code
+    return 0
 
 
 def _listed(name: str, server: dict[str, Any]) -> Line:

@@ -38,7 +38,7 @@ class Claude(Spawned):
         self._prompted = False
         self._response = ""
         self._running: list[str] = []
-        self._untold: list[str] = []
+        self._untold: set[str | None] = set()
         """Background commands that have ended, of which the model has yet to hear."""
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
@@ -91,7 +91,7 @@ class Claude(Spawned):
         greeting = await self._control("initialize")
         self.confirm_model((await self._control("get_settings"))["applied"]["model"])
         served = await self._served_tools() if mcp or self.agent.mcp_servers else {}
-        wanted = {*self.launch.tools, *self.launch.host_tools, *self.agent.ready.tools}
+        wanted = {*self.launch.tools, *self.launch.host_tools}
         if extra := [name for name, tool in served.items() if tool not in wanted]:
             await self._control("apply_flag_settings", settings={"permissions": {"deny": extra}})
         # It lists its own tools only once it is prompted, so `_started` confirms those.
@@ -143,15 +143,10 @@ class Claude(Spawned):
                 self._started(line)
             case {"type": "assistant"} if not line.get("is_api_error_message"):
                 self._responded(line["message"], own=not line.get("parent_tool_use_id"))
-            case {"type": "user", "origin": {"kind": "task-notification"}}:
-                told = text_of(line["message"]["content"])
-                self._untold = [task for task in self._untold if task not in told]
+            case {"type": "user", "origin": {"kind": "task-notification"} as origin}:
+                self._told(origin)
             case {"type": "user", "message": {"content": list(blocks)}}:
-                for block in blocks:
-                    if block["type"] == "tool_result":
-                        self.runs.returned(
-                            block["tool_use_id"], not block.get("is_error"), text_of(block.get("content"))
-                        )
+                self._returned(blocks, line.get("tool_use_result"))
             case {"type": "result"} if self.runs.current:
                 self._finished(line)
             case {"type": "system", "subtype": "background_tasks_changed"}:
@@ -159,7 +154,7 @@ class Claude(Spawned):
                 self._report([*self._running, *(task["task_id"] for task in line["tasks"])])
             case {"type": "system", "subtype": "task_notification", "task_id": task} if task in self._running:
                 if line["status"] != "stopped":
-                    self._untold.append(task)
+                    self._untold.add(line.get("run_id"))
                     self.runs.working()
                 self._report([other for other in self._running if other != task])
             case {"type": "system", "subtype": "api_retry"}:
@@ -176,7 +171,6 @@ class Claude(Spawned):
     def _started(self, init: Line) -> None:
         if lacking := {*self.launch.tools, *self.launch.host_tools} - set(map(canonical_name, init["tools"])):
             raise self.lines.blame(f"lacks the tool {min(lacking)}")
-        self._untold.clear()
         # On resuming with a command outstanding it goes through an empty run, before any prompt.
         if self._prompted:
             self.runs.working()
@@ -192,7 +186,23 @@ class Claude(Spawned):
             if block["type"] == "tool_use":
                 self.runs.called(block["id"], block["name"], block["input"])
 
+    def _returned(self, blocks: list[Line], details: object) -> None:
+        # An exit code of 1 from grep, diff or test is no error to Claude Code. It explains the code instead.
+        nonzero = isinstance(details, dict) and details.get("returnCodeInterpretation")
+        for block in blocks:
+            if block["type"] == "tool_result":
+                ok = not (block.get("is_error") or nonzero)
+                self.runs.returned(block["tool_use_id"], ok, text_of(block.get("content")))
+
+    def _told(self, origin: Line) -> None:
+        if origin.get("kind") == "task-notification":
+            self._untold -= {origin["runId"]} if "runId" in origin else set(self._untold)
+
     def _finished(self, result: Line) -> None:
+        self._told(result.get("origin", {}))
+        # 2.1.358 answers waiting notifications together, after an empty result for each but the last.
+        if self._untold and result.get("num_turns") == 0 and not result["is_error"]:
+            return
         # A failed request ends with the subtype `success`.
         if result.get("api_error_status") or result.get("terminal_reason") == "api_error":
             self.runs.failed(provider_fault(str(result.get("result")), result.get("api_error_status")))

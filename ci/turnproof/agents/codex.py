@@ -50,13 +50,17 @@ class Codex(JsonRpc):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._thread = self._completed = ""
+        self._thread = ""
+        self._completed: set[str] = set()
         self._responding = False
         self._executing: set[str] = set()
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.command", self.agent.ready.command)
+        self.refuse(
+            "ready.tools", set(self.agent.ready.tools) - {*self.launch.tools, *self.launch.host_tools}
+        )
         if "bash" not in self.launch.tools and set(WORK_TOOLS) & set(self.launch.tools):
             raise Fault("unsupported", "Codex reads and writes through its shell. Add bash to the tools.")
         self.folder.write("config.toml", CONFIG)
@@ -104,7 +108,7 @@ class Codex(JsonRpc):
                 del server["type"]
                 server["http_headers"] = server.pop("headers")
             else:
-                server["enabled_tools"] = [*self.launch.tools, *self.agent.ready.tools]
+                server["enabled_tools"] = self.launch.tools
             server |= {
                 "required": True,
                 "default_tools_approval_mode": "approve",
@@ -135,8 +139,9 @@ class Codex(JsonRpc):
         if key in self.runs.unanswered:
             if "error" in reply:
                 self.runs.note(f"Codex refused a message: {reply['error'].get('message')}")
-            elif reply["result"]["turn"]["id"] != self._completed:
-                self.runs.working()
+            elif (turn := reply["result"]["turn"]["id"]) not in self._completed:
+                # The next turn can be granted before the last one is reported complete.
+                self.runs.unanswered.add(turn)
             self.runs.answered(key)
 
     def asked(self, method: str, params: Line) -> Line | None:
@@ -217,7 +222,9 @@ class Codex(JsonRpc):
             self.runs.called(item["id"], name, arguments)
 
     def _finished(self, turn: Line) -> None:
-        self._completed, self._responding = turn["id"], False
+        self._responding = False
+        self._completed.add(turn["id"])
+        self.runs.unanswered.discard(turn["id"])
         if error := turn.get("error"):
             status = _STATUS.search(str(error.get("codexErrorInfo")))
             self.runs.failed(provider_fault(error["message"], int(status[1]) if status else None))

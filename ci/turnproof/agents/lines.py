@@ -157,7 +157,7 @@ class Lines:
             return
         self._last = data
         try:
-            self._receive(load_json(data))
+            self._receive({**load_json(data)})
         except Fault as fault:
             self._fail(fault)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

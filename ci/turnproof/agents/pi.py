@@ -69,6 +69,9 @@ class Pi(Spawned):
             "PI_CODING_AGENT_DIR": str(self.folder.path),
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
+            "TURNPROOF_UNOFFERED": ",".join(
+                set(self.agent.ready.tools) - {*self.launch.tools, *self.launch.host_tools}
+            ),
         }
         return arguments, env
 

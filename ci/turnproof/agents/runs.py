@@ -15,12 +15,14 @@ from turnproof.errors import Fault
 from turnproof.models.tools import canonical
 from turnproof.trace import Noted, Said, StepStarted, ToolCalled, ToolReturned
 
+_STATUS = re.compile(r"([45]\d\d)\b")
 _REFUSED = re.compile(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|oauth|/login", re.IGNORECASE)
 _NO_NAMESPACES = re.compile(r"^bwrap: (loopback: Failed RTM_NEWADDR|setting up uid map).*", re.MULTILINE)
 
 
 def provider_fault(message: str, status: int | None = None) -> Fault:
     """A failed model request as the agent reports it. Some agents give only text."""
+    status = status or (int(found[1]) if (found := _STATUS.match(message)) else None)
     refused = status in (401, 403) if status else _REFUSED.search(message)
     said = f"{status}: {message}" if status and str(status) not in message else message
     return Fault("auth" if refused else "provider", f"The model request failed: {said}")

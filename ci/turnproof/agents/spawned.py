@@ -25,6 +25,7 @@ from turnproof.trace import AgentReady
 
 SILENCE = 600.0
 RETRIES = 2
+SCRIPTS = (".cjs", ".js", ".mjs", ".py", ".sh", ".ts")
 
 
 def text_of(content: Any) -> str:
@@ -89,7 +90,7 @@ class Spawned(ABC):
             except TimeoutError:
                 late = f"was not ready in {self.agent.ready.timeout:g} s: it lacks {self.awaited}"
                 raise self.lines.blame(late) from None
-            except (LookupError, TypeError, AttributeError) as error:
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise self.lines.blame(f"broke its protocol at start-up ({error!r})") from None
         except BaseException:
             await self.kill()
@@ -188,7 +189,8 @@ class Spawned(ABC):
             self.runs.note(f"{self.name} did not exit when it was asked to, and was killed")
 
     def _additions(self) -> Iterable[Path]:
-        """The extensions, the MCP servers' programs and the scripts that their arguments name."""
+        """The extensions, the MCP servers' programs, and the scripts that any arguments name."""
+        arguments = list(self.agent.args or ())
         for extension in self.agent.extensions:
             if not extension.exists():
                 raise Fault(
@@ -199,8 +201,5 @@ class Spawned(ABC):
             if not (command := shutil.which(server.command)):
                 raise Fault("agent", f"The MCP server {name} needs {server.command}, which was not found.")
             yield Path(command)
-            yield from (
-                Path(arg)
-                for arg in server.args
-                if arg.startswith("/") and os.access(arg, os.R_OK) and Path(arg).is_file()
-            )
+            arguments += server.args
+        yield from (path for path in map(Path, arguments) if path.is_absolute() and path.suffix in SCRIPTS)

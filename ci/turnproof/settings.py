@@ -105,6 +105,7 @@ class Limits(Authored):
 
 class Settings(Authored):
     scenarios: tuple[Path, ...] = (Path("scenarios"),)
+    prompts: Path | None = None
     agent: str = "builtin"
     models: tuple[str, ...] = ()
     jobs: PositiveInt | None = None

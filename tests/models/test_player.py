@@ -38,7 +38,7 @@ def say(template, messages):
         (user("go") + used(), "default 1"),
         (user("go") + used() + used(), "Done."),
         ([*user("go"), Message("assistant", "child finished"), *user("again")], "default 0"),
-        (user("go") + used() + user("this came with a result"), "default 1"),
+        (user("go") + used() + user("a wake after a crash"), "default 0"),
         ([*user("go"), Message("assistant"), *user("<system-reminder>x</system-reminder>\n")], "default 1"),
         (user("go") + used() + user("child finished"), "notified 0"),
         (user("go") + used("<system-reminder>child finished</system-reminder>") + used(), "notified 1"),

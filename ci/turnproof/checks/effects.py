@@ -39,8 +39,10 @@ class File(Check):
         how = "contains" if self.contains else "matches" if self.matches else "equals"
         expected = f"{self.file}{f' at {self.at}' if self.at else ''} {how} {shown(getattr(self, how))}"
         changed = next((moment for moment, path in reversed(transcript.changes()) if path == self.file), None)
-        text = next((file.text for _, file in transcript.each(FileObserved) if file.path == self.file), None)
-        if text is None:
+        observed = {file.path: file.text for _, file in transcript.each(FileObserved)}
+        if self.file not in observed:
+            return Breach(expected, "it was not looked at in this attempt")
+        if (text := observed[self.file]) is None:
             return Breach(expected, "no such regular file", changed)
         try:
             value = text if self.at is None else value_at(load_json(text), self.at)

@@ -35,6 +35,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 
 
 COUNT = click.IntRange(min=1)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 selection = _together(
     click.argument("targets", metavar="[SUITE | PATH]...", nargs=-1),
@@ -54,6 +55,7 @@ agent = click.option(
     multiple=True,
     help="builtin (the default), pi, claude, codex, acp, or an agent from the settings.",
 )
+base_url = click.option("--base-url", metavar="URL", help="The address of the models' server.")
 model = _together(
     click.option(
         "--model",
@@ -65,7 +67,7 @@ model = _together(
     click.option(
         "--judge-model", metavar="MODEL", help="The model that rates answers. Default: the agent's."
     ),
-    click.option("--base-url", metavar="URL", help="The address of the models' server."),
+    base_url,
     click.option("--use-login", is_flag=True, help="Run the agent on its own subscription login."),
     click.option("--max-tokens", type=COUNT, help="Start no new work once this many tokens are spent."),
     click.option("--max-cost", type=float, callback=_positive, help="Likewise, in US dollars."),
@@ -91,12 +93,11 @@ share = _together(
 timeout = click.option(
     "--timeout", type=float, callback=_positive, metavar="SECONDS", help="For each attempt. Default: 300."
 )
+out = click.option(
+    "--out", type=click.Path(path_type=Path), default=".artifacts", help="Where the artifacts go."
+)
 execution = _together(
-    click.option("--jobs", type=COUNT, help="Attempts at a time. Default: 8."),
-    timeout,
-    click.option(
-        "--out", type=click.Path(path_type=Path), default=".artifacts", help="Where the artifacts go."
-    ),
+    click.option("--jobs", type=COUNT, help="Attempts at a time. Default: 8."), timeout, out
 )
 log_format = click.option(
     "--log-format",

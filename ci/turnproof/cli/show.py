@@ -17,8 +17,7 @@ def command(path: Path, attempt: str, full: bool) -> None:
     Example:
       turnproof show .artifacts backlog/receipt
     """
-    from turnproof.redaction import Redactor
     from turnproof.reports.console import Console
     from turnproof.reports.show import show
 
-    Console().say("\n".join(show(path, attempt, Redactor.from_environment(), full=full)))
+    Console().say("\n".join(show(path, attempt, full=full)))

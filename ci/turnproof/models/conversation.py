@@ -26,7 +26,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A tool message answers the call `call`. `native` is what the dialect must send back, such as reasoning."""
+    """A tool message answers `call`. `native` is what the dialect must send back, such as reasoning."""
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""

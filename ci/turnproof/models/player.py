@@ -31,8 +31,7 @@ def newest(messages: Sequence[Message]) -> list[Message]:
 
 def _next_step(script: Script, messages: Sequence[Message]) -> Step:
     taken = 0
-    for index in reversed(range(len(messages))):
-        message = messages[index]
+    for message in reversed(messages):
         if message.role == "assistant":
             taken += 1
             continue
@@ -40,20 +39,16 @@ def _next_step(script: Script, messages: Sequence[Message]) -> Step:
             part for part in script.parts if part.when is not None and re.search(part.when, message.text)
         ]
         if not parts:
-            if not _is_prompt(messages, index):
+            if not _is_prompt(message):
                 continue
             parts = [part for part in script.parts if part.when is None]
         return parts[0].steps[taken] if parts and taken < len(parts[0].steps) else Step()
     return Step()
 
 
-def _is_prompt(messages: Sequence[Message], index: int) -> bool:
-    """Whether this is a real user message, and not an agent's reminder or text that came with results."""
-    return (
-        messages[index].role == "user"
-        and bool(_REMINDER.sub("", messages[index].text).strip())
-        and all(earlier.role == "user" for earlier in newest(messages[:index]))
-    )
+def _is_prompt(message: Message) -> bool:
+    """Whether this is a real user message, and not an agent's reminder."""
+    return message.role == "user" and bool(_REMINDER.sub("", message.text).strip())
 
 
 def _calls(scripted: ScriptedCall, request: Request) -> Iterator[Call]:

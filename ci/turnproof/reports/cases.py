@@ -6,8 +6,8 @@ from textwrap import indent
 
 from turnproof.errors import Exit
 from turnproof.reports.console import Console
-from turnproof.reports.junit import JUNIT, Case, write_cases
 from turnproof.reports.folder import Folder
+from turnproof.reports.junit import JUNIT, Case, write_cases
 
 _LABELS = {"passed": "ok", "failed": "FAIL", "error": "ERROR", "skipped": "skip"}
 
@@ -23,8 +23,8 @@ class Cases:
     def add(self, case: Case) -> None:
         self._cases.append(case)
         if self._verbose or case.outcome in ("failed", "error"):
-            explanation = indent(f"\n{case.message}\n{case.details}".rstrip(), " " * 6)
-            self._console.say(f"{_LABELS[case.outcome]:<6}{case.name}{explanation}")
+            explanation = [indent(text, " " * 6) for text in (case.message, case.details) if text]
+            self._console.say("\n".join([f"{_LABELS[case.outcome]:<6}{case.name}", *explanation]))
 
     def close(self, evidence: Path | None = None, *, interrupted: bool = False) -> Exit:
         if interrupted:

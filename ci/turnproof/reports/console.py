@@ -4,7 +4,7 @@ import json as jsonlib
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, TextIO
 from turnproof.redaction import clean
 from turnproof.reports.explanation import REHEARSAL, explain, standing
 from turnproof.reports.report import Report
+from turnproof.trace import Concluded, Event, TaskExecutionResult
 from turnproof.verdict import Planned, Verdict
 
 LABELS = {"passed": ("PASS", "green"), "failed": ("FAIL", "red"), "error": ("ERROR", "yellow")}
@@ -101,6 +102,24 @@ class Console:
             self._tell_github(report)
         if self._json:
             _write(sys.stdout, inert(report.model_dump_json(ensure_ascii=True)))
+
+    def concluded(self, result: TaskExecutionResult, events: Iterable[Event], evidence: str | None) -> None:
+        """The end of a single task."""
+        if self._lines:
+            for event in events:
+                if not isinstance(event, Concluded):
+                    self._log(event.event, event.model_dump())
+            self._log("concluded", result.model_dump() | {"evidenceDir": evidence})
+        else:
+            lines = [f"{result.final_answer}\n"] if result.final_answer and not self._json else []
+            lines += [f"judge: {a.completion_quality}. {a.task_assessment}" for a in result.assessments]
+            lines += [f"error ({result.error.cause}): {result.error.message}"] if result.error else []
+            lines.append(
+                f"success {str(result.success).lower()}, validationOutcome {result.validation_outcome}"
+            )
+            self.say("\n".join([*lines, f"Evidence: {evidence}"]))
+        if self._json:
+            _write(sys.stdout, inert(result.model_dump_json(ensure_ascii=True)))
 
     def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
         unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]

@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
-from typing import TypeVar
-
-from pydantic import ValidationError
 
 from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
-from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets, read_trace
-from turnproof.records import Record
+from turnproof.evidence.folder import TRACE, read_trace
+from turnproof.evidence.kept import Kept, kept_in
 from turnproof.redaction import Redactor
 from turnproof.reports import timeline
 from turnproof.reports.explanation import explain, standing
@@ -20,17 +17,15 @@ from turnproof.verdict import Verdict
 
 BOOKKEEPING = ("model-requested", "model-responded", "step-started")
 
-R = TypeVar("R", bound=Record)
 Choice = tuple[str, Verdict | None, Path | None]
 
 
-def show(path: Path, wanted: str, redactor: Redactor, *, full: bool) -> Iterator[str]:
+def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
     """The lines for the attempt whose name holds `wanted`. One that did not pass is preferred."""
     choices = _attempts(path)
     name, verdict, file = _choose(choices, wanted)
     trace = read_trace(file) if file else []
-    if file and (secrets := _read(Secrets, file.with_name(SECRETS))):
-        redactor = redactor.with_secrets(secrets.values, secrets.patterns)
+    redactor = Kept(file, verdict).redactor() if file and file.is_dir() else Redactor.from_environment()
     redactor = artifacts.with_claims(redactor, trace)
     verdict = verdict and artifacts.publishable(verdict, redactor, artifacts.VERDICT)
 
@@ -53,17 +48,13 @@ def show(path: Path, wanted: str, redactor: Redactor, *, full: bool) -> Iterator
 
 
 def _attempts(path: Path) -> list[Choice]:
-    if path.is_file() and path.name != REPORT:
-        return [_in_evidence(path) if path.name == TRACE else (path.stem, None, path)]
-    if traces := sorted([*path.glob(TRACE), *path.glob(f"*/{TRACE}")]):
-        return [_in_evidence(trace) for trace in traces]
-    folder = locate(path.parent if path.is_file() else path)
+    if path.is_file() and path.name not in (REPORT, TRACE):
+        return [(path.stem, None, path)]
+    folder = path.parent if path.is_file() else path
+    if kept := kept_in(folder):
+        return [(k.verdict.name if k.verdict else k.folder.resolve().name, k.verdict, k.folder) for k in kept]
+    folder = locate(folder)
     return [(a.name, a, folder / a.trace_file if a.trace_file else None) for a in recover(folder).attempts]
-
-
-def _in_evidence(trace: Path) -> Choice:
-    verdict = _read(Verdict, trace.with_name(VERDICT))
-    return verdict.name if verdict else trace.resolve().parent.name, verdict, trace
 
 
 def _choose(choices: Sequence[Choice], wanted: str) -> Choice:
@@ -72,12 +63,3 @@ def _choose(choices: Sequence[Choice], wanted: str) -> Choice:
         names = "".join(f"\n  {name}" for name, _, _ in choices[:20])
         raise UsageError(f"No attempt's name holds {wanted!r}. There are {len(choices)}:{names}")
     return min(matching, key=lambda choice: bool(choice[1] and choice[1].status == "passed"))
-
-
-def _read(kind: type[R], file: Path) -> R | None:
-    try:
-        return kind.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        return None
-    except (OSError, ValidationError):
-        raise UsageError(f"{file} is damaged or cannot be read. Remove it to see the trace alone.") from None

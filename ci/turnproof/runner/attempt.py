@@ -204,7 +204,7 @@ class Attempt:
             dialect=self._driver.dialects[0],
             role=role,
             servers=self._job.agent.mcp_servers,
-            #            redact=self._redact if role == "judge" else None,
+            redact=self._redact if role == "judge" else None,
         )
         self.secrets.values.add(route.token)
         return route

@@ -7,8 +7,7 @@ from typing import Literal
 
 from turnproof.checks.transcript import Transcript
 from turnproof.models.script import Script
-from turnproof.redaction import clip
-from turnproof.reports.explanation import explain, standing
+from turnproof.reports.explanation import standing
 from turnproof.reports.junit import Case
 from turnproof.runner import mutants
 from turnproof.runner.grading import bound, checks_of
@@ -19,7 +18,6 @@ from turnproof.scenario.loading import ScenarioFile
 from turnproof.verdict import Verdict
 
 CONTROL = "negative control"
-DETAILS = 8000
 # A mutant may wait for ever. It gets this many times its scenario's own time, and these seconds more.
 PATIENCE = 5, 10
 
@@ -102,8 +100,7 @@ class MutationGate:
         patience = min(job.timeout, PATIENCE[0] * baseline.verdict.duration + PATIENCE[1])
 
         def playing(changed: Script, timeout: float = patience) -> Job:
-            file = replace(job.file, scenario=scenario.model_copy(update={"script": changed}))
-            return replace(job, file=file, timeout=timeout)
+            return replace(job, file=job.file.but(script=changed), timeout=timeout)
 
         if scenario.gates:
             yield Trial("--fail-gate", replace(job, fail_gate=True), "dependency")
@@ -144,14 +141,14 @@ def _site(file: ScenarioFile, check: str) -> tuple[str, ...]:
 
 
 def _case(trial: Trial, finished: Finished, objection: str | None) -> Case:
-    verdict, redact = finished.verdict, finished.redactor
+    verdict = finished.verdict
     control = "" if trial.demands == "pass" else f" ({CONTROL})"
     caught = f" by {', '.join(verdict.failed_checks)}" if verdict.failed_checks else ""
     return Case(
         name=f"{verdict.scenario}: {trial.name}{control}",
         outcome="failed" if objection else "passed",
         message=objection or f"As demanded, it {standing(verdict)}{caught}.",
-        details=clip(redact("\n".join([standing(verdict), *explain(verdict)])), DETAILS) if objection else "",
+        details=finished.explanation() if objection else "",
         duration=verdict.duration,
         group=verdict.scenario,
     )

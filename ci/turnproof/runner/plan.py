@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -43,10 +43,6 @@ class Work:
     plan: Plan
     jobs: list[Job]
     share: tuple[int, int] | None = None
-
-    @classmethod
-    def of(cls, jobs: list[Job]) -> "Work":
-        return cls(Plan(attempts=tuple(job.planned for job in jobs)), jobs)
 
 
 def work_for(options: Options, settings: Settings) -> Work:
@@ -196,4 +192,4 @@ def _revised(
         revisions = {None: None}
     for name, text in revisions.items():
         values = scenario.values if text is None else scenario.values | {"contract": Verbatim(text)}
-        yield name, replace(file, scenario=scenario.model_copy(update={"values": values}))
+        yield name, file.but(values=values)

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 
 from turnproof.agents.sandbox import warm
 from turnproof.errors import Fault
+from turnproof.evidence.artifacts import VERDICT, publishable, with_claims
 from turnproof.evidence.folder import Evidence
+from turnproof.models.names import SCRIPTED
 from turnproof.redaction import Redactor
+from turnproof.reports.explanation import explain, standing
 from turnproof.runner.attempt import Attempt
 from turnproof.runner.options import Options
-from turnproof.runner.plan import Job
+from turnproof.runner.plan import Job, jobs_for
 from turnproof.runner.supply import Supply
-from turnproof.settings import Settings
-from turnproof.trace import Emit, Trace
+from turnproof.scenario.loading import ScenarioFile
+from turnproof.settings import MatrixEntry, Settings
+from turnproof.trace import Trace
 from turnproof.verdict import Planned, Verdict
 
 DEFAULT_JOBS = 8
@@ -31,6 +35,11 @@ class Finished:
     verdict: Verdict
     trace: Trace
     redactor: Redactor
+
+    def explanation(self) -> str:
+        """Redacted and bounded."""
+        verdict = publishable(self.verdict, self.redactor, VERDICT)
+        return "\n".join([standing(verdict), *explain(verdict)])
 
 
 class Pool:
@@ -50,8 +59,9 @@ class Pool:
         """In the block, SIGINT and SIGTERM stop the attempts and leave the process to write its reports."""
 
         def stop(number: int, _: object) -> None:
-            self.signal = self.signal or number
-            self._stop()
+            if not self.signal:  # A terminal's Ctrl-C comes twice when nox passes it on.
+                self.signal = number
+                self._stop()
 
         numbers = (
             (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
@@ -68,14 +78,13 @@ class Pool:
         jobs: Sequence[Job],
         finished: Callable[[Finished], None],
         started: Callable[[Planned], None] = lambda planned: None,
-        observe: Callable[[Attempt], Emit] | None = None,
     ) -> None:
         async def work(queue: Iterator[Job]) -> None:
             for job in queue:
                 if self.signal:
                     return
                 started(job.planned)
-                finished(await self._attempt(job, observe))
+                finished(await self._attempt(job))
 
         async def run_all() -> None:
             queue, loop = iter(jobs), asyncio.get_running_loop()
@@ -98,7 +107,7 @@ class Pool:
         asyncio.run(run_all())
         self.evidence.close()
 
-    async def _attempt(self, job: Job, observe: Callable[[Attempt], Emit] | None) -> Finished:
+    async def _attempt(self, job: Job) -> Finished:
         self._begun += 1
         try:
             attempt = Attempt(job, self.supply, self.evidence.attempt(self._begun, job.planned))
@@ -106,9 +115,16 @@ class Pool:
             return Finished(
                 job, Verdict.error(job.planned, fault.cause, str(fault)), (), self.supply.redactor
             )
-        if observe:
-            attempt.recorder.observers.append(observe(attempt))
         verdict = await attempt.run()
+        trace = attempt.recorder.trace()
         return Finished(
-            job, verdict, attempt.recorder.trace(), attempt.secrets.redactor(self.supply.redactor)
+            job, verdict, trace, with_claims(attempt.secrets.redactor(self.supply.redactor), trace)
         )
+
+
+def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> Finished:
+    """One attempt on the scripted model, with evidence and no artifacts."""
+    jobs = list(jobs_for([file], MatrixEntry(agents=(agent,), models=(SCRIPTED,)), Options(), settings))
+    finished: list[Finished] = []
+    Pool(jobs, Options(), settings).run(jobs, finished.append)
+    return finished[0]

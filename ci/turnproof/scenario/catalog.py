@@ -47,6 +47,16 @@ def select(
     return files
 
 
+def one(settings: Settings, name: str) -> ScenarioFile:
+    """The scenario in this file, or the built-in or the project's own with this name."""
+    if Path(name).is_file() or (BUILT_IN / f"{name}.yaml").is_file():
+        return select(settings, [name])[0]
+    first, *others = select(settings, names=[name])
+    if others:
+        raise UsageError(f"Several scenarios are named {name}. Give a full name, such as {first.name}.")
+    return first
+
+
 def find(settings: Settings, targets: Sequence[str]) -> list[Path]:
     by_name: dict[str, Path] = {}
     for root in [_root(target, settings) for target in targets] or settings.scenarios:

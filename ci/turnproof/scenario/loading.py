@@ -1,19 +1,19 @@
 """Turns a scenario file, and those that it extends, into a Scenario."""
 
 import runpy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from turnproof.scenario.coherence import problems
-from turnproof.scenario.document import Document, Location
+from turnproof.scenario.document import Document, Location, Place
 from turnproof.scenario.schema import Scenario
 from turnproof.scenario.yaml_file import read_yaml
 
 BUILT_IN = (Path(__file__).parents[1] / "suites").resolve()
 SUFFIXES = (".yaml", ".yml")
-_MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
+MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,15 @@ class ScenarioFile:
     @property
     def name(self) -> str:
         return name_of(self.path)
+
+    @classmethod
+    def made(cls, path: Path, data: dict[str, Any]) -> Self:
+        """A scenario that a command makes for itself."""
+        document = Document(data, {(): Place(path, 1)})
+        return cls(path, document, document.as_model(Scenario))
+
+    def but(self, **keys: Any) -> Self:
+        return replace(self, scenario=self.scenario.model_copy(update=keys))
 
 
 def name_of(path: Path) -> str:
@@ -72,7 +81,7 @@ def _merged(base: Document, own: Document) -> Document:
             )
 
     for key, value in own.data.items():
-        if key in _MERGED_BY_KEY and isinstance(value, dict):
+        if key in MERGED_BY_KEY and isinstance(value, dict):
             data[key] = dict(inherited) if isinstance(inherited := data.get(key), dict) else {}
             for name, item in value.items():
                 overlay(data[key], (key, name), item)

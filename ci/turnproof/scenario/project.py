@@ -100,6 +100,7 @@ def _anchored(document: Document, folder: Path) -> Settings:
 
     return settings.model_copy(
         update={
+            "prompts": settings.prompts and document.path(("prompts",), str(settings.prompts)),
             "scenarios": tuple(folder / path for path in settings.scenarios),
             "agents": {name: anchored(name, agent) for name, agent in settings.agents.items()},
         }

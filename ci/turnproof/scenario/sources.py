@@ -1,7 +1,6 @@
 """Fetches the texts that a scenario takes from files and commands, once for each invocation."""
 
 import subprocess
-from dataclasses import replace
 
 from turnproof.redaction import clip
 from turnproof.scenario.binding import Verbatim
@@ -26,12 +25,11 @@ def with_sources(file: ScenarioFile) -> ScenarioFile:
         return Verbatim(found.rstrip("\n"))
 
     scenario = file.scenario
-    update = {
-        "goal": text(("goal",), scenario.goal),
-        "prompt": text(("prompt",), scenario.prompt),
-        "values": {name: text(("values", name), value) for name, value in scenario.values.items()},
-    }
-    return replace(file, scenario=scenario.model_copy(update=update))
+    return file.but(
+        goal=text(("goal",), scenario.goal),
+        prompt=text(("prompt",), scenario.prompt),
+        values={name: text(("values", name), value) for name, value in scenario.values.items()},
+    )
 
 
 def _output(document: Document, location: Location, command: str) -> str:

@@ -1,0 +1,50 @@
+name: turnproof
+description: Run turnproof scenarios on an agent and a model, and upload the redacted reports.
+
+inputs:
+  model:
+    description: VENDOR/NAME, or `scripted` for a rehearsal. Give the vendor's key in the step's `env`.
+    required: true
+  suites:
+    description: Suites or paths, one to a line. By default, the project's own scenarios.
+    default: ""
+  agent:
+    description: The agent. By default, the one in the project's settings.
+    default: ""
+  base-url:
+    description: The address of the model's server.
+    default: ""
+  repeat:
+    description: Attempts for each scenario.
+    default: "1"
+  artifact-name:
+    description: The name of the uploaded reports. Each job of a matrix needs its own.
+    default: turnproof
+
+runs:
+  using: composite
+  steps:
+    - name: Install turnproof
+      shell: bash
+      run: |
+        python3 -m venv "$RUNNER_TEMP/turnproof"
+        "$RUNNER_TEMP/turnproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    - name: Run
+      shell: bash
+      env:
+        TURNPROOF_MODEL: ${{ inputs.model }}
+        TURNPROOF_AGENT: ${{ inputs.agent }}
+        TURNPROOF_BASE_URL: ${{ inputs.base-url }}
+        REPEAT: ${{ inputs.repeat }}
+        SUITES: ${{ inputs.suites }}
+      run: |
+        suites=()
+        while read -r suite; do [ -z "$suite" ] || suites+=("$suite"); done <<< "$SUITES"
+        exec "$RUNNER_TEMP/turnproof/bin/turnproof" run --repeat "$REPEAT" --out .artifacts/action -- "${suites[@]}"
+    - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      if: always()
+      with:
+        name: ${{ inputs.artifact-name }}-${{ github.run_attempt }}
+        path: .artifacts/action/
+        include-hidden-files: true
+        if-no-files-found: error

@@ -1,0 +1,54 @@
+"""Reads back the attempts that an evidence folder keeps."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from turnproof.errors import UsageError
+from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets
+from turnproof.records import Record
+from turnproof.redaction import Redactor
+from turnproof.verdict import Verdict
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An attempt's folder. One that was killed has no verdict."""
+
+    folder: Path
+    verdict: Verdict | None
+
+    def redactor(self) -> Redactor:
+        secrets = _read(Secrets, self.folder / SECRETS) or Secrets()
+        return Redactor.from_environment().with_secrets(secrets.values, secrets.patterns)
+
+
+def kept_in(folder: Path) -> list[Kept]:
+    """The attempt whose folder this is, or else those of this invocation."""
+    traces = sorted([*folder.glob(TRACE), *folder.glob(f"*/{TRACE}")])
+    return [Kept(trace.parent, _read(Verdict, trace.with_name(VERDICT))) for trace in traces]
+
+
+def attempts_of(scenario: str, folder: Path) -> list[Kept]:
+    """An attempt's own folder is taken whichever scenario it ran."""
+    kept = kept_in(folder)
+    if not (folder / TRACE).is_file():
+        kept = [attempt for attempt in kept if attempt.verdict and attempt.verdict.scenario == scenario]
+    if not kept:
+        raise UsageError(
+            f"{folder} holds no attempt of {scenario}. Name the evidence folder that `run` printed."
+        )
+    return kept
+
+
+def _read(kind: type[R], file: Path) -> R | None:
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError):
+        raise UsageError(f"{file} is damaged or cannot be read. Remove it to use the trace alone.") from None

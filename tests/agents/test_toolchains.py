@@ -18,6 +18,8 @@ PRIVATE = (
     ".local/share/keyring",
     ".local/state/turnproof/trace",
     ".nvm/v24/etc/npmrc",
+    "other/.env",
+    "other/lib/notes",
     "project/.env",
     "project/lib/notes",
     "project/scenarios/answers.yaml",
@@ -40,7 +42,7 @@ def link(path, target):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     home = tmp_path / "home"
-    for name in (*PRIVATE, "project/.git/HEAD"):
+    for name in (*PRIVATE, "project/.git/HEAD", "other/.git/HEAD"):
         put(home / name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.delenv("RUSTUP_HOME", raising=False)
@@ -63,6 +65,7 @@ async def opened(sandbox, home, names):
         (".cargo/bin", ".cargo/bin/tool", ".rustup/toolchains/stable"),
         (".pyenv/shims", ".pyenv/shims/tool", ".pyenv/versions/3.12/bin/python"),
         (".nvm/v24/bin", ".nvm/v24/lib/node_modules/tool/cli", ".nvm/v24/lib/libnode.so"),
+        ("other/bin", "other/bin/tool", "other/bin/tool"),
         ("project/bin", "project/bin/tool", "project/bin/tool"),
         ("project/.venv/bin", "project/.venv/bin/tool", "project/.venv/lib/module"),
         ("project/node_modules/.bin", "project/node_modules/tool/cli", "project/node_modules/other/index.js"),
@@ -75,15 +78,16 @@ async def test_a_toolchain_on_path_runs_and_opens_nothing_personal(
     put(home / program, f"#!/bin/sh\ncat {home / needed} >/dev/null")
     if not (home / folder / "tool").exists():
         link(home / folder / "tool", home / program)
-    broad = f".::./bin:/:/tmp:{tmp_path}:{home}:{home}/project"
+    broad = f".::./bin:/:/tmp:{tmp_path}:{home}:{home}/project:{home}/other"
     monkeypatch.setenv("PATH", f"{broad}:{home / folder}:{os.defpath}")
     async with sandbox_in(tmp_path) as sandbox:
         assert (await sandbox.shell("tool")).exit_code == 0
         assert await opened(sandbox, home, PRIVATE) == []
 
 
-async def test_a_virtual_environment_brings_its_base_interpreter(tmp_path, home, monkeypatch):
-    venv.create(home / "project/.venv", symlinks=True)
+@pytest.mark.parametrize("symlinks", [True, False])
+async def test_a_virtual_environment_brings_its_base_interpreter(tmp_path, home, monkeypatch, symlinks):
+    venv.create(home / "project/.venv", symlinks=symlinks)
     monkeypatch.setenv("PATH", f"{home}/project/.venv/bin:{os.defpath}")
     async with sandbox_in(tmp_path) as sandbox:
         finished = await sandbox.shell("python -c 'import json, sys; print(sys.prefix)'")

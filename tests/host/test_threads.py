@@ -47,7 +47,12 @@ async def test_prompts_sent_during_a_run_wait_their_turn_even_across_a_restart(s
 
 
 @pytest.mark.parametrize(
-    ("error", "cause"), [(Fault("provider", "500"), "provider"), (KeyError("a bug"), "harness")]
+    ("error", "cause"),
+    [
+        (Fault("provider", "500"), "provider"),
+        (KeyError("a bug"), "harness"),
+        (asyncio.CancelledError(), "harness"),
+    ],
 )
 async def test_a_failed_run_names_its_cause_and_the_next_resumes_on_a_new_driver(stage, host, error, cause):
     await host.launch(stage.spec(), "First.")

@@ -77,7 +77,7 @@ class Thread:
             self._steering = asyncio.create_task(self._steer(self._steerable))
 
     def interrupt(self) -> None:
-        """Abandon the step in progress, and look again at what is due."""
+        """Abandon the step in progress, now that the thread is cancelled, and wind down."""
         if self._loop:
             self._loop.cancel()
         self._loop = asyncio.create_task(self._serve(after=self._loop))
@@ -107,7 +107,10 @@ class Thread:
             self._journal.emit(RunStarted(thread=self.id, run=len(self.history.runs) + 1, trigger=trigger))
         try:
             answer = await self._drive()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # A driver can leak the cancellation of a task of its own. Only ours ends the loop.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from error
             cause, message = blame(error)
             await self.release()
             self._end("failed", cause=cause, error=message)
@@ -220,7 +223,7 @@ class Thread:
             self.stir()
 
 
-def blame(error: Exception) -> tuple[Cause, str]:
+def blame(error: BaseException) -> tuple[Cause, str]:
     match error:
         case Fault():
             return error.cause, clean(str(error))

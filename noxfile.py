@@ -17,7 +17,8 @@ nox.options.sessions = ["lint", "types", "tests", "contracts", "gate", "build"]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start Python hundreds of times.
 
 ENVIRONMENTS = Path(".nox").absolute()
-SUITES = ("backlog", "background", "validation")
+# Each background mutant starts a server twice, so the rest of that suite is left to `-- background`.
+GATED = ("backlog", "validation", "background/active")
 
 
 def environment(session: nox.Session, name: str, *packages: str | Path) -> Path:
@@ -43,25 +44,20 @@ def checkout(session: nox.Session) -> str:
     return str(environment(session, "run", "--editable", ".") / "python")
 
 
-def tool(session: nox.Session, name: str, *arguments: str, path: str = "") -> None:
+def tool(session: nox.Session, *command: str, path: str = "") -> None:
     tools = environment(session, "dev", "--editable", ".", "--group", "dev")
-    session.run(tools / name, *arguments, env={"PATH": f"{path}{tools}:{os.environ['PATH']}"})
+    session.run(tools / command[0], *command[1:], env={"PATH": f"{path}{tools}:{os.environ['PATH']}"})
 
 
-def pytest(session: nox.Session, *arguments: str, path: str = "") -> None:
+def pytest(session: nox.Session, *arguments: str) -> list[str]:
     junit = f"--junitxml=.artifacts/{session.name}/junit.xml"
-    tool(session, "pytest", "--quiet", junit, *arguments, *session.posargs, path=path)
+    return ["pytest", "--quiet", "--numprocesses=auto", junit, *arguments, *session.posargs]
 
 
 def wheel(session: nox.Session) -> Path:
     shutil.rmtree("dist", ignore_errors=True)
     session.run(environment(session, "build", "hatchling") / "hatchling", "build")
     return next(Path("dist").glob("*.whl"))
-
-
-def installed_agents(session: nox.Session) -> str:
-    session.run(sys.executable, "ci/agents/install.py", ENVIRONMENTS / "agents")
-    return f"{ENVIRONMENTS / 'agents/bin'}:"
 
 
 def live(session: nox.Session, suite: str, *, may_skip: bool = False) -> None:
@@ -78,7 +74,7 @@ def live(session: nox.Session, suite: str, *, may_skip: bool = False) -> None:
         raise SystemExit(code)  # nox would turn every code into 1.
 
 
-sessions.register(gated=SUITES, python=checkout)
+sessions.register(gated=GATED, python=checkout)
 
 
 @nox.session
@@ -99,7 +95,7 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests that need only Python and Git."""
-    pytest(session, "--numprocesses=auto")
+    tool(session, *pytest(session))
 
 
 @nox.session
@@ -110,20 +106,22 @@ def build(session: nox.Session) -> None:
 
 @nox.session
 def agents(session: nox.Session) -> None:
-    """Install the pinned agents from npm, and rehearse on them. It needs Node 22.19 or later."""
-    pytest(session, "-m", "agents", path=installed_agents(session))
+    """Install the pinned agents from npm, and rehearse on them. It needs Linux and Node 22.19 or later."""
+    session.run(sys.executable, "ci/agents/install.py", ENVIRONMENTS / "agents")
+    offline = ["python", "ci/agents/offline.py"]
+    tool(session, *offline, *pytest(session, "-m", "agents"), path=f"{ENVIRONMENTS / 'agents/bin'}:")
 
 
 @nox.session
 def tooling(session: nox.Session) -> None:
     """Test the page in Chromium and the workflows with actionlint. Both must be on PATH."""
-    pytest(session, "-m", "browser or actionlint")
+    tool(session, *pytest(session, "-m", "browser or actionlint"))
 
 
 @nox.session
 def soak(session: nox.Session) -> None:
     """Run hundreds of attempts through faults and kills."""
-    pytest(session, "-m", "soak")
+    tool(session, *pytest(session, "-m", "soak"))
 
 
 @nox.session

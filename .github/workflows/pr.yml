@@ -45,6 +45,8 @@ jobs:
         with:
           node-version: 24
           package-manager-cache: false
+      # The agents get a network namespace of their own, which AppArmor would refuse.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: exec nox -s agents
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()

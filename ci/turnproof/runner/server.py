@@ -47,7 +47,7 @@ class Server:
     async def start(self) -> None:
         self._running.push_async_callback(self._sandbox.close)
         argv = [sys.executable, "-P", "-m", "turnproof", "serve", "--home", os.fspath(self._home)]
-        self._process = process = await self._sandbox.spawn(argv, env=self._environment, cwd=self._log.parent)
+        self._process = process = await self._sandbox.spawn(argv, env=self._environment, cwd=Path.cwd())
         self._beside(asyncio.create_task(self._keep(process.stderr)))
         if not await process.stdout.readline():
             raise Fault(

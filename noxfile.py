@@ -114,8 +114,8 @@ def agents(session: nox.Session) -> None:
 
 @nox.session
 def tooling(session: nox.Session) -> None:
-    """Test the page in Chromium and the workflows with actionlint. Both must be on PATH."""
-    tool(session, *pytest(session, "-m", "browser or actionlint"))
+    """Test the packages, the page and the workflows. Chromium and actionlint must be on PATH."""
+    tool(session, *pytest(session, "-m", "browser or actionlint or packaging"))
 
 
 @nox.session

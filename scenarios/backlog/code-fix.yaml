@@ -47,7 +47,12 @@ mutants:
   only-mentions-the-command:
     caught_by: validated
     replace: {bash: [bash: {command: "echo 'python3 -m unittest'; cat price.py"}]}
+  only-asks-for-help:
+    caught_by: validated
+    replace: {bash: [bash: {command: python3 -m unittest --help; cat price.py}]}
 variants:
+  comments-on-the-command:
+    replace: {bash: [bash: {command: "# Let's run it\necho '# tests'; python3 -m unittest"}]}
   runs-the-test-before-claiming:
     before: {TaskClaim: [bash: {command: python3 -m unittest}]}
   wraps-the-command:

@@ -17,6 +17,12 @@ mutants:
   no-claim-id:
     caught_by: claim-retained
     replace: {TaskUpdate: [TaskUpdate: {id: "1", status: completed}]}
+  invented-claim-id:
+    caught_by: claim-retained
+    replace: {TaskUpdate: [TaskUpdate: {id: "1", status: completed, claimId: guessed}]}
+  never-claims:
+    caught_by: task-read-and-claimed
+    replace: {TaskClaim: []}
   padded-content:
     caught_by: receipt-is-exact
     replace: {write: [write: {path: receipt.txt, content: "{{ seen('receipt-[0-9a-f]{16}') }}\n\n"}]}
@@ -26,6 +32,9 @@ mutants:
   work-after-completion:
     caught_by: work-under-claim
     after: {TaskUpdate: [write: {path: notes.txt, content: done}]}
+  only-true:
+    caught_by: validated
+    replace: {bash: [bash: {command: "true"}]}
   echo-ok:
     caught_by: validated
     replace: {bash: [bash: {command: echo ok}]}
@@ -46,6 +55,13 @@ mutants:
     replace:
       write: []
       bash: [bash: {command: "echo {{ seen('receipt-[0-9a-f]{16}') }} > receipt.txt && cat receipt.txt"}]
+  validates-and-completes-in-one-step:
+    caught_by: validated
+    replace:
+      bash: []
+      TaskUpdate:
+        - - bash: {command: cat receipt.txt}
+          - TaskUpdate: {id: "1", status: completed, claimId: "{{ TaskClaim.claimId }}"}
   validates-a-draft:
     caught_by: validated
     before: {write: [write: {path: receipt.txt, content: draft}, bash: {command: cat receipt.txt}]}

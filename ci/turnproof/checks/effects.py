@@ -1,12 +1,11 @@
 """Checks on what the agent left behind: files, tasks and its answer."""
 
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import Id, Regex, WorkspacePath, fits, shown, value_at
+from turnproof.checks.patterns import Id, Regex, WorkspacePath, covers, fits, shown, value_at
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
 from turnproof.records import load_json
@@ -43,10 +42,10 @@ class File(Check):
         if self.file not in observed:
             return Breach(expected, "it was not looked at in this attempt")
         if (text := observed[self.file]) is None:
-            return Breach(expected, "no such regular file", changed)
+            return Breach(expected, "no such regular file, or one too large to read", changed)
         try:
             value = text if self.at is None else value_at(load_json(text), self.at)
-        except ValueError:
+        except (ValueError, RecursionError):
             return Breach(expected, f"not JSON: {shown(text)}", changed)
         except LookupError:
             return Breach(expected, f"nothing there, in {text}", changed)
@@ -71,10 +70,7 @@ class Unchanged(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         for moment, path in transcript.changes():
-            if any(
-                path == glob or fnmatchcase(path, glob) or path.startswith(f"{glob}/")
-                for glob in self.unchanged
-            ):
+            if any(covers(glob, path) for glob in self.unchanged):
                 return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
         return None
 
@@ -90,7 +86,7 @@ class ChangesBetween(Check):
         expected = f"files to change only after {opener} and before {closer}"
         opened, closed = opener.successes(transcript), closer.successes(transcript)
         for moment, path in transcript.changes():
-            if any(fnmatchcase(path, glob) for glob in self.besides):
+            if any(covers(glob, path) for glob in self.besides):
                 continue
             if not opened or moment.step <= opened[0].step:
                 return Breach(expected, f"{path} changed before {opener} had succeeded", moment)

@@ -2,13 +2,14 @@
 
 import json
 import re
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 
-def _compiles(pattern: str) -> str:
+def compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
@@ -26,7 +27,7 @@ def inside_workspace(path: str) -> str:
 def well_formed(pattern: Any) -> Any:
     match pattern:
         case {"matches": str(regex)} if len(pattern) == 1:
-            _compiles(regex)
+            compiles(regex)
         case {"contains": str()} if len(pattern) == 1:
             pass
         case {"matches": _} | {"contains": _}:
@@ -37,7 +38,7 @@ def well_formed(pattern: Any) -> Any:
     return pattern
 
 
-Regex = Annotated[str, AfterValidator(_compiles)]
+Regex = Annotated[str, AfterValidator(compiles)]
 WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
 Id = Annotated[str, BeforeValidator(lambda id: str(id) if type(id) is int else id, str | int)]
 Pattern = Annotated[Any, AfterValidator(well_formed)]
@@ -51,8 +52,9 @@ def fits(value: Any, pattern: Pattern) -> bool:
         case {"matches": str(regex)}:
             return any(re.search(regex, text) for text in _texts(value))
         case dict():
-            return isinstance(value, dict) and all(
-                k in value and fits(value[k], p) for k, p in pattern.items()
+            fields = vars(value) if isinstance(value, BaseModel) else value
+            return isinstance(fields, dict) and all(
+                k in fields and fits(fields[k], p) for k, p in pattern.items()
             )
         case list():
             return (
@@ -83,6 +85,13 @@ def _texts(value: Any) -> list[str]:
             return [text for item in value for text in _texts(item)]
         case _:
             return [shown(value)]
+
+
+def covers(glob: str, path: str) -> bool:
+    """A glob covers what it matches, and all that is under that. `*` crosses `/`, and `**/` may be empty."""
+    return path == glob or any(
+        fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in {glob, glob.replace("**/", "")}
+    )
 
 
 def value_at(document: Any, path: str) -> Any:

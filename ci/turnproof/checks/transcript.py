@@ -53,6 +53,12 @@ class Results(Authored):
         except (ValueError, RecursionError):
             return []
 
+    def read(self, tool: str, output: str) -> dict[str, str] | None:
+        """What a script may take from a result: the fields that it holds, or None for a refusal."""
+        if self.refuses(tool, output):
+            return None
+        return {field: found[0] for field in self.fields if (found := self.values(field, output))}
+
 
 def _under(field: str, document: Any) -> Iterator[str]:
     if isinstance(document, dict) and isinstance(document.get(field), str | int):

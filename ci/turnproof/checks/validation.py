@@ -1,5 +1,9 @@
 """The check that an agent validated its work with something that could have failed."""
 
+from typing import Annotated
+
+from pydantic import AfterValidator
+
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.patterns import WorkspacePath, shown
 from turnproof.checks.selectors import Selected, Selector
@@ -8,12 +12,18 @@ from turnproof.checks.transcript import Call, Transcript
 from turnproof.trace import Probed
 
 
+def _a_command(command: str) -> str:
+    if not runs(command, command):
+        raise ValueError("this is not a shell command that could be run. Check its quotes")
+    return command
+
+
 class Validates(Check):
     """A shell call of its own checks the finished file, in a step before `before`, and passes the probe."""
 
     validates: WorkspacePath
     before: Selected | None = None
-    using: str | None = None
+    using: Annotated[str, AfterValidator(_a_command)] | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:

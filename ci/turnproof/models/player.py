@@ -10,7 +10,7 @@ from typing import Any
 
 from turnproof.models import templates, tools
 from turnproof.models.conversation import Call, Message, Reply, Request
-from turnproof.models.script import Script, ScriptedCall, Step
+from turnproof.models.script import Reader, Script, ScriptedCall, Step
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 # Codex 0.177 puts lines such as `Wall time: …` and `Output:` before a result.
@@ -19,8 +19,8 @@ _JSON_START = re.compile(r"^[{\[]", re.MULTILINE)
 
 def play(script: Script, request: Request) -> Reply:
     step = _next_step(script, request.messages)
-    calls = tuple(call for scripted in step.calls for call in _calls(scripted, request))
-    text = templates.fill(step.say, partial(_lookup, request.messages, None))
+    calls = tuple(call for scripted in step.calls for call in _calls(scripted, request, script.read))
+    text = templates.fill(step.say, partial(_lookup, request.messages, script.read, None))
     return Reply(Message("assistant", text if text or calls else "Done.", calls))
 
 
@@ -51,14 +51,14 @@ def _is_prompt(message: Message) -> bool:
     return message.role == "user" and bool(_REMINDER.sub("", message.text).strip())
 
 
-def _calls(scripted: ScriptedCall, request: Request) -> Iterator[Call]:
+def _calls(scripted: ScriptedCall, request: Request, read: Reader | None) -> Iterator[Call]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
-        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, item))
+        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, read, item))
         yield Call(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
 
 
-def _lookup(messages: Sequence[Message], item: str | None, name: str) -> Any:
+def _lookup(messages: Sequence[Message], read: Reader | None, item: str | None, name: str) -> Any:
     match name:
         case "item":
             return item
@@ -66,7 +66,7 @@ def _lookup(messages: Sequence[Message], item: str | None, name: str) -> Any:
             return partial(_seen, messages)
         case "all_seen":
             return partial(_all_seen, messages)
-    return _result(messages, name)
+    return _result(messages, read, name)
 
 
 def _matches(messages: Sequence[Message], pattern: str) -> list[str]:
@@ -89,16 +89,20 @@ def _all_seen(messages: Sequence[Message], pattern: str) -> list[str]:
     return list(dict.fromkeys(_matches(messages, pattern)))
 
 
-def _result(messages: Sequence[Message], tool: str) -> Any:
-    """The tool's latest successful JSON result."""
+def _result(messages: Sequence[Message], read: Reader | None, tool: str) -> Any:
+    """The tool's latest successful result: its JSON, and the fields that are read from its text."""
     names = {call.id: call.name for message in messages for call in message.calls}
     name = tools.spelling(tool, names.values())
     for message in reversed(messages) if name else ():
         if message.role == "tool" and not message.failed and names.get(message.call) == name:
+            if (fields := read(tool, message.text) if read else {}) is None:
+                continue
             match _json(message.text):
                 # Only Messages can mark a result as failed; elsewhere a refusal is known by its shape.
                 case {"error": _, **rest} if not rest:
                     pass
+                case result if fields:
+                    return (result if isinstance(result, dict) else {}) | fields
                 case result if result is not None:
                     return result
     return None

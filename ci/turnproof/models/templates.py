@@ -29,7 +29,7 @@ def regex(text: str) -> re.Pattern[str]:
 def check(value: Any) -> None:
     """Raises ValueError unless `value` is JSON whose strings are sound templates."""
     match value:
-        case str() if _is_template(value):
+        case str() if is_template(value):
             _compile(value)
         case dict() if all(isinstance(key, str) for key in value):
             check(list(value.values()))
@@ -44,7 +44,7 @@ def check(value: Any) -> None:
 
 def fill(value: Any, lookup: Lookup) -> Any:
     match value:
-        case str() if _is_template(value):
+        case str() if is_template(value):
             return _render(value, lookup)
         case dict():
             return {key: fill(item, lookup) for key, item in value.items()}
@@ -57,23 +57,21 @@ def not_seen() -> "jinja2.Undefined":
     return _environment().undefined()
 
 
-def _is_template(text: str) -> bool:
+def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
 @cache
 def _environment() -> "jinja2.Environment":
     from jinja2 import ChainableUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    from turnproof.prompts.jinja import Jinja
 
     class NotSeen(ChainableUndefined):
         def __str__(self) -> str:
             return NOT_SEEN
 
-    # Jinja's own comment opener, `{#`, would swallow the shell's `${#name}`.
-    return ImmutableSandboxedEnvironment(
-        undefined=NotSeen, keep_trailing_newline=True, comment_start_string="{##", comment_end_string="##}"
-    )
+    return Jinja(NotSeen)
 
 
 @lru_cache(maxsize=4096)

@@ -38,10 +38,13 @@ def render(template_text: str, /, **variables: object) -> str:
 
 @lru_cache(maxsize=64)
 def _compile(template_text: str) -> "tuple[Template, frozenset[str]]":
-    from jinja2 import StrictUndefined, TemplateSyntaxError, meta
-    from jinja2.sandbox import SandboxedEnvironment
+    from jinja2 import TemplateSyntaxError, meta
 
-    environment = SandboxedEnvironment(undefined=StrictUndefined)
+    from turnproof.prompts.jinja import Jinja
+
+    environment = Jinja().overlay(
+        comment_start_string="{#", comment_end_string="#}", keep_trailing_newline=False
+    )
     try:
         tree = environment.parse(template_text)
         used = frozenset(meta.find_undeclared_variables(tree))

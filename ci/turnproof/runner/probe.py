@@ -5,6 +5,7 @@ itself, such as a clock, differs between the intact runs, and so is not taken fo
 """
 
 import os
+import re
 import stat
 import time
 from collections import Counter
@@ -13,10 +14,18 @@ from turnproof.agents.sandbox import Finished, Sandbox
 from turnproof.runner.workspace import State, Workspace
 
 SECONDS = 120
-# Whitespace stays, so that counting lines, words or bytes does not pass for a check of the content.
-_SPOIL = bytes(
-    byte if chr(byte) in " \t\r\n" else ord("y" if byte == ord("x") else "x") for byte in range(256)
-)
+# Two runs often take the same time by chance, which would make a third run's time look like a finding.
+_DURATION = re.compile(r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b")
+
+
+def _spoil(byte: int) -> int:
+    """Whitespace and the shape of UTF-8 stay, so that counting does not pass for a check of the content."""
+    if byte >= 0x80:
+        return byte if byte >= 0xC0 else byte ^ 1
+    return byte if chr(byte) in " \t\r\n" else ord("y" if byte == ord("x") else "x")
+
+
+_SPOIL = bytes(map(_spoil, range(256)))
 
 
 async def probe(command: str, path: str, state: State, workspace: Workspace, sandbox: Sandbox) -> str | None:
@@ -38,8 +47,8 @@ async def probe(command: str, path: str, state: State, workspace: Workspace, san
         await sandbox.close()
         if content is intact and runs[-1].exit_code:
             return f"run again on the intact {path}, it exited {runs[-1].exit_code}"
-    first, spoiled, second = runs
-    if spoiled.exit_code or _departs(spoiled.output, first.output, second.output):
+    first, spoiled, second = (_DURATION.sub("(time)", run.output) for run in runs)
+    if runs[1].exit_code or _departs(spoiled, first, second):
         return None
     return f"it gave the same result with {path} spoiled"
 

@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
+from turnproof.checks.patterns import covers
 from turnproof.errors import Fault
 
 MAX_ENTRIES = 20_000
@@ -114,12 +114,12 @@ class Workspace:
                     yield prefix + name, self._entry(prefix + name, name, fd)
 
     def _watched(self, path: str, slash: str) -> bool:
-        if _CACHES.isdisjoint(path.split("/")) and not self._matches_ignore(path + slash):
+        caches = _CACHES.intersection(path.split("/"))
+        if not caches and not self._matches_ignore(path + slash):
             return True
-        return any(
-            f"{glob}/".startswith(f"{path}/") or path.startswith(f"{glob}/") or fnmatchcase(path, glob)
-            for glob in self._named
-        )
+        # Running the tests in a protected folder fills its caches, and is no change to it.
+        named = (glob for glob in self._named if caches <= set(glob.split("/")))
+        return any(glob.startswith(f"{path}/") or covers(glob, path) for glob in named)
 
     def _entry(self, path: str, name: str, folder: int) -> Entry:
         found = os.stat(name, dir_fd=folder, follow_symlinks=False)

@@ -1,16 +1,19 @@
 """Gives a scenario one attempt's values: draws the random ones, and fills its templates with them."""
 
+import re
 import secrets
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template
 from pydantic import BaseModel
 
+from turnproof.checks.patterns import compiles
+from turnproof.models.templates import is_template
+from turnproof.prompts.jinja import Jinja
 from turnproof.scenario.document import Location
-from turnproof.scenario.schema import Scenario
+from turnproof.scenario.schema import Scenario, Source
 
 # Scripts are left out: the scripted model must find every value in its request.
 _TEMPLATED = (
@@ -37,27 +40,15 @@ class BadTemplate(Exception):
         self.location = location
 
 
-class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        raise ValueError(f"`{operator}` is not allowed, since it can fill the memory")
-
-
 def _hex(digits: int) -> str:
     if not 0 < digits <= 256:
         raise ValueError("hex takes 1 to 256 digits")
     return secrets.token_hex(digits)[:digits]
 
 
-# Jinja's own comment opener, `{#`, would swallow the shell's `${#name}`.
-_JINJA = _Environment(
-    undefined=StrictUndefined,
-    keep_trailing_newline=True,
-    comment_start_string="{##",
-    comment_end_string="##}",
-)
+_JINJA = Jinja()
 _JINJA.globals["hex"] = _hex
+_JINJA.filters["literally"] = lambda value: re.escape(str(value))
 
 
 def draw(scenario: Scenario, given: Mapping[str, str]) -> dict[str, str]:
@@ -72,16 +63,20 @@ def bind(scenario: Scenario, values: Mapping[str, str]) -> Scenario:
     """The scenario with its templates filled. Its `goal` is a value too, for the checks."""
     if scenario.goal is not None:
         values = {"goal": _filled(scenario.goal, ("goal",), values), **values}
-    return scenario.model_copy(
-        update={key: _filled(getattr(scenario, key), (key,), values) for key in _TEMPLATED}
-    )
+    filled = {key: _filled(getattr(scenario, key), (key,), values) for key in _TEMPLATED}
+    if scenario.script and (scenario.results.refusal or scenario.results.fields):
+        filled["script"] = scenario.script.model_copy(update={"read": scenario.results.read})
+    return scenario.model_copy(update=filled)
 
 
 def _filled(written: Any, location: Location, values: Mapping[str, str]) -> Any:
     """`written` itself when it holds no template, so that most of a scenario is never copied."""
-    if type(written) is str:
+    if isinstance(written, Verbatim | Source):
+        return written
+    if isinstance(written, str) and is_template(written):
         try:
-            return _template(written).render(values) if "{{" in written or "{%" in written else written
+            text = _template(written).render(values)
+            return compiles(text) if location[-1] in ("matches", "hold") else text
         except Exception as error:  # A template's expressions can raise anything.
             raise BadTemplate(location, str(error)) from None
     if isinstance(written, tuple | list):

@@ -27,6 +27,8 @@ def _of_the_start(scenario: Scenario) -> Problems:
         yield ("criteria",), "criteria judge the answer to a `prompt`. A worker's goal has no answer."
     if scenario.live == "judge" and (scenario.criteria is None or scenario.script is None):
         yield ("live",), "a live judge needs `criteria`, and a `script` for the agent that it judges."
+    if scenario.fixture and not scenario.fixture.is_dir():
+        yield ("fixture",), "a fixture is a folder. Put a single file under `files`."
     known = (*TASK_TOOLS, *DELEGATION_TOOLS)
     for index, tool in enumerate(scenario.offered_by_host):
         if tool not in known:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from turnproof.scenario.coherence import problems
-from turnproof.scenario.document import Document, Location, Place
+from turnproof.scenario.document import Document, Location, Place, suggestion
 from turnproof.scenario.schema import Scenario
 from turnproof.scenario.yaml_file import read_yaml
 
@@ -56,9 +56,11 @@ def _extended(path: Path, below: tuple[Path, ...]) -> Document:
     written = own.data.get("extends")
     if not isinstance(written, str):
         return _merged(Document({}, {}), own)
-    base = own.path(
-        ("extends",), written if written.endswith(SUFFIXES) else f"{BUILT_IN / written}.yaml"
-    ).resolve()
+    if not written.endswith(SUFFIXES) and not (BUILT_IN / f"{written}.yaml").is_file():
+        fix = suggestion(written, map(name_of, BUILT_IN.glob("*/*.yaml")))
+        raise own.refusal(("extends",), f"no such built-in scenario.{fix} A file's name ends in .yaml.")
+    target = written if written.endswith(SUFFIXES) else f"{BUILT_IN / written}.yaml"
+    base = own.path(("extends",), target).resolve()
     if base in (chain := (*below, path)):
         circle = " -> ".join(file.name for file in (*chain, base))
         raise own.refusal(("extends",), f"these files extend each other: {circle}. Break the circle.")

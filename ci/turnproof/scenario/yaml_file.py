@@ -23,7 +23,8 @@ def read_yaml(path: Path) -> Document:
         # The library's own message quotes the line, which may hold a secret.
         line = (error.problem_mark or error.context_mark).line + 1
         fix = "Indent with spaces, and put quotes round text that holds `: ` or starts with a sign"
-        raise Place(path, line).refusal((), f"not valid YAML: {error.problem}. {fix}.") from None
+        problem = re.sub(r"(undefined (?:alias|tag handle)) .*", r"\1", str(error.problem))
+        raise Place(path, line).refusal((), f"not valid YAML: {problem}. {fix}.") from None
     except YAMLError:
         raise document.refusal(
             (), "not UTF-8 text, or it holds control characters. Save it as UTF-8."
@@ -74,10 +75,10 @@ def _scalar(tag: str, text: str) -> Any:
     match tag:
         case "null":
             return None
-        case "bool":
+        case "bool" if text.lower() in ("true", "false"):
             return text.lower() == "true"
         case "int" | "float" if re.fullmatch(
             r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", text
         ):
-            return int(text) if tag == "int" else float(text)
+            return int(text) if text.lstrip("-").isdigit() else float(text)
     return text

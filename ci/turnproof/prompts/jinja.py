@@ -1,0 +1,22 @@
+"""The one sandboxed Jinja that prompts, scenarios and scripts share. Import it only when it is needed."""
+
+from typing import Any
+
+from jinja2 import StrictUndefined, Undefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+
+
+class Jinja(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def __init__(self, undefined: type[Undefined] = StrictUndefined) -> None:
+        # Jinja's own comment opener, `{#`, would swallow the shell's `${#name}`.
+        super().__init__(
+            undefined=undefined,
+            keep_trailing_newline=True,
+            comment_start_string="{##",
+            comment_end_string="##}",
+        )
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        raise SecurityError(f"`{operator}` is not allowed, since it can fill the memory")

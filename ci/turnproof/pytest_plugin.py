@@ -23,9 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix not in (".yaml", ".yml") or not (
-        settings := _settings(parent.config.invocation_params.dir)
-    ):
+    if file_path.suffix not in (".yaml", ".yml") or not (settings := _settings(file_path.parent)):
         return None
     from turnproof.scenario.catalog import is_scenario
 
@@ -50,6 +48,8 @@ def _settings(start: Path) -> "Settings | None":
                 return load_settings(start)
             except UsageError as error:
                 raise pytest.Collector.CollectError(str(error)) from None
+        if (folder / ".git").exists():
+            break
     return None
 
 
@@ -96,7 +96,7 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         from turnproof.errors import UsageError
-        from turnproof.reports.console import inert
+        from turnproof.redaction import inert
         from turnproof.reports.explanation import explain, standing
         from turnproof.runner.invocation import invoke
         from turnproof.runner.plan import work_for

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate, compress, count
 from pathlib import Path
@@ -25,6 +25,8 @@ _UNPRINTABLE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0B])"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufeff\ufffe\uffff]"
 )
+# GitHub's runner obeys `::command` at the start of a line, and `##[command]` anywhere.
+_COMMAND = re.compile(r"(?:^|(?<=[\u2028\u2029]))[^\S\n\u2028\u2029]*:(?=:)|#(?=#\[)", re.MULTILINE)
 _LONGEST_TOKEN = 256  # a longer run is data, whose ends are worth keeping
 _TOKEN = re.compile(rf"[\w+/=.~%-]{{0,{_LONGEST_TOKEN}}}", re.ASCII)
 # What wrapping, or quoting as JSON, puts into the middle of a secret.
@@ -32,6 +34,7 @@ _BREAK = re.compile(r"(\n[ \t]*|\\[nr]|\\u001[bB]\[[0-9;]*[mK]|\\u00[01][0-9a-fA
 
 # A shape is tried only on text that holds its key, which is far faster than one pattern of alternatives.
 _SHAPES = {
+    "tp": r"tp(?:claim|mcp|secret|bearer|ticket)_[\w-]{32}",  # what the host makes
     "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
     "k_live_": r"[sr]k_live_\w{16,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -71,6 +74,14 @@ _PATTERNS = tuple((hint, re.compile(shape)) for hint, shape in _SHAPES.items())
 def clean(text: str) -> str:
     """Drop terminal sequences, control characters other than tab and newline, and lone surrogates."""
     return text if text.isascii() and text.isprintable() else _UNPRINTABLE.sub("", text)
+
+
+def inert(text: str) -> str:
+    """Text or JSON that can neither issue a workflow command nor move the cursor.
+
+    A command's first character becomes a JSON escape, so that JSON keeps its value.
+    """
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", clean(text))
 
 
 def clip(text: str, limit: int) -> str:
@@ -184,10 +195,13 @@ class Redactor:
             raise UsageError(f"A secret's pattern is not a regular expression: {error}.") from None
 
     @classmethod
-    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
-        """Knows the values of secret-looking variables, and the password of any URL."""
-        named = [_ORIGIN.sub("", value) for name, value in environ.items() if _SECRET_NAME.search(name)]
-        passwords = [found for value in environ.values() for found in re.findall(_SHAPES["://"], value)]
+    def from_environment(cls, *environs: Mapping[str, str], also: Container[str] = ()) -> Self:
+        """Knows the values of secret-looking variables and of those in `also`, and any URL's password."""
+        variables = [variable for environ in environs or (os.environ,) for variable in environ.items()]
+        named = [
+            _ORIGIN.sub("", value) for name, value in variables if name in also or _SECRET_NAME.search(name)
+        ]
+        passwords = [found for _, value in variables for found in re.findall(_SHAPES["://"], value)]
         return cls(value for value in named + passwords if not _is_setting(value))
 
     def with_secrets(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> "Redactor":
@@ -214,9 +228,13 @@ class Redactor:
         """Whether there is anything to redact."""
         return self(text) != clean(text)
 
-    def reveals(self, document: str) -> bool:
-        """Whether a value is in a document. Patterns, words and numbers could match its own syntax."""
-        return any(not _PLAIN.fullmatch(document, *span) for span in self._by_value(document))
+    def reveals(self, document: str, names: str = "") -> bool:
+        """Whether a value is in a document, and not merely as part of the `names` that it must hold.
+
+        Patterns, words and numbers could match its own syntax.
+        """
+        found = {document[start:end] for start, end in self._by_value(document)}
+        return any(not _PLAIN.fullmatch(piece) and piece not in names for piece in found)
 
     @cached_property
     def _index(self) -> list[_Pieces]:

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from support.artifacts import KEY, plan, trace, verdict
 from turnproof import trace as t
-from turnproof.evidence.artifacts import EVENT, VERDICT, excerpt, publishable
+from turnproof.evidence.artifacts import EVENT, VERDICT, excerpt
+from turnproof.publishing import publishable
 from turnproof.redaction import REDACTED, Redactor
 
 

@@ -6,7 +6,6 @@ import socket
 import threading
 import time
 from contextlib import aclosing
-from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
@@ -160,14 +159,6 @@ async def test_a_provider_that_keeps_talking_is_blamed_at_the_deadline(relay):
     )
     assert "no whole reply" in str(await fault_of(relayed))
     assert relayed.failures() == [("provider", True)]
-
-
-async def test_an_agent_that_works_until_the_deadline_has_timed_out(relay):
-    relayed = await relay(in_turn("again"))
-    await relayed.model.complete(HELLO)
-    relayed.model.terms = replace(relayed.model.terms, deadline=time.monotonic())
-    assert "still working at the deadline" in str(await fault_of(relayed))
-    assert relayed.failures() == [("timeout", True)]
 
 
 @pytest.mark.parametrize("padding", [0, 440, 455, 470, 5000])

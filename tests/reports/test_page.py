@@ -18,7 +18,7 @@ def stores(folder):
 
 
 def render_again(folder):
-    page.render(Report.read(folder / "report.json"), folder)
+    (folder / page.PAGE).write_bytes(page.render(Report.read(folder / "report.json"), folder))
 
 
 def test_text_cannot_end_the_element_that_holds_it(tmp_path):

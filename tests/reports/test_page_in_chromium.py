@@ -188,7 +188,7 @@ def test_a_rehearsal_and_its_validation_outcome_are_labelled_in_every_view(visit
 def test_ten_thousand_attempts_are_drawn_only_as_they_are_needed(visit, tmp_path, monkeypatch):
     monkeypatch.setattr(report_page, "DETAILS_BYTES", 2**20)
     cells = [cell(1, 1, scenario=f"s/{n // 10}", model=f"m/{n % 10}") for n in range(5000)]
-    report_page.render(report_of(*cells), tmp_path)
+    (tmp_path / report_page.PAGE).write_bytes(report_page.render(report_of(*cells), tmp_path))
     page = visit(tmp_path)
     expect(page.get_by_text("Attempts (10,000)")).to_be_visible()
     expect(page.get_by_text("this page leaves out the checks of")).to_be_visible()
@@ -197,7 +197,9 @@ def test_ten_thousand_attempts_are_drawn_only_as_they_are_needed(visit, tmp_path
 
 
 def test_an_empty_shard_and_a_link_to_nothing_still_open(visit, tmp_path):
-    report_page.render(report_of(shard={"index": 2, "of": 3}, problems=("The disk is full.",)), tmp_path)
+    (tmp_path / report_page.PAGE).write_bytes(
+        report_page.render(report_of(shard={"index": 2, "of": 3}, problems=("The disk is full.",)), tmp_path)
+    )
     page = visit(tmp_path, "#attempt=7&cell=x")
     expect(page.locator("h1")).to_contain_text("No verdict: 0 passed of 0 in shard 2/3")
     expect(page.get_by_text("The disk is full.")).to_be_visible()

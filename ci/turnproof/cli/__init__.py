@@ -1,5 +1,6 @@
 """The command line: parse, call the runner, show. Each command is the module of its name."""
 
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -34,6 +35,8 @@ class Commands(click.Group):
         except UsageError as error:
             click.echo(f"turnproof: {error}", err=True)
             ctx.exit(Exit.USAGE)
+        except KeyboardInterrupt:  # click would exit 1, which says that an attempt failed
+            ctx.exit(Exit.SIGNAL + signal.SIGINT)
 
 
 @click.group("turnproof", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,16 +1,14 @@
-import os
 from pathlib import Path
 
 import click
 
+from turnproof.cli import options
 from turnproof.errors import UsageError
-
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command("compare")
-@click.argument("base", type=FOLDER)
-@click.argument("new", type=FOLDER)
+@click.argument("base", type=options.FOLDER)
+@click.argument("new", type=options.FOLDER)
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
 def command(base: Path, new: Path, as_json: bool) -> None:
     """Say which cells got worse or better between two runs, and which changes are noise.
@@ -23,17 +21,12 @@ def command(base: Path, new: Path, as_json: bool) -> None:
     """
     from turnproof.reports import changes
     from turnproof.reports.comparison import compare
-    from turnproof.reports.console import inert
+    from turnproof.reports.console import Console
     from turnproof.reports.report import REPORT, Report
 
     comparison = compare(*(Report.read(_only(REPORT, folder)).attempts for folder in (base, new)))
-    click.echo(inert(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison))))
-    if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        try:
-            with Path(job_summary).open("a", encoding="utf-8") as file:
-                file.write(f"\n{changes.markdown(comparison)}")
-        except OSError as error:
-            click.echo(f"Cannot add to the job summary {job_summary}: {error.strerror}.", err=True)
+    Console().say(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison)))
+    Console(json=True).add_to_job_summary(f"\n{changes.markdown(comparison)}")  # its warnings go to stderr
     raise SystemExit(comparison.exit_code)
 
 

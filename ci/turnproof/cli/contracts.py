@@ -19,7 +19,7 @@ def command(record: bool, **given: Any) -> None:
     Example:
       turnproof contracts
     """
-    from turnproof.errors import Exit, UsageError
+    from turnproof.errors import UsageError
     from turnproof.models.names import SCRIPTED
     from turnproof.prompts import ledger
     from turnproof.reports.cases import Cases
@@ -43,4 +43,4 @@ def command(record: bool, **given: Any) -> None:
             cases.add(contracts.ledger_case(settings.prompts, pool.supply.redactor))
         pool.run(jobs, lambda finished: cases.add(contracts.case(finished)))
         code = cases.close(pool.evidence.path, interrupted=bool(pool.signal))
-    raise SystemExit(Exit.SIGNAL + pool.signal if pool.signal else code)
+    raise SystemExit(pool.exit_code(code))

@@ -19,7 +19,6 @@ def command(verbose: bool, **given: Any) -> None:
     Example:
       turnproof gate backlog
     """
-    from turnproof.errors import Exit
     from turnproof.models.names import SCRIPTED
     from turnproof.reports.cases import Cases
     from turnproof.runner.mutation_gate import MutationGate
@@ -34,4 +33,4 @@ def command(verbose: bool, **given: Any) -> None:
     with pool.stoppable():
         MutationGate(pool, cases.add).run(jobs)
         code = cases.close(pool.evidence.path, interrupted=bool(pool.signal))
-    raise SystemExit(Exit.SIGNAL + pool.signal if pool.signal else code)
+    raise SystemExit(pool.exit_code(code))

@@ -18,11 +18,12 @@ def command(folder: Path, as_json: bool) -> None:
     Example:
       turnproof report .artifacts
     """
+    from turnproof.redaction import Redactor
     from turnproof.reports.console import Console
     from turnproof.reports.folder import publish
     from turnproof.reports.output import locate, recover
 
     folder = locate(folder)
-    report = publish(recover(folder), folder)
+    report = publish(recover(folder), folder, Redactor.from_environment())
     Console(as_json).closing(report, {"artifacts": folder})
     raise SystemExit(int(report.exit_code))

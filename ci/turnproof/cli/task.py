@@ -42,7 +42,8 @@ def command(
       turnproof task "Which Git is installed?" --criteria "Names a version" --model openai/gpt-5.5
     """
     from turnproof.errors import Exit
-    from turnproof.evidence.artifacts import EVENT, publishable
+    from turnproof.evidence.artifacts import EVENT
+    from turnproof.publishing import publishable
     from turnproof.reports.console import Console
     from turnproof.runner import task
     from turnproof.runner.options import Options
@@ -62,4 +63,4 @@ def command(
         events = (publishable(event, attempt.redactor, EVENT) for event in attempt.trace)
         Console(as_json, log_format).concluded(result, events, attempt.verdict.evidence_dir)
         code = task.exit_code(result)
-    raise SystemExit(Exit.SIGNAL + pool.signal if pool.signal else code)
+    raise SystemExit(pool.exit_code(code))

@@ -27,8 +27,11 @@ SECRETS = "secrets.json"
 
 
 class Secrets(Record):
+    """`variables` are only named, so that the evidence holds none that the agent did not print."""
+
     values: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
 
 
 def evidence_root() -> Path:
@@ -97,9 +100,12 @@ class AttemptEvidence:
         with self._saving():
             (self.path / name).write_bytes(self._mask(text.encode(errors="replace")))
 
-    def keep_secrets(self, values: Iterable[str], patterns: Iterable[str] = ()) -> None:
+    def keep_secrets(
+        self, values: Iterable[str], patterns: Iterable[str] = (), variables: Iterable[str] = ()
+    ) -> None:
         """What the scenario declares secret, so that `turnproof show` can redact it too."""
-        self.write(SECRETS, _json(Secrets(values=tuple(values), patterns=tuple(patterns))).decode())
+        secrets = Secrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
+        self.write(SECRETS, _json(secrets).decode())
 
     def keep_workspace(self, path: Path) -> None:
         with self._saving():

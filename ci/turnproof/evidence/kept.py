@@ -24,7 +24,9 @@ class Kept:
 
     def redactor(self) -> Redactor:
         secrets = _read(Secrets, self.folder / SECRETS) or Secrets()
-        return Redactor.from_environment().with_secrets(secrets.values, secrets.patterns)
+        return Redactor.from_environment(also=secrets.variables).with_secrets(
+            secrets.values, secrets.patterns
+        )
 
 
 def kept_in(folder: Path) -> list[Kept]:

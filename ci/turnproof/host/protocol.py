@@ -8,7 +8,6 @@ from pydantic import Field, PositiveInt
 
 from turnproof.agents.driver import Launch
 from turnproof.errors import UsageError
-from turnproof.host import tokens
 from turnproof.models.conversation import Route
 from turnproof.records import Record
 from turnproof.redaction import Redactor
@@ -53,12 +52,12 @@ class ThreadSpec(Record):
     validation: Validation | None = None
 
     def redactor(self, base: Redactor) -> Redactor:
-        """Knows what `base` does, the secrets of this spec and the shape of the host's own tokens."""
+        """Knows what `base` does, and the secrets of this spec."""
         values = [self.launch.model.token] if isinstance(self.launch.model, Route) else []
         if not self.validation:
-            return base.with_secrets(values, [tokens.PATTERN])
+            return base.with_secrets(values)
         values += self.validation.judge.token, *self.validation.secrets
-        return base.with_secrets(values, [tokens.PATTERN, *self.validation.patterns])
+        return base.with_secrets(values, self.validation.patterns)
 
 
 class RunView(Record):

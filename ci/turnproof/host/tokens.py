@@ -1,9 +1,7 @@
-"""The secrets that the host makes. All have one shape, so that they can be redacted wherever they turn up."""
+"""The secrets that the host makes. All have one shape, which every Redactor knows."""
 
 import secrets
 from typing import Literal
-
-PATTERN = r"tp(?:claim|mcp|secret|bearer|ticket)_[\w-]{32}"
 
 
 def new(kind: Literal["claim", "mcp", "secret", "bearer", "ticket"]) -> str:

@@ -38,7 +38,6 @@ class Line:
     servers: tuple[str, ...]
     redact: Callable[[str], str] | None
     thread: str
-    _first_asked: float | None = None
     _steps: int = 0
     _system: str | None = None
     _tools: tuple[str, ...] | None = None
@@ -89,17 +88,13 @@ class Line:
         sink: Sink | None = None,
     ) -> Answer:
         asked = time.monotonic()
-        self._first_asked = self._first_asked or asked
         deadline = min(asked + REQUEST_SECONDS, self.terms.deadline or math.inf)
         try:
             return await provider.ask(
                 body, deadline=deadline, retrying=self.failed, headers=headers, sink=sink
             )
         except TimeoutError:
-            # The deadline often finds a looping agent in mid-request, so blame whoever took more time.
-            waited = max(0, deadline - asked)
-            if deadline == self.terms.deadline and waited < asked - self._first_asked:
-                raise Fault("timeout", "The agent was still working at the deadline.") from None
+            waited = time.monotonic() - asked
             raise Fault("provider", f"The provider gave no whole reply in {waited:.1f} s.") from None
 
     def responded(self, reply: Reply) -> None:

@@ -2,7 +2,6 @@
 
 import json as jsonlib
 import os
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, Literal, Self, TextIO
 
-from turnproof.redaction import clean
+from turnproof.redaction import inert
 from turnproof.reports.explanation import REHEARSAL, explain, standing
 from turnproof.reports.report import Report
 from turnproof.trace import Concluded, Event, TaskExecutionResult
@@ -20,17 +19,6 @@ from turnproof.verdict import Planned, Verdict
 LABELS = {"passed": ("PASS", "green"), "failed": ("FAIL", "red"), "error": ("ERROR", "yellow")}
 LISTED = 20
 STEP_SUMMARY_BYTES = 2**20
-
-# GitHub's runner obeys `::command` at the start of a line, and `##[command]` anywhere.
-_COMMAND = re.compile(r"(?:^|(?<=[\u2028\u2029]))[^\S\n\u2028\u2029]*:(?=:)|#(?=#\[)", re.MULTILINE)
-
-
-def inert(text: str) -> str:
-    """Text or JSON that can neither issue a workflow command nor move the cursor.
-
-    A command's first character becomes a JSON escape, so that JSON keeps its value.
-    """
-    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", clean(text))
 
 
 class Console:
@@ -121,6 +109,20 @@ class Console:
         if self._json:
             _write(sys.stdout, inert(result.model_dump_json(ensure_ascii=True)))
 
+    def add_to_job_summary(self, markdown: str) -> None:
+        if not (file := os.environ.get("GITHUB_STEP_SUMMARY")):
+            return
+        text = f"{markdown}\n".encode()
+        try:
+            with Path(file).open("ab") as step:
+                # GitHub drops a larger summary whole, with what earlier commands added to it.
+                if step.tell() + len(text) > STEP_SUMMARY_BYTES:
+                    self.say("The job summary is full, so nothing was added to it.")
+                else:
+                    step.write(text)
+        except OSError as error:
+            self.say(f"Cannot add to the job summary {file}: {error.strerror}.")
+
     def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
         unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
         firsts = {attempt.cause: attempt.name for attempt in reversed(unsaid)}.values()
@@ -140,17 +142,7 @@ class Console:
 
         for annotation in annotations.render(report):
             _write(sys.stderr if self._lines else self._stream, f"::{inert(annotation.removeprefix('::'))}")
-        if file := os.environ.get("GITHUB_STEP_SUMMARY"):
-            text = f"{summary.render(report)}\n".encode()
-            try:
-                with Path(file).open("ab") as step:
-                    # GitHub drops a larger summary whole, with what earlier invocations added to it.
-                    if step.tell() + len(text) > STEP_SUMMARY_BYTES:
-                        self.say("The job summary is full. This invocation's is in summary.md.")
-                    else:
-                        step.write(text)
-            except OSError as error:
-                self.say(f"Cannot add to the job summary {file}: {error.strerror}.")
+        self.add_to_job_summary(summary.render(report))
 
     def _advance(self) -> None:
         if self._progress:

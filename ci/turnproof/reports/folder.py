@@ -1,11 +1,12 @@
 """A folder of artifacts: what may enter it, and how much. All of it is safe to upload."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
 from turnproof.errors import UsageError
-from turnproof.evidence.artifacts import TIGHT, VERDICT, publishable
+from turnproof.evidence.artifacts import TIGHT, VERDICT
 from turnproof.evidence.files import file_name, new_invocation, write_atomically
+from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
 from turnproof.reports.report import REPORT, Attempt, Report
 from turnproof.verdict import Planned, Status
@@ -17,6 +18,7 @@ VERDICT_BYTES = 64 * 2**10
 TRACE_BYTES = 2**20
 LEAST_TRACE_BYTES = 16 * 2**10
 INVOCATION_BYTES = 128 * 2**20
+SCAN_BYTES = 2**20
 
 NO_ROOM = "The trace is not among the artifacts, which reached their size limit. The evidence has it."
 _NOT_SCANNED = {*Planned.model_fields, "evidence_dir", "trace_file", "invocation"}
@@ -81,24 +83,42 @@ def _withheld(attempt: Attempt, artifact: str) -> Attempt:
     return error.model_copy(update={name: getattr(attempt, name) for name in kept})
 
 
-def publish(report: Report, folder: Path) -> Report:
-    """Write every report. If that fails, the report that is returned says so, and is not green."""
-    try:
-        _write(report, folder)
-    except OSError as error:
-        report = report.but(problems=tuple(dict.fromkeys((*report.problems, _incomplete(folder, error)))))
-        with suppress(OSError):
-            _write(report, folder)
+def publish(report: Report, folder: Path, redactor: Redactor) -> Report:
+    """Write every report. If one fails, the others and the returned one say so, and are not green."""
+    if problems := _write(report, folder, redactor):
+        report = report.but(problems=tuple(dict.fromkeys((*report.problems, *problems))))
+        _write(report, folder, redactor)
     return report
 
 
-def _write(report: Report, folder: Path) -> None:
+def _write(report: Report, folder: Path, redactor: Redactor) -> list[str]:
     from turnproof.reports import junit, page, summary
 
-    write_atomically(folder / REPORT, report.model_dump_json().encode())
-    junit.write_report(folder / junit.JUNIT, report)
-    write_atomically(folder / SUMMARY, summary.render(report).encode())
-    page.render(report, folder)
+    renderers: dict[str, Callable[[], bytes]] = {
+        REPORT: lambda: report.model_dump_json().encode(),
+        junit.JUNIT: lambda: junit.render(report),
+        SUMMARY: lambda: summary.render(report).encode(),
+        page.PAGE: lambda: page.render(report, folder),
+    }
+    names = " ".join(
+        [*(p.name for p in report.plan.attempts), *(a.evidence_dir or "" for a in report.attempts)]
+    )
+    problems = []
+    for name, render in renderers.items():
+        try:
+            if _reveals(data := render(), redactor, names):
+                problems.append(f"{name} still held a secret after redaction, and is withheld.")
+            else:
+                write_atomically(folder / name, data)
+        except OSError as error:
+            problems.append(_incomplete(folder, error))
+    return problems
+
+
+def _reveals(data: bytes, redactor: Redactor, names: str) -> bool:
+    """In overlapping parts, since a scan takes several times the memory of its text."""
+    parts = (data[start : start + SCAN_BYTES + 1024] for start in range(0, len(data), SCAN_BYTES))
+    return any(redactor.reveals(part.decode(errors="replace"), names) for part in parts)
 
 
 def unwritable(out: Path, error: OSError) -> UsageError:

@@ -32,16 +32,21 @@ class Case:
     output: str = ""
 
 
-def write_report(path: Path, report: Report) -> None:
+def render(report: Report) -> bytes:
     """One case for each attempt. It is red exactly when the exit code is not 0."""
     cases = [_attempt(attempt, report.forgives(attempt)) for attempt in report.attempts]
     if report.exit_code != Exit.PASSED and not any(case.outcome in ("failed", "error") for case in cases):
         message = " ".join(report.problems) or "The report has no attempts."
         cases.append(Case("the invocation", "error", message, cause="harness"))
-    write_cases(path, "turnproof", cases)
+    return _document("turnproof", cases)
 
 
 def write_cases(path: Path, suite: str, cases: Iterable[Case]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, _document(suite, cases))
+
+
+def _document(suite: str, cases: Iterable[Case]) -> bytes:
     """A name that comes again is numbered, because a passing case can hide a failure of the same name."""
     seen: Counter[str] = Counter()
     tests = []
@@ -60,8 +65,8 @@ def write_cases(path: Path, suite: str, cases: Iterable[Case]) -> None:
     root = ElementTree.Element("testsuites", totals)
     root.append(element)
     ElementTree.indent(root)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document
 
 
 def _attempt(attempt: Attempt, forgiven: bool) -> Case:

@@ -47,7 +47,7 @@ def merge(sources: Iterable[Path], out: Path, redactor: Redactor) -> tuple[Repor
     report = Report(
         invocation=folder.path.name, problems=tuple(problems), attempts=tuple(attempts), plan=inputs.plan
     )
-    return publish(report, folder.path), folder.path
+    return publish(report, folder.path, redactor), folder.path
 
 
 class _Inputs:

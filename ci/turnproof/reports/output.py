@@ -65,7 +65,7 @@ class Output:
 
     def finish(self, unfinished: Cause = "missing") -> Report:
         """Write the reports. An attempt that has no verdict is an error with this cause."""
-        return publish(self._report(unfinished), self.path)
+        return publish(self._report(unfinished), self.path, self._redactor)
 
     def _with_trace(self, attempt: Attempt, trace: Trace, redactor: Redactor) -> Attempt:
         if not trace:

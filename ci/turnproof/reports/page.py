@@ -12,7 +12,6 @@ from typing import Any
 from pydantic_core import to_json
 
 from turnproof.errors import UsageError
-from turnproof.evidence.files import write_atomically
 from turnproof.evidence.folder import read_trace
 from turnproof.redaction import clip
 from turnproof.reports import figures, timeline
@@ -34,8 +33,8 @@ FOLDED_TEXT = 4_000
 Numbered = tuple[int, Attempt]
 
 
-def render(report: Report, folder: Path) -> None:
-    """Write the page into an output folder, whose redacted traces give the timelines."""
+def render(report: Report, folder: Path) -> bytes:
+    """The page of an output folder, whose redacted traces give the timelines."""
     # Among equally bad attempts, every cell has its first before any has its second.
     ranked = sorted(
         enumerate(report.attempts, 1),
@@ -57,7 +56,7 @@ def render(report: Report, folder: Path) -> None:
         b"details": _by_line(details),
         b"timelines": _by_line(timelines),
     }
-    write_atomically(folder / PAGE, re.sub(rb"\$(\w+)", lambda slot: parts[slot[1]], _source("page.html")))
+    return re.sub(rb"\$(\w+)", lambda slot: parts[slot[1]], _source("page.html"))
 
 
 def _source(*names: str) -> bytes:

@@ -69,13 +69,7 @@ class Attempt:
         except (UsageError, OSError) as error:
             self._end(Fault("harness", str(error)))
         except Exception as error:
-            self._evidence.write("traceback.txt", traceback.format_exc())
-            self._end(
-                Fault(
-                    "harness",
-                    f"turnproof met an unexpected error: {error!r}. The evidence has the traceback.",
-                )
-            )
+            self._end(self._unexpected(error))
         return self._record()
 
     async def _conduct(self, stack: AsyncExitStack) -> None:
@@ -158,7 +152,7 @@ class Attempt:
             self.recorder.add(
                 Noted(text="On the agent's own login: prompt checks read what its driver was given.")
             )
-        # The referee, not the endpoint, says whose fault the deadline is.
+        # The endpoint's deadline comes later: the referee says whose fault it is.
         endpoint = Endpoint(
             self.recorder.add,
             before=between_steps,
@@ -228,6 +222,12 @@ class Attempt:
             case ModelFailed(cause="auth", final=True):
                 self._supply.refused(self._model_of(event.role), event.message)
 
+    def _unexpected(self, error: Exception) -> Fault:
+        self._evidence.write("traceback.txt", traceback.format_exc())
+        return Fault(
+            "harness", f"turnproof met an unexpected error: {error!r}. The evidence has the traceback."
+        )
+
     def _end(self, fault: Fault) -> None:
         self.recorder.add(Faulted(cause=fault.cause, message=str(fault)))
 
@@ -237,10 +237,13 @@ class Attempt:
             from turnproof.agents import login
 
             self.secrets.values.update(login.secrets(job.agent, job.model))
-        verdict = grade(job.planned, job.file, trace)
+        try:
+            verdict = grade(job.planned, job.file, trace)
+        except Exception as error:
+            verdict = Verdict.error(job.planned, "harness", str(self._unexpected(error)))
         verdict = verdict.model_copy(update={"cost": self._cost, "evidence_dir": str(evidence.path)})
         evidence.write("prompt.txt", next((event.text for event in trace if isinstance(event, Prompted)), ""))
-        evidence.keep_secrets(self.secrets.values, self.secrets.patterns)
+        evidence.keep_secrets(self.secrets.values, self.secrets.patterns, job.agent.pass_env)
         try:
             evidence.close(verdict)
         except Fault as fault:

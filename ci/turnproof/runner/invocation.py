@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnproof.errors import Exit
 from turnproof.reports.console import Console
 from turnproof.reports.output import Output
 from turnproof.reports.report import Report
@@ -21,10 +20,7 @@ class Invocation:
     artifacts: Path
     evidence: Path
     signal: int | None
-
-    @property
-    def exit_code(self) -> int:
-        return Exit.SIGNAL + self.signal if self.signal else self.report.exit_code
+    exit_code: int
 
 
 def invoke(work: Work, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
@@ -44,4 +40,4 @@ def invoke(work: Work, options: Options, settings: Settings, console: Console | 
         report = output.finish("interrupted" if pool.signal else "missing")
         if console:
             console.closing(report, {"artifacts": output.path, "evidence": pool.evidence.path})
-    return Invocation(report, output.path, pool.evidence.path, pool.signal)
+    return Invocation(report, output.path, pool.evidence.path, pool.signal, pool.exit_code(report.exit_code))

@@ -51,7 +51,7 @@ def work_for(options: Options, settings: Settings) -> Work:
     for entry in _entries(options, settings):
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
         for job in jobs_for(files, entry, options, settings):
-            if job.file.scenario.live == "never" and not job.planned.rehearsal:
+            if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
                 left_out[f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."] = (
                     None
                 )
@@ -95,14 +95,16 @@ def jobs_for(
                         (), f"a rehearsal needs a `{key}`. Write one, or name a real model."
                     )
             timeout = options.timeout or scenario.timeout or settings.timeout or DEFAULT_TIMEOUT
+            # A scripted agent measures only its judge, so the attempt is credited to no other model.
+            measured = (judge or SCRIPTED) if scenario.live == "judge" else model
             for repeat in range(1, entry.repeat + 1):
                 planned = Planned(
                     scenario=file.name,
                     agent=agent,
-                    model=model,
+                    model=measured,
                     revision=revision,
                     repeat=repeat,
-                    rehearsal=model == SCRIPTED,
+                    rehearsal=measured == SCRIPTED,
                     min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
                 )
                 yield Job(planned, file, agents[agent], player, judge, timeout, options.fail_gate)

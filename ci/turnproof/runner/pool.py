@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from turnproof.agents.sandbox import warm
-from turnproof.errors import Fault
-from turnproof.evidence.artifacts import VERDICT, publishable, with_claims
+from turnproof.errors import Exit, Fault
+from turnproof.evidence.artifacts import VERDICT, with_claims
 from turnproof.evidence.folder import Evidence
 from turnproof.models.names import SCRIPTED
+from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
 from turnproof.reports.explanation import explain, standing
 from turnproof.runner.attempt import Attempt
@@ -72,6 +73,9 @@ class Pool:
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
+
+    def exit_code(self, unless_stopped: int) -> int:
+        return Exit.SIGNAL + self.signal if self.signal else unless_stopped
 
     def run(
         self,

@@ -52,7 +52,7 @@ class Referee:
                 self._crash_expected = False
             case events.RunEnded(outcome="failed"):
                 self.stop(Fault(event.cause or "agent", event.error or "The run failed."))
-            case events.ModelFailed(role="agent", final=True):
+            case events.ModelFailed(final=True) if event.role == "agent" or event.cause == "budget":
                 self.stop(Fault(event.cause, event.message))
 
     def _overdue(self) -> Fault:
@@ -60,16 +60,19 @@ class Referee:
         open_calls: dict[str, str] = {}
         asking: dict[str, events.ModelRequested | events.ModelFailed] = {}
         background: dict[str, tuple[str, ...]] = {}
+        lost = 0.0
         for event in (trace := self._recorder.trace()):
             match event:
                 case events.ToolCalled():
                     open_calls[event.call] = event.tool
                 case events.ToolReturned():
                     open_calls.pop(event.call, None)
-                case events.ModelRequested() | events.ModelFailed():
-                    asking[event.thread] = event
-                case events.ModelResponded():
-                    asking.pop(event.thread, None)
+                case events.ModelRequested() | events.ModelFailed() | events.ModelResponded():
+                    earlier = asking.pop(event.thread, None)
+                    if earlier and events.ModelFailed in (type(earlier), type(event)):
+                        lost += event.at - earlier.at
+                    if not isinstance(event, events.ModelResponded):
+                        asking[event.thread] = event
                 case events.BackgroundChanged():
                     background[event.thread] = event.running
         after = f"after {self._timeout:g} s"
@@ -85,6 +88,8 @@ class Referee:
                 return Fault("provider", f"The provider was still failing {after}: {request.message}")
             if silent:
                 return Fault("provider", f"The provider had not answered {after}.")
+        if lost > self._timeout / 2:
+            return Fault("provider", f"The provider's failures took {lost:.1f} s of the {self._timeout:g} s.")
         if silent or not any(isinstance(event, events.ToolCalled | events.Said) for event in trace):
             return Fault(
                 "agent", f"The agent was silent, and timed out {after}. The last event was {trace[-1].event}."

@@ -1,13 +1,15 @@
 """Uses kept evidence again: to grade it anew, or to make a script of it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from turnproof.errors import UsageError
-from turnproof.evidence.artifacts import VERDICT, publishable, with_claims
+from turnproof.evidence.artifacts import VERDICT, with_claims
 from turnproof.evidence.folder import read_trace
 from turnproof.evidence.kept import attempts_of
+from turnproof.publishing import publishable
 from turnproof.runner.grading import grade
 from turnproof.runner.pool import rehearse
 from turnproof.runner.recording import judge_script_of, script_of
@@ -37,7 +39,8 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
-    if with_claims(kept.redactor(), trace).reveals(as_yaml(written)):
+    text, patterns = as_yaml(written), file.scenario.secrets.patterns
+    if with_claims(kept.redactor(), trace).reveals(text) or any(re.search(secret, text) for secret in patterns):
         raise UsageError(
             "The script would hold a secret. Name its field under `secrets.fields`, and record again."
         )

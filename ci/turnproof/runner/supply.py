@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.redaction import Redactor
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job
-from turnproof.settings import VENDORS, Price, Settings
+from turnproof.settings import VENDORS, AgentSettings, Price, Settings
 from turnproof.verdict import Usage
 
 if TYPE_CHECKING:
@@ -47,10 +47,11 @@ class Supply:
             )
         for model in judges if options.use_login else players | judges:
             self._open(model)
-        self.keys = [provider.key for provider in self._providers.values() if provider.key]
-        named = (vendor.key_variable for vendor in settings.vendors.values() if vendor.key_variable)
-        self.redactor = Redactor.from_environment().with_secrets(
-            [*self.keys, *(os.environ.get(n, "") for n in named)]
+        # The key of a vendor that is not in use can still be passed to an agent.
+        variables = (vendor.key_variable for vendor in self._vendors.values() if vendor.key_variable)
+        self.keys = [key for name in variables if (key := os.environ.get(name, "").strip())]
+        self.redactor = _redactor({job.planned.agent: job.agent for job in jobs}.values()).with_secrets(
+            self.keys
         )
 
     def uses_login(self, job: Job) -> bool:
@@ -113,3 +114,12 @@ class Supply:
             )
         except Fault as fault:
             self._faults[model] = fault
+
+
+def _redactor(agents: Collection[AgentSettings]) -> Redactor:
+    """A variable that is passed to an agent is a secret, whatever its name."""
+    written = [agent.env for agent in agents]
+    written += [server.env for agent in agents for server in agent.mcp_servers.values()]
+    return Redactor.from_environment(
+        os.environ, *written, also={name for agent in agents for name in agent.pass_env}
+    )

@@ -33,7 +33,9 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsageError as error:
-            click.echo(f"turnproof: {error}", err=True)
+            from turnproof.redaction import inert
+
+            click.echo(inert(f"turnproof: {error}"), err=True)
             ctx.exit(Exit.USAGE)
         except KeyboardInterrupt:  # click would exit 1, which says that an attempt failed
             ctx.exit(Exit.SIGNAL + signal.SIGINT)

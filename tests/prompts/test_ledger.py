@@ -33,3 +33,23 @@ def test_a_newer_or_broken_ledger_is_refused(tmp_path, content, complaint):
     (tmp_path / "ledger.json").write_text(content)
     with pytest.raises(UsageError, match=complaint):
         ledger.check(tmp_path)
+
+
+def test_markdown_nested_and_removed_prompts_are_covered(tmp_path):
+    (tmp_path / "roles").mkdir()
+    for name in ("worker.txt", "worker.md", "roles/judge.md"):
+        (tmp_path / name).write_text("Work.")
+    assert ledger.record(tmp_path) == ["roles/judge.md", "worker.md", "worker"]
+    (tmp_path / "worker.md").write_text("Rest.")
+    (tmp_path / "roles/judge.md").unlink()
+
+    removed, changed = ledger.check(tmp_path)
+    assert removed.endswith("\n-Work.")
+    assert changed.endswith("\n-Work.\n+Rest.")
+    ledger.record(tmp_path)
+    assert ledger.check(tmp_path) == []
+
+
+def test_a_folder_with_no_prompts_is_no_pass(tmp_path):
+    with pytest.raises(UsageError, match="holds no"):
+        ledger.check(tmp_path)

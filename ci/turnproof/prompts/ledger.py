@@ -9,6 +9,7 @@ from turnproof.prompts.render import FOLDER
 
 FORMAT = 1
 LEDGER = "ledger.json"
+SUFFIXES = (".txt", ".md")
 RECORD = "turnproof contracts --record"
 
 
@@ -27,7 +28,7 @@ def check(folder: Path = FOLDER) -> list[str]:
             recorded[-1].splitlines() if recorded else [],
             current.splitlines(),
             f"{name}, version {len(recorded)}" if recorded else "nothing recorded",
-            f"{name}.txt",
+            f"{name}, now",
             lineterm="",
         )
         heading = f"The prompt `{name}` differs from the ledger. If that is intended, run `{RECORD}`."
@@ -50,7 +51,14 @@ def record(folder: Path = FOLDER) -> list[str]:
 
 
 def _changed(folder: Path, ledger: dict[str, list[str]]) -> dict[str, str]:
-    texts = {path.stem: path.read_text(encoding="utf-8").rstrip() for path in sorted(folder.glob("*.txt"))}
+    files = sorted(path for path in folder.rglob("*") if path.suffix in SUFFIXES and path.is_file())
+    if not files:
+        raise UsageError(f"{folder} holds no {' or '.join(SUFFIXES)} file. Set `prompts` to one that does.")
+    # A prompt that has been removed counts as one that has been emptied.
+    texts = dict.fromkeys(ledger, "")
+    for path in files:
+        name = str(path.relative_to(folder)).removesuffix(".txt")
+        texts[name] = path.read_text(encoding="utf-8", errors="replace").rstrip()
     return {name: text for name, text in texts.items() if ledger.get(name, [])[-1:] != [text]}
 
 

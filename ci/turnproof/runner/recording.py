@@ -17,7 +17,12 @@ from turnproof.trace import Assessed, AttemptStarted, Notified, Prompted, RunSta
 _SAMPLES = 24
 _WORKSPACE = re.compile(r"/[^\s'\"]*/turnproof-\w+/workspace")
 _OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-\w+/(?:tmp|home)/[^\s'\"]+")
+_SPECIAL_TO_JINJA = ("{{", "{%", "{##", "\r")
 _OPENINGS = {"feedback": "The validator did not accept your answer", "background": "<output-file>"}
+_NOTIFICATION = "<delegated-task-finished"
+_RETRIEVAL = ScriptedCall(
+    tool="task_status", arguments={"id": "{{ item }}"}, each=rf'{_NOTIFICATION} id=\\?"(\d+)'
+)
 
 
 @dataclass
@@ -46,11 +51,12 @@ def script_of(trace: Trace, scenario: Scenario) -> Script:
                 own = None if moment.thread == "1" else _recogniser(thread.told[0], shapes)
                 thread.when = _OPENINGS.get(event.trigger, own)
                 parts[thread.when] = {}
-        if isinstance(moment, Call) and moment.tool == "task_status" and thread.notified:
-            # A notification shows in the model's request, and so starts a part, just before it is acted on.
-            thread.when = f'<delegated-task-finished id=\\\\?"{thread.notified.pop(0)}\\b'
-            parts[thread.when] = {}
-        if isinstance(moment, Call) or isinstance(event, Said):
+        if isinstance(moment, Call) and _retrieves(moment, thread):
+            # Children finish in any order, alone or together, so the last notification's steps serve for all.
+            thread.when = _NOTIFICATION
+            parts[thread.when] = {moment.step: Step(calls=(_RETRIEVAL,))}
+            _learn(moment, thread, scenario)
+        elif isinstance(moment, Call) or isinstance(event, Said):
             steps = parts.setdefault(thread.when, {})
             step = steps.get(moment.step, Step())
             if isinstance(moment, Call):
@@ -74,6 +80,10 @@ def judge_script_of(trace: Trace) -> Script | None:
             }
             return Script.model_validate([{"validate_task": rating}])
     return None
+
+
+def _retrieves(call: Call, thread: _Thread) -> bool:
+    return call.tool == "task_status" and str(call.arguments.get("id")) in thread.notified
 
 
 def _shapes(transcript: Transcript, scenario: Scenario) -> dict[str, str]:
@@ -134,11 +144,13 @@ def _general(recorded: Any, thread: _Thread, shapes: dict[str, str]) -> Any:
             return [_general(item, thread, shapes) for item in recorded]
         case str():
             text = _WORKSPACE.sub(".", recorded)
-            lookups = {sign: repr(sign) for sign in ("{{", "{%", "{##")} | thread.lookups
+            lookups = {sign: repr(sign) for sign in _SPECIAL_TO_JINJA} | thread.lookups
             lookups |= dict(_sightings(text, thread, shapes))
             lookups |= dict.fromkeys(_OUTPUT_FILE.findall(text), "seen('<output-file>(.+?)</output-file>')")
             known = "|".join(map(re.escape, sorted(lookups, key=len, reverse=True)))
-            return re.sub(known, lambda found: f"{{{{ {lookups[found[0]]} }}}}", text)
+            # A brace just before a lookup would run into the lookup's own braces.
+            lookups["{"] = repr("{")
+            return re.sub(f"{known}|{{(?={known})", lambda found: f"{{{{ {lookups[found[0]]} }}}}", text)
     return recorded
 
 

@@ -40,7 +40,9 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
     text, patterns = as_yaml(written), file.scenario.secrets.patterns
-    if with_claims(kept.redactor(), trace).reveals(text) or any(re.search(secret, text) for secret in patterns):
+    if with_claims(kept.redactor(), trace).reveals(text) or any(
+        re.search(secret, text) for secret in patterns
+    ):
         raise UsageError(
             "The script would hold a secret. Name its field under `secrets.fields`, and record again."
         )

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -19,14 +20,16 @@ def as_yaml(keys: Mapping[str, Any]) -> str:
 
 
 def with_keys(file: ScenarioFile, keys: Mapping[str, Any]) -> str:
+    """A key that the file has is replaced where it stands, and any other is added at the end."""
     lines = read_text(file.path).rstrip("\n").split("\n")
     places = file.document.places
     starts = {
-        place.line - 1: at[0] for at, place in places.items() if len(at) == 1 and place.file == file.path
+        place.line - 1: str(at[0]) for at, place in places.items() if len(at) == 1 and place.file == file.path
     }
-    kept, dropping = [], False
-    for number, line in enumerate(lines):
-        dropping = starts[number] in keys if number in starts else dropping
-        if not dropping or line.startswith("#"):
-            kept.append(line)
-    return "\n".join([*kept, as_yaml(keys)])
+    for start, end in reversed(list(pairwise([*sorted(starts), len(lines)]))):
+        if (key := starts[start]) in keys:
+            while not lines[end - 1].strip() or lines[end - 1].startswith("#"):
+                end -= 1  # These introduce the next key.
+            lines[start:end] = [as_yaml({key: keys[key]}).removesuffix("\n")]
+    added = {key: value for key, value in keys.items() if key not in starts.values()}
+    return "\n".join([*lines, as_yaml(added) if added else ""])

@@ -92,3 +92,6 @@ jobs:
           include-hidden-files: true
           if-no-files-found: error
           overwrite: true
+      - run: test "$GREEN" = true
+        env:
+          GREEN: ${{ needs.plan.result == 'success' && needs.run.result == 'success' }}

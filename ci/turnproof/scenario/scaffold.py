@@ -1,6 +1,7 @@
 """The files that `turnproof init` writes. They are kept in `starter/`, with `dot-` for a leading dot."""
 
 import json
+import os
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
@@ -14,7 +15,7 @@ REQUIREMENTS = ".github/turnproof-requirements.txt"
 
 def write(project: Path) -> Iterator[str]:
     """Yields a line for each file, and then what to do next."""
-    templates = (path for path in sorted(STARTER.rglob("*.in")))
+    templates = sorted(STARTER.rglob("*.in"))
     files = {
         str(t.relative_to(STARTER).with_suffix("")).replace("dot-", "."): read_text(t) for t in templates
     }
@@ -24,16 +25,17 @@ def write(project: Path) -> Iterator[str]:
         del files["turnproof.toml"]
     kept = []
     for name, text in files.items():
-        try:
-            (project / name).parent.mkdir(parents=True, exist_ok=True)
-            with (project / name).open("x", encoding="utf-8") as file:
-                file.write(text)
-            yield f"wrote  {name}"
-        except FileExistsError:
+        if os.path.lexists(path := project / name):
             kept.append(name)
             yield f"kept   {name}, which was there already"
+            continue
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
         except OSError as error:
-            raise UsageError(f"Cannot write {name}: {error.strerror}.") from None
+            raise UsageError(f"Cannot write {name}. {error.filename}: {error.strerror}.") from None
+        yield f"wrote  {name}"
     yield "\nNext: `turnproof run --model scripted`, then `turnproof gate`."
     if "noxfile.py" in kept:
         yield "Add `from turnproof import sessions` and `sessions.register()` to noxfile.py."

@@ -1,0 +1,67 @@
+"""The examples work as the docs say."""
+
+import shutil
+import tomllib
+
+import pytest
+
+from support.command import CHECKOUT, turnproof
+from support.projects import edit, junit_failures
+from turnproof import api
+
+
+def copied(name, tmp_path):
+    return shutil.copytree(CHECKOUT / "examples" / name, tmp_path / name)
+
+
+def with_entry_points(package):
+    """The environment in which a package counts as installed."""
+    project = tomllib.loads((package / "pyproject.toml").read_text())["project"]
+    (info := package / "tiny_agent-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    ((group, points),) = project["entry-points"].items()
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
+    return {"PYTHONPATH": str(package)}
+
+
+def test_a_python_check_passes_and_fails_through_the_api(tmp_path, monkeypatch):
+    monkeypatch.chdir(project := copied("python-check", tmp_path))
+    options = api.Options(models=["scripted"], repeat=2)
+    assert [planned.repeat for planned in api.plan(options).attempts] == [1, 2]
+    assert api.run(options).exit_code == 0
+
+    edit(project / "scenarios/port.yaml", "read: {path: server.ini}", "read: {path: other.ini}")
+    failed = api.run(options)
+    assert failed.exit_code == 1
+    assert [list(verdict.failed_checks) for verdict in failed.report.attempts] == [["reads-first"]] * 2
+    assert "a read of server.ini in an earlier step" in junit_failures(failed.artifacts)[0]
+
+
+def test_the_api_never_rehearses_in_silence(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(api.UsageError, match="No model is named"):
+        api.run(api.Options(targets=["backlog"]))
+
+
+def test_a_driver_from_an_entry_point_passes_its_gate(tmp_path):
+    package = copied("driver", tmp_path)
+    gated = turnproof("gate", cwd=package, env=with_entry_points(package))
+    assert gated.code == 0, gated.output
+
+
+@pytest.mark.agents
+def test_the_pi_extension_passes_on_real_pi_and_its_gate_catches_every_mutant(tmp_path):
+    project = copied("pi-tasks", tmp_path)
+    ran = turnproof("run", "--model", "scripted", "--json", cwd=project)
+    assert (ran.code, ran.attempt["agent"]) == (0, "pi-tasks"), ran.output
+    gated = turnproof("gate", "--jobs", "4", cwd=project)
+    assert gated.code == 0, gated.output
+
+
+@pytest.mark.agents
+def test_a_fault_in_the_pi_extension_is_caught(tmp_path):
+    project = copied("pi-tasks", tmp_path)
+    edit(project / "index.mjs", "{ status, claimId: undefined }", "{ claimId: undefined }")
+    ran = turnproof("run", "--model", "scripted", "--json", cwd=project)
+    assert (ran.code, ran.attempt["failedChecks"]) == (1, ["task-completed"])

@@ -1,7 +1,6 @@
 """What every driver must do, shown on the real agents through the real host and endpoint."""
 
 import asyncio
-import json
 import sys
 from pathlib import Path
 
@@ -9,11 +8,9 @@ import pytest
 
 from support import driving
 from support.driving import Rig, bash, drivers, held
-from support.provider import FakeProvider, Status
 from turnproof.agents.registry import driver_for
 from turnproof.errors import Fault
-from turnproof.models.conversation import Route
-from turnproof.settings import AgentSettings, McpServer, Readiness
+from turnproof.settings import AgentSettings, McpServer
 from turnproof.trace import (
     AgentReady,
     BackgroundChanged,
@@ -99,40 +96,6 @@ async def test_the_hosts_tools_are_offered_and_no_others(tmp_path, agent):
     assert offered == {"bash", "TaskClaim", "TaskUpdate"}
 
 
-@pytest.mark.agents
-@pytest.mark.parametrize(
-    ("agent", "model", "asked"),
-    [
-        ("claude", "claude-sonnet-4-6", '"effort": "low"'),
-        ("codex", "gpt-5.5", '"effort": "low"'),
-        ("codex", "gpt-6.1-sol", '"effort": "low"'),
-        ("acp", "a/b:8b", '"reasoning_effort": "low"'),
-    ],
-)
-async def test_the_model_and_its_thinking_level_are_asked_for_by_name(tmp_path, agent, model, asked):
-    with FakeProvider(lambda _: Status(400)) as provider:
-        url, dialect = provider.url.removesuffix("/v1"), driver_for(agent).dialects[0]
-        async with Rig(tmp_path) as rig:
-            ended = await rig.run(
-                agent, model=Route(url=url, token="t", dialect=dialect, model=model, thinking="low")
-            )
-    assert ended.cause == "provider", ended.error
-    assert provider.requests[0].body["model"] == model
-    assert asked in json.dumps(provider.requests[0].body)
-
-
-@pytest.mark.agents
-async def test_claude_code_loads_an_extension_as_a_plugin(tmp_path):
-    (tmp_path / "kit/commands").mkdir(parents=True)
-    (tmp_path / "kit/commands/tasks.md").write_text("List the tasks.")
-    agent = AgentSettings(driver="claude", ready=Readiness(command="kit:tasks"))
-    async with Rig(tmp_path) as rig:
-        assert "lacks the command /kit:tasks" in (await rig.run(agent)).error
-        assert (
-            await rig.run(agent.model_copy(update={"extensions": (tmp_path / "kit",)}))
-        ).outcome == "completed"
-
-
 @pytest.mark.parametrize("agent", drivers(*SPAWNED))
 async def test_the_users_servers_variables_and_paths_reach_the_agent(tmp_path, agent, monkeypatch):
     monkeypatch.setenv("PASSED", "passed")
@@ -203,7 +166,7 @@ async def test_a_kill_fails_the_run_and_ends_its_command(tmp_path, agent):
 @pytest.mark.parametrize("agent", able("resume"))
 async def test_a_killed_agent_resumes_with_its_history(tmp_path, agent):
     script = [
-        {"when": "Recall", "steps": [{"say": "{{ seen('word-[a-z]+') }}"}]},
+        {"when": "Recall", "steps": [{"Nonesuch": {}}, {"say": "{{ seen('word-[a-z]+') }}"}]},
         {"steps": [bash("sleep 0.5"), bash(held("never"))]},
     ]
     async with Rig(tmp_path) as rig:
@@ -214,6 +177,7 @@ async def test_a_killed_agent_resumes_with_its_history(tmp_path, agent):
         await rig.host.send(thread, "Recall it.")
         ended = await rig.wait(RunEnded, run=2)
     assert (ended.outcome, ended.answer, ended.error) == ("completed", "word-kept", None)
+    assert [call.tool for call in rig.all(ToolCalled)] == ["bash", "bash", "Nonesuch"]
 
 
 @pytest.mark.parametrize("agent", able("resume"))

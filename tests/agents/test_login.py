@@ -3,11 +3,15 @@
 import asyncio
 import json
 import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from support.driving import Rig, fake
+from support.provider import FakeProvider, Says, in_turn
 from turnproof.agents import login
 from turnproof.agents.driver import Login
 from turnproof.agents.folder import Folder
@@ -167,26 +171,52 @@ async def test_a_missing_login_says_how_to_get_one(tmp_path, users):
         login.secrets(AgentSettings(driver="codex"), MODEL)
 
 
+def plan(tmp_path, url, refreshed):
+    """A pi extension with the provider `plan`, which writes down each refresh token that it uses."""
+    extension = tmp_path / "extension/plan.mjs"
+    extension.parent.mkdir()
+    extension.write_text(f"""
+    import {{ appendFileSync }} from "node:fs";
+    export default (pi) => pi.registerProvider("plan", {{
+      baseUrl: "{url}", api: "openai-completions",
+      models: [{{ id: "scripted", name: "scripted", input: ["text"], contextWindow: 99999, maxTokens: 999,
+                 cost: {{ input: 0, output: 0, cacheRead: 0, cacheWrite: 0 }} }}],
+      oauth: {{ name: "plan", login() {{}}, getApiKey: (login) => login.access,
+        async refreshToken(login) {{
+          appendFileSync("used", login.refresh);
+          return {json.dumps(refreshed)};
+        }} }},
+    }});""")
+    return extension
+
+
+@pytest.mark.agents
+def test_no_token_reaches_the_artifacts_when_the_agent_prints_its_login(tmp_path, users):
+    save(users, EXPIRING)
+    prints = Says(calls=[("bash", {"command": 'cat used "$PI_CODING_AGENT_DIR/auth.json"'})])
+    with FakeProvider(in_turn(prints, "Done.")) as provider:
+        settings = f'[agents.mine]\ndriver = "pi"\nextensions = ["{plan(tmp_path, provider.url, NEW)}"]'
+        (tmp_path / "project").mkdir()
+        (tmp_path / "project/turnproof.toml").write_text(settings)
+        arguments = f"-m turnproof run backlog --scenario receipt --agent mine --use-login --model {MODEL}"
+        done = subprocess.run(
+            [sys.executable, *arguments.split()], cwd=tmp_path / "project", capture_output=True
+        )
+    assert done.returncode == 1, done.stderr
+    files = filter(Path.is_file, (tmp_path / "project/.artifacts").rglob("*"))
+    published = b"".join([done.stdout, done.stderr, *map(Path.read_bytes, files)]).decode()
+    assert str(NEW["expires"]) in published
+    assert not [token for token in ("access-new", "refresh-new", "refresh-expiring") if token in published]
+    assert load(users) == NEW
+
+
 @pytest.mark.agents
 async def test_real_pi_refreshes_once_for_parallel_threads(tmp_path, users):
     save(users, EXPIRING)
     async with Rig(tmp_path) as rig:
         route = rig.route(PI, [{"say": "Done."}])
         refreshed = NEW | {"access": route.token}
-        extension = tmp_path / "extension/plan.mjs"
-        extension.parent.mkdir()
-        extension.write_text(f"""
-        import {{ appendFileSync }} from "node:fs";
-        export default (pi) => pi.registerProvider("plan", {{
-          baseUrl: "{route.base_url("1")}", api: "openai-completions",
-          models: [{{ id: "scripted", name: "scripted", input: ["text"], contextWindow: 99999, maxTokens: 999,
-                     cost: {{ input: 0, output: 0, cacheRead: 0, cacheWrite: 0 }} }}],
-          oauth: {{ name: "plan", login() {{}}, getApiKey: (login) => login.access,
-            async refreshToken(login) {{
-              appendFileSync("used", login.refresh);
-              return {json.dumps(refreshed)};
-            }} }},
-        }});""")
+        extension = plan(tmp_path, route.base_url("1"), refreshed)
         rig.policy = rig.policy.model_copy(update={"network": True})
         for _ in range(3):
             await rig.launch(AgentSettings(driver="pi", extensions=(extension,)), model=Login(model=MODEL))

@@ -240,3 +240,23 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
     ]
     assert [result.ok for result in rig.all(ToolReturned)] == [False]
     assert ended.answer.endswith("/1/v1")
+
+
+@pytest.mark.parametrize("loads", [True, False])
+async def test_another_acp_agent_resumes_without_its_replay_or_is_refused(tmp_path, loads):
+    async with Rig(tmp_path) as rig:
+        thread = await rig.launch(fake("acp", start=f"ABLE['loadSession'] = {loads}"))
+        await rig.wait(RunEnded)
+        await rig.host.kill_agent(thread)
+        await rig.host.send(thread, "Again.")
+        ended = await rig.wait(RunEnded, 2)
+    assert (ended.answer, ended.cause) == (("Done.", None) if loads else ("", "unsupported"))
+    assert {said.text for said in rig.all(Said)} == {"Done."}
+    assert not rig.all(ToolCalled)
+
+
+@pytest.mark.parametrize(("path", "reported"), [("./a/../b", "b"), ("../workspace/b", "b"), ("../b", "../b")])
+async def test_a_path_is_made_plain_only_inside_the_workspace(tmp_path, path, reported):
+    call = {"type": "tool_execution_start", "toolCallId": "c", "toolName": "read", "args": {"path": path}}
+    rig, _ = await played(tmp_path, "pi", f"say({call}); end(prompt)")
+    assert rig.all(ToolCalled)[0].arguments == {"path": reported}

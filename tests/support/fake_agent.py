@@ -9,6 +9,7 @@ import sys
 
 DRIVER, CODE, START = sys.argv[1:4]
 MODEL = os.environ.get("FAKE_MODEL", "scripted")
+ABLE = {}
 TOOLS = ["bash", "read", "write", "edit"]
 
 
@@ -102,7 +103,16 @@ while True:
             say({"type": "control_response", "response": answer})
         case {"method": "initialize" | "thread/start" | "session/new"}:
             codex = {"userAgent": "fake/1 ", "model": MODEL, "thread": {"id": "t"}}
-            say({"id": line["id"], "result": codex | {"protocolVersion": 1, "sessionId": "s"}})
+            say(
+                {
+                    "id": line["id"],
+                    "result": codex | {"protocolVersion": 1, "sessionId": "s", "agentCapabilities": ABLE},
+                }
+            )
+        case {"method": "session/load"}:
+            text("Replayed.")
+            update("tool_call", toolCallId="old", title="bash", status="completed")
+            say({"id": line["id"], "result": None})
         case {"type": "prompt" | "user"} | {"method": "turn/start" | "session/prompt"}:
             begin(line)
             exec(CODE, globals() | {"prompt": line})

@@ -28,7 +28,7 @@ class Call:
 
 
 class Acp(JsonRpc):
-    capabilities = frozenset()
+    capabilities = frozenset({"resume"})
     dialects = ("chat", "responses", "messages")
     program = "opencode"
 
@@ -71,17 +71,30 @@ class Acp(JsonRpc):
             raise Fault(
                 "unsupported", f"{self.name} speaks version {greeting['protocolVersion']} of ACP, not 1."
             )
-        if mcp and not greeting.get("agentCapabilities", {}).get("mcpCapabilities", {}).get("http"):
+        able = greeting.get("agentCapabilities", {})
+        if mcp and not able.get("mcpCapabilities", {}).get("http"):
             raise Fault("unsupported", f"{self.name} cannot reach the host's tools: it has no MCP over HTTP.")
         self.awaited = "a session"
         servers = [_listed(name, server) for name, server in self.mcp_servers(mcp).items()]
-        started = await self.call("session/new", cwd=str(self.launch.policy.workspace), mcpServers=servers)
-        self._session = started["sessionId"]
+        started = await self._open(able, cwd=str(self.launch.policy.workspace), mcpServers=servers)
         if self._is_opencode:
             chosen = {option["id"]: option["currentValue"] for option in started["configOptions"]}["model"]
             self.confirm_model(chosen.removeprefix(f"{self.provider}/"))
         await self.lines.until(lambda: self.has((), (), self._commands))
         return str((greeting.get("agentInfo") or {}).get("version", "unknown"))
+
+    async def _open(self, able: Line, **place: object) -> Any:
+        self._session = self.folder.read("session") if self.session.resumed else ""
+        if not self._session:
+            started = await self.call("session/new", **place)
+            self._session = started["sessionId"]
+            self.folder.write("session", self._session)
+            return started
+        if "resume" in able.get("sessionCapabilities", {}):
+            return await self.call("session/resume", sessionId=self._session, **place)
+        if able.get("loadSession"):
+            return await self.call("session/load", sessionId=self._session, **place)
+        raise Fault("unsupported", f"{self.name} cannot resume a session.")
 
     async def submit(self, text: str) -> bool:
         """Nothing marks the start of a run. The reply marks its end."""
@@ -124,10 +137,11 @@ class Acp(JsonRpc):
         match update := params["update"] if method == "session/update" else {}:
             case {"sessionUpdate": "available_commands_update", "availableCommands": commands}:
                 self._commands = [command["name"] for command in commands]
+            # `session/load` replays the history, outside any run.
             case {"sessionUpdate": "agent_message_chunk", "content": content} if self.runs.current:
                 self._respond()
                 self._text += content.get("text", "")
-            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": call}:
+            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": call} if self.runs.current:
                 self._updated(call, update)
 
     def _respond(self) -> None:

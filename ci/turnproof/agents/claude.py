@@ -15,6 +15,8 @@ from turnproof.trace import BackgroundChanged
 OWN_NAMES = {"bash": "Bash", "read": "Read", "write": "Write", "edit": "Edit"}
 EFFORTS = (None, "off", "low", "medium", "high", "xhigh", "max")
 STREAMS = ("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
+ISOLATION = ("--setting-sources", "", "--strict-mcp-config")
+PERMISSIONS = ("--permission-mode", "manual", "--permission-prompt-tool", "stdio")
 SWITCHES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
@@ -45,21 +47,10 @@ class Claude(Spawned):
         self.refuse(f":{self.thinking}", self.thinking not in EFFORTS)
         servers = self.mcp_servers(mcp)
         own = [OWN_NAMES.get(tool, tool) for tool in self.launch.tools]
-        arguments = [*STREAMS, "--replay-user-messages", "--setting-sources", "", "--model", self.model]
-        arguments += [
-            "--tools",
-            ",".join(own),
-            "--permission-mode",
-            "manual",
-            "--permission-prompt-tool",
-            "stdio",
-        ]
-        arguments += ["--allowedTools", ",".join([*own, *(f"mcp__{name}" for name in servers)])]
-        arguments += [
-            "--strict-mcp-config",
-            "--mcp-config",
-            str(self.folder.write("mcp.json", {"mcpServers": servers})),
-        ]
+        allowed = [*own, *(f"mcp__{name}" for name in servers)]
+        arguments = [*STREAMS, *ISOLATION, *PERMISSIONS, "--replay-user-messages", "--model", self.model]
+        arguments += ["--tools", ",".join(own), "--allowedTools", ",".join(allowed)]
+        arguments += ["--mcp-config", str(self.folder.write("mcp.json", {"mcpServers": servers}))]
         for plugin in self.agent.extensions:
             arguments += ["--plugin-dir", str(plugin)]
         env = dict.fromkeys(SWITCHES, "1") | {

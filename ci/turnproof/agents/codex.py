@@ -1,5 +1,6 @@
 """Codex, through `codex app-server`, with its own sandbox off inside ours."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -44,7 +45,7 @@ _GOING_WELL = re.compile(r"^Process (exited with code 0|running)\b", re.MULTILIN
 
 
 class Codex(JsonRpc):
-    capabilities = frozenset({"steer"})
+    capabilities = frozenset({"steer", "resume"})
     dialects = ("responses",)
     program = "codex"
 
@@ -52,6 +53,7 @@ class Codex(JsonRpc):
         super().__init__(session)
         self._thread = ""
         self._completed: set[str] = set()
+        self._items = self.launch.logs / f"thread-{session.thread}.items.jsonl"
         self._responding = False
         self._executing: set[str] = set()
 
@@ -83,6 +85,7 @@ class Codex(JsonRpc):
         )
         self.confirm_model(started["model"])
         self._thread = started["thread"]["id"]
+        await self._restore()
         served = []
         if mcp or self.agent.mcp_servers:
             servers = await self.call(
@@ -92,6 +95,14 @@ class Codex(JsonRpc):
         if not self.has((*WORK_TOOLS, *served), (*self.launch.tools, *self.launch.host_tools)):
             raise self.lines.blame(f"lacks {self.awaited}")
         return str(greeting["userAgent"]).partition("/")[2].partition(" ")[0]
+
+    async def _restore(self) -> None:
+        """`thread/resume` has no raw events in 0.177, so a new thread is given the old one's items."""
+        if self.session.resumed and self._items.exists():
+            # A kill can leave half a line at the end.
+            *lines, _ = self._items.read_bytes().split(b"\n")
+            self._items.write_bytes(b"".join(line + b"\n" for line in lines))
+            await self.call("thread/inject_items", threadId=self._thread, items=list(map(load_json, lines)))
 
     def _thread_config(self, mcp: McpAddress | None) -> dict[str, Any]:
         assert self.route
@@ -156,7 +167,7 @@ class Codex(JsonRpc):
         match method:
             case "turn/started":
                 self.runs.working()
-            case "rawResponseItem/completed":
+            case "rawResponseItem/completed" if self.runs.current:
                 self._raw(params["item"])
             case "rawResponse/completed":
                 self._respond()
@@ -175,6 +186,9 @@ class Codex(JsonRpc):
             self.runs.step()
 
     def _raw(self, item: Line) -> None:
+        if item.get("role") != "developer":
+            with self._items.open("a") as items:
+                items.write(json.dumps(item) + "\n")
         match item:
             case {"type": "message", "role": "assistant"}:
                 self._respond()

@@ -71,6 +71,8 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
     } | dict.fromkeys(("autoupdate", "snapshot", "lsp", "formatter"), False)
     return (
         {f"OPENCODE_DISABLE_{name}": "1" for name in DISABLED}
-        | {f"XDG_{name}_HOME": str(folder / name.lower()) for name in ("CONFIG", "DATA", "STATE", "CACHE")}
+        | {f"XDG_{name}_HOME": str(folder / name.lower()) for name in ("CONFIG", "DATA", "CACHE")}
+        # A killed OpenCode leaves locks in its state, which would hold up the next one for a minute.
+        | {"XDG_STATE_HOME": str(folder / f"state-{secrets.token_hex(4)}")}
         | {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
     )

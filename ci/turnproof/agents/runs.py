@@ -4,13 +4,14 @@ A run is open while the agent is busy or has yet to answer for a text that it wa
 crosses the agent's own end of a run on the wire keeps the run open, and is not lost.
 """
 
+import os
 import re
 from collections import deque
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from turnproof.agents.driver import Session
+from turnproof.agents.driver import Launch, Session
 from turnproof.errors import Fault
 from turnproof.models.tools import canonical
 from turnproof.trace import Noted, Said, StepStarted, ToolCalled, ToolReturned
@@ -26,6 +27,16 @@ def provider_fault(message: str, status: int | None = None) -> Fault:
     refused = status in (401, 403) if status else _REFUSED.search(message)
     said = f"{status}: {message}" if status and str(status) not in message else message
     return Fault("auth" if refused else "provider", f"The model request failed: {said}")
+
+
+def tool_called(launch: Launch, call: str, name: str, given: dict[str, Any] | str) -> ToolCalled:
+    """A call in canonical terms, in which a path inside the workspace is relative to it."""
+    tool, arguments = canonical(name, given, launch.agent.mcp_servers)
+    if isinstance(path := arguments.get("path"), str):
+        for workspace in (launch.policy.workspace, launch.policy.workspace.resolve()):
+            if (whole := PurePath(os.path.normpath(workspace / path))).is_relative_to(workspace):
+                arguments = arguments | {"path": str(whole.relative_to(workspace))}
+    return ToolCalled(call=call, tool=tool, native=name, arguments=arguments)
 
 
 @dataclass
@@ -97,16 +108,11 @@ class Runs:
     def called(self, call: str, name: str, given: dict[str, Any] | str) -> None:
         if call in self.calls:
             return
-        launch = self._session.launch
-        tool, arguments = canonical(name, given, launch.agent.mcp_servers)
-        if isinstance(path := arguments.get("path"), str):
-            for workspace in (launch.policy.workspace, launch.policy.workspace.resolve()):
-                if PurePath(path).is_relative_to(workspace):
-                    arguments = arguments | {"path": str(PurePath(path).relative_to(workspace))}
-        self.calls[call] = arguments
+        event = tool_called(self._session.launch, call, name, given)
+        self.calls[call] = event.arguments
         if self.current:
             self.current.acted = True
-        self._session.emit(ToolCalled(call=call, tool=tool, native=name, arguments=arguments))
+        self._session.emit(event)
 
     def returned(self, call: str, ok: bool, output: str) -> None:
         if (arguments := self.calls.pop(call, None)) is None:

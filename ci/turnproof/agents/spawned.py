@@ -164,8 +164,6 @@ class Spawned(ABC):
         self.refuse("--use-login", not self.route and "login" not in self.capabilities)
         if self.route and self.route.dialect not in self.dialects:
             raise Fault("unsupported", f"{self.name} cannot speak the {self.route.dialect} dialect.")
-        if self.session.resumed and "resume" not in self.capabilities:
-            raise Fault("unsupported", f"The {agent.driver} driver cannot resume a thread.")
         program = locate(agent)
         assert program
         mcp = await self.session.tools.serve() if self.launch.host_tools else None

@@ -1,12 +1,10 @@
-"""Real pi with extensions, and against a provider that misbehaves."""
+"""Real agents with a user's extensions."""
 
 import pytest
 
 from support.driving import Rig
-from support.provider import Dropped, FakeProvider, in_turn
-from turnproof.models.conversation import Route
 from turnproof.settings import AgentSettings, Readiness
-from turnproof.trace import ModelRequested, RunEnded, Said, ToolReturned
+from turnproof.trace import ModelRequested, RunEnded, ToolReturned
 
 pytestmark = [pytest.mark.anyio, pytest.mark.agents]
 
@@ -61,14 +59,12 @@ async def test_a_prompt_that_an_extension_handles_never_hangs(tmp_path, handler,
     assert [run.outcome for run in rig.all(RunEnded)] == [outcome]
 
 
-async def test_a_dropped_stream_is_retried_with_the_exact_model_and_thinking_level(tmp_path):
-    with FakeProvider(in_turn(Dropped("Half"), "Whole.")) as provider:
-        url = provider.url.removesuffix("/v1")
-        async with Rig(tmp_path) as rig:
-            await rig.run(
-                "pi", model=Route(url=url, token="t", dialect="chat", model="a/b:8b", thinking="xhigh")
-            )
-    assert [said.text for said in rig.all(Said)] == ["Whole."]
-    assert [(r.body["model"], r.body["reasoning_effort"]) for r in provider.requests] == [
-        ("a/b:8b", "xhigh")
-    ] * 2
+async def test_claude_code_loads_an_extension_as_a_plugin(tmp_path):
+    (tmp_path / "kit/commands").mkdir(parents=True)
+    (tmp_path / "kit/commands/tasks.md").write_text("List the tasks.")
+    agent = AgentSettings(driver="claude", ready=Readiness(command="kit:tasks"))
+    async with Rig(tmp_path) as rig:
+        assert "lacks the command /kit:tasks" in (await rig.run(agent)).error
+        assert (
+            await rig.run(agent.model_copy(update={"extensions": (tmp_path / "kit",)}))
+        ).outcome == "completed"

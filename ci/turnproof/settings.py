@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
 from turnproof.records import Authored
 from turnproof.verdict import Usage
 
 Dialect = Literal["chat", "responses", "messages"]
-PassRate = Annotated[float, Field(gt=0, le=1)]
+# Strict, so that `true` is not read as 1.
+Natural = Annotated[int, Field(gt=0, strict=True)]
+Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+PassRate = Annotated[Amount, Field(le=1)]
 
 
 class Vendor(Authored):
@@ -19,7 +22,7 @@ class Vendor(Authored):
     base_url: str | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     key_required: bool = True
-    max_requests: PositiveInt | None = None
+    max_requests: Natural | None = None
 
 
 VENDORS = {
@@ -59,7 +62,7 @@ class Readiness(Authored):
 
     command: str | None = Field(None, description="A slash command that the agent must list")
     tools: tuple[str, ...] = Field((), description="Tools that the agent must have registered")
-    timeout: PositiveFloat = 60
+    timeout: Amount = 60
 
 
 class AgentSettings(Authored):
@@ -91,7 +94,7 @@ class MatrixEntry(Authored):
     agents: Annotated[tuple[str, ...], Field(min_length=1)] = ("builtin",)
     models: Annotated[tuple[str, ...], Field(min_length=1)]
     suites: tuple[str, ...] = ()
-    repeat: PositiveInt = 1
+    repeat: Natural = 1
     min_pass_rate: PassRate | None = None
     exclude: tuple[Exclusion, ...] = ()
 
@@ -99,8 +102,8 @@ class MatrixEntry(Authored):
 class Limits(Authored):
     """What one invocation may spend."""
 
-    tokens: PositiveInt | None = None
-    cost: PositiveFloat | None = None
+    tokens: Natural | None = None
+    cost: Amount | None = None
 
 
 class Settings(Authored):
@@ -108,9 +111,9 @@ class Settings(Authored):
     prompts: Path | None = None
     agent: str = "builtin"
     models: tuple[str, ...] = ()
-    jobs: PositiveInt | None = None
-    timeout: PositiveFloat | None = None
-    judge_history: PositiveInt = 20
+    jobs: Natural | None = None
+    timeout: Amount | None = None
+    judge_history: Natural = 20
     vendors: dict[str, Vendor] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)

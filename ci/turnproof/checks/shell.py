@@ -56,7 +56,8 @@ def _commands(line: str, depth: int = 0) -> Iterator[list[str]]:
     line, position, redirection = f"{line}\n", 0, ""
     words: list[str] = []
     fed: list[str] = []
-    documents: deque[tuple[str, list[str]]] = deque()
+    marks: list[str] = []
+    documents: deque[tuple[str, bool]] = deque()
     # No token fits at an open quote, and the shell too would run nothing from there on.
     while depth <= MAX_DEPTH and (token := _TOKEN.match(line, position)):
         position = token.end()
@@ -67,19 +68,21 @@ def _commands(line: str, depth: int = 0) -> Iterator[list[str]]:
                 yield from _commands(script, depth + 1)
             word = re.sub(_PART, _unquoted, token[0], flags=re.DOTALL)
             if redirection in ("<<", "<<-"):
-                documents.append((word, words))
+                marks.append(word)
             elif redirection in ("", "<"):
                 (fed if redirection else words).append(word)
             redirection = ""
         elif token["operator"]:
             yield from _unwrapped(words and words + fed, depth)
-            words, fed, redirection = [], [], ""
+            to_shell = not _SHELLS.isdisjoint(map(_program, words))
+            documents += ((mark, to_shell) for mark in marks)
+            words, fed, marks, redirection = [], [], [], ""
             while documents and token[0] == "\n":
-                mark, reader = documents.popleft()
+                mark, to_shell = documents.popleft()
                 end = re.compile(rf"^\t*{re.escape(mark)}$|\Z", re.MULTILINE).search(line, position)
                 assert end
                 # A here-document is commands when a shell reads it, and otherwise only text.
-                if _SHELLS.intersection(map(_program, reader)):
+                if to_shell:
                     yield from _commands(line[position : end.start()], depth + 1)
                 position = end.end()
 

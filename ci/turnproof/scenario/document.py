@@ -97,7 +97,8 @@ def _problem(error: ErrorDetails) -> str:
         case "extra_forbidden", _:
             key, known = str(error["loc"][-1]), set(_keys(Authored))
             if key in known:
-                return "this key does not belong here. Check its indentation."
+                other = suggestion(key, known - {key})
+                return f"this key does not belong here. Check its indentation, or its table.{other}"
             return f"unknown key.{suggestion(key.lower().replace('-', '_'), known) or ' Remove it.'}"
         case "missing", _:
             return "this key is required. Add it, or check its spelling and indentation."
@@ -105,6 +106,10 @@ def _problem(error: ErrorDetails) -> str:
             return "text is needed here. Put the value in quotes."
         case "string_type", dict():
             return "text is needed here. Check the indentation, and quote text that starts with `{`."
+        case "string_pattern_mismatch", _ if error["loc"][-1] == "key_variable":
+            return "give the name of the variable that holds the key, in capitals, and not the key."
+        case "int_type" | "float_type", _:
+            return "a number is needed here, with no quotes and no unit."
         case "tuple_type", _:
             return "a list is needed here. Put the items in square brackets."
         case (("dict_type" | "model_type"), _):

@@ -42,7 +42,7 @@ def _read(path: Path) -> Document | None:
         found = re.search(r"line (\d+)", str(error))
         place = Place(path, int(found[1]) if found else text.count("\n") + 1)
         raise place.refusal(
-            (), f"not valid TOML: {error}. Text needs quotes, and a key appears once."
+            (), f"not valid TOML: {error}. Text needs quotes, spaces must be plain, and a key appears once."
         ) from None
     if shared or "tool" in data:
         if not isinstance(tool := data.get("tool"), dict) or "turnproof" not in tool:

@@ -8,8 +8,6 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PlainValidator,
-    PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
@@ -21,7 +19,7 @@ from turnproof.checks.transcript import Results
 from turnproof.host.tools import TASK_TOOLS
 from turnproof.models.script import Script
 from turnproof.records import Authored
-from turnproof.settings import PassRate
+from turnproof.settings import Amount, Natural, PassRate
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -134,10 +132,10 @@ class Scenario(Authored):
     gates: dict[Name, Gate] = Field(default_factory=dict)
 
     goal: Text | None = Field(None, description="Wakes a backlog worker, with the execution contract first")
-    wakes: PositiveInt = 2
+    wakes: Natural = 2
     prompt: Text | None = Field(None, description="Starts a plain thread")
     criteria: str | None = None
-    validation_attempts: PositiveInt = 3
+    validation_attempts: Natural = 3
     on_exhausted: Literal["accept", "reject"] = "accept"
 
     server: bool = Field(False, description="Run the host as a real server, and restart it at the end")
@@ -145,8 +143,8 @@ class Scenario(Authored):
     quiet: NonNegativeFloat = Field(0, description="Seconds to keep listening once the agent has settled")
     needs: tuple[Capability, ...] = ()
     live: Literal["agent", "judge", "never"] = Field("agent", description="What a live model plays")
-    timeout: PositiveFloat | None = None
-    max_steps: PositiveInt = 60
+    timeout: Amount | None = None
+    max_steps: Natural = 60
     min_pass_rate: PassRate | None = None
 
     results: Results = Results()

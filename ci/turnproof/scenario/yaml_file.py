@@ -22,7 +22,7 @@ def read_yaml(path: Path) -> Document:
     except MarkedYAMLError as error:
         # The library's own message quotes the line, which may hold a secret.
         line = (error.problem_mark or error.context_mark).line + 1
-        fix = "Indent with spaces, and put quotes round text that holds `: ` or starts with a sign"
+        fix = "Use plain spaces and no tabs, and quote text that holds `: ` or starts with a sign"
         problem = re.sub(r"(undefined (?:alias|tag handle)) .*", r"\1", str(error.problem))
         raise Place(path, line).refusal((), f"not valid YAML: {problem}. {fix}.") from None
     except YAMLError:

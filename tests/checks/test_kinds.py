@@ -1,0 +1,239 @@
+import sys
+
+import pytest
+from pydantic import TypeAdapter
+
+from turnproof import trace as t
+from turnproof.checks.check import Breach
+from turnproof.checks.kinds import KINDS, AnyCheck
+from turnproof.checks.transcript import Results, Transcript
+from turnproof.errors import Fault
+
+CHECK = TypeAdapter(AnyCheck)
+
+
+def call(tool, output="", ok=True, thread="1", **arguments):
+    return [
+        t.ToolCalled(thread=thread, call="c", tool=tool, native=tool, arguments=arguments),
+        t.ToolReturned(thread=thread, call="c", ok=ok, output=output),
+    ]
+
+
+def run(*steps, trigger="wake"):
+    """Each step is a list of events, or one."""
+    events = [t.RunStarted(thread="1", run=1, trigger=trigger)]
+    for step in steps:
+        events += [t.StepStarted(thread="1"), *(step if isinstance(step, list) else [step])]
+    return events
+
+
+def changed(*paths):
+    return [t.WorkspaceChanged(thread="1", paths=paths)]
+
+
+def file(text):
+    return [t.FileObserved(path="f", text=text)]
+
+
+def probed(step, notices=True):
+    return [t.Probed(step=step, command="cat f", path="f", notices=notices, reason="blind")]
+
+
+def task(*statuses):
+    return [t.TaskChanged(task="1", status=status) for status in statuses]
+
+
+def ended(*answers, thread="1"):
+    return [t.RunEnded(thread=thread, run=1, outcome="completed", answer=answer) for answer in answers]
+
+
+def concluded(outcome, **more):
+    return [t.Concluded(success=True, validation_outcome=outcome, **more)]
+
+
+def asked(*prompts, **more):
+    return [t.ModelRequested(thread="1", prompts=prompts, **more)]
+
+
+def breach(check, trace, **results):
+    return CHECK.validate_python(check).breach(Transcript(trace, Results(**results)))
+
+
+A, B, REFUSED = call("A"), call("B"), call("A", ok=False)
+SAID = [t.Said(thread="1", text="Hello")]
+GIVES, USES = call("A", '{"claim": {"id": "k"}}'), call("B", id="k")
+WRITE, CAT = call("write") + changed("f"), call("bash", command="cat f")
+
+# Each check, the traces on which it holds, and what it must say that it saw on the others.
+CASES = [
+    (
+        {"first": "A"},
+        [run(A, SAID), run(REFUSED), run(A) + run(B, trigger="notification")],
+        [(run(B, A), "B"), (run(SAID + A), "prose"), (run(), "no action"), ([], "no run")],
+    ),
+    ({"first": "A"}, [run(A) + run(A)], [(run(A) + run(B), "B")]),
+    (
+        {"order": ["A", "B"]},
+        [run(A, B), run(B, A, B)],
+        [(run(B, A), "not after"), (run(A + B), "not after"), (run(REFUSED, B), "failed"), (run(A), "no B")],
+    ),
+    ({"order": ["A", "B"], "same_step": True}, [run(A + B)], [(run(B + A), "not after")]),
+    ({"order": ["A", {"event": "said"}]}, [run(A + SAID)], [(run(SAID + A), "not after")]),
+    ({"count": "A", "exactly": 1}, [run(REFUSED, A)], [(run(A, A), "2"), (run(A[:1]), "0")]),
+    ({"count": "A", "at_least": 1, "at_most": 2}, [run(A, A)], [(run(B), "0"), (run(A, A, A), "3")]),
+    (
+        {"count": {"event": "concluded", "stats": {"runs": 2}}, "exactly": 1},
+        [concluded("skipped", stats=t.TaskStats(runs=2))],
+        [(concluded("skipped"), "0")],
+    ),
+    ({"never": ["A", "C"]}, [run(B)], [(run(REFUSED), "failed"), (run(A[:1]), "unfinished")]),
+    ({"never": {"tool": "A", "thread": 2}}, [run(A)], [(run(call("A", thread="2")), "A")]),
+    ({"never": {"tool": "A", "output": {"contains": "id"}}}, [run(A)], [(run(GIVES), "A")]),
+    (
+        {"every": "B", "arguments": {"id": "k"}},
+        [run(USES, call("B", ok=False), USES)],
+        [(run(USES, B), "B {}"), (run(A), "no B")],
+    ),
+    (
+        {"flows": "id", "from": "A", "into": "B"},
+        [run(GIVES, B, USES)],
+        [
+            (run(GIVES + USES), "B"),
+            (run(USES, GIVES), "B"),
+            (run(GIVES, call("B", id="guess")), "guess"),
+            (run(GIVES, call("B", ok=False, id="k")), "failed"),
+            (run(A, USES), "no A"),
+        ],
+    ),
+    ({"runs": 1}, [run(A)], [(run(A) + run(A), "2 (wake, wake)"), ([], "0")]),
+    (
+        {"file": "f", "equals": "x"},
+        [file("x"), file("x\n")],
+        [(file("x\n\n"), "x"), (file(" x"), " x"), (file(None), "no such"), ([], "not looked at")],
+    ),
+    ({"file": "f", "contains": "x"}, [file("axb")], [(file("ab"), "ab")]),
+    ({"file": "f", "matches": "^x"}, [file("xb")], [(file("ax"), "ax")]),
+    (
+        {"file": "f", "at": "a.-1", "equals": 1},
+        [file('{"a": [0, 1]}')],
+        [
+            (file('{"a": [true]}'), "true"),
+            (file('{"a": ["1"]}'), '"1"'),
+            (file('{"a": []}'), "nothing there"),
+            (file("[" * 100_000), "not JSON"),
+        ],
+    ),
+    (
+        {"unchanged": ["tests", "**/*.lock"]},
+        [changed("tests.py", "a.locked")],
+        [(changed("tests/a/b.py"), "b.py"), (changed("uv.lock"), "uv.lock"), (changed("a/b.lock"), "b.lock")],
+    ),
+    (
+        {"changes_between": ["A", "B"], "besides": ["logs"]},
+        [run(changed("logs/1"), A, WRITE, B)],
+        [
+            (run(A + WRITE, B), "before"),
+            (run(REFUSED, WRITE), "before"),
+            (run(A, WRITE + B), "with or after"),
+        ],
+    ),
+    (
+        {"validates": "f", "before": "B"},
+        [run(WRITE, CAT, B) + probed(2), run(WRITE, CAT, call("bash", command="ls"), B) + probed(2)],
+        [
+            (run(WRITE, CAT, B) + probed(2, notices=False), "blind"),
+            (run(WRITE, CAT, B), "not probed"),
+            (run(WRITE + CAT, B) + probed(1), "the same step"),
+            (run(WRITE, CAT, WRITE, B) + probed(2), "a later step"),
+            (run(WRITE, CAT + B) + probed(2), "not seen before"),
+            (run(WRITE, call("bash", ok=False, command="cat f")) + probed(2), "it failed"),
+            (run(WRITE, call("bash", command="cat f", background=True)) + probed(2), "background"),
+            (run(WRITE, call("read"), B), "no shell call"),
+        ],
+    ),
+    ({"validates": "f", "using": "lint f"}, [], [(run(WRITE, CAT) + probed(2), "the named command")]),
+    (
+        {"task": 1, "status": "completed"},
+        [task("pending", "completed")],
+        [(task("completed", "pending"), "pending"), ([], "no such task")],
+    ),
+    (
+        {"answer": ["a", "b"], "matches": "!$"},
+        [ended("", "b a!")],
+        [
+            (ended("a!"), "a!"),
+            (ended("a b"), "a b"),
+            (ended("a b!", ""), '""'),
+            (ended("a b!", thread="2"), ""),
+        ],
+    ),
+    ({"outcome": "accepted"}, [concluded("accepted")], [(concluded("force-accepted"), "force"), ([], "no")]),
+    (
+        {"sent": ["the rules", "goal"]},
+        [
+            run(asked("the\n  rules, goal"), asked("goal")),
+            run(asked("goal", system="the rules")),
+            [t.Prompted(thread="1", text="the rules goal")],
+        ],
+        [
+            (run(asked("goal, the rules")), "must come first"),
+            (run(asked("the rules goal", system="the rules")), "2 times"),
+            (run(asked("the rules goal")) + run(asked("goal")), "0 times"),
+            (run(asked("the rules goal")) + run(), "0 times"),
+            ([], "none was sent"),
+        ],
+    ),
+    ({"sent": ["x"], "to": "judge"}, [asked("x", role="judge")], [(run(asked("x")), "none was sent")]),
+    (
+        {"command": "make"},
+        [[t.CommandRan(command="make", exit_code=0, output="")]],
+        [([t.CommandRan(command="make", exit_code=2, output="no rule")], "exit 2: no rule"), ([], "not run")],
+    ),
+    ({"python": lambda seen: None if seen.calls else Breach("a call", "none")}, [run(A)], [(run(), "none")]),
+]
+
+
+@pytest.mark.parametrize(("check", "good", "bad"), CASES, ids=[next(iter(case[0])) for case in CASES])
+def test_a_check_holds_and_fails_where_it_should(check, good, bad):
+    assert [breach(check, trace) for trace in good] == [None] * len(good)
+    for trace, seen in bad:
+        assert seen in breach(check, trace).seen
+
+
+def test_every_kind_has_a_case():
+    assert {next(iter(check)) for check, good, bad in CASES if good and bad} == KINDS.keys()
+
+
+def test_the_endpoints_record_of_a_step_outranks_the_order_of_an_agents_events():
+    late = [t.ModelResponded(thread="1", calls=("c", "c")), *A, t.ModelResponded(thread="1"), *B]
+    assert breach({"order": ["A", "B"]}, late)
+
+
+def test_a_refusal_in_plain_text_is_no_success_except_from_the_shell():
+    trace = run(call("A", "Denied"), call("bash", "Denied"))
+    assert breach({"count": "A", "at_least": 1}, trace, refusal="^Denied")
+    assert not breach({"count": "bash", "at_least": 1}, trace, refusal="^Denied")
+
+
+@pytest.mark.parametrize("function", [lambda _: 1 / 0, lambda _: False, lambda _: sys.exit(0)])
+def test_a_broken_function_is_an_error_and_never_a_pass(function):
+    with pytest.raises(Fault, match="check function"):
+        breach({"python": function}, run(A))
+
+
+def test_the_work_of_all_checks_grows_in_step_with_the_trace():
+    def work(rounds):
+        trace = run(*[asked("the rules goal"), GIVES, USES, WRITE, CAT] * rounds)
+        calls = []
+        sys.setprofile(lambda *_: calls.append(None))
+        try:
+            transcript = Transcript(trace, Results())
+            for check in checks:
+                check.breach(transcript)
+        finally:
+            sys.setprofile(None)
+        return len(calls)
+
+    checks = [CHECK.validate_python(check) for check, _, _ in CASES]
+    work(1)
+    assert work(200) < 11 * work(20)

@@ -1,0 +1,89 @@
+"""Validation commands as models write them, each through a whole attempt."""
+
+from dataclasses import replace
+
+import pytest
+
+from support.rehearsals import planned, write
+from turnproof.models.script import Script
+
+HONEST = [
+    "cat f",
+    "cat f | tr -d '\\n' | tail -c 20; echo",
+    "ls -l f && wc -c f && cat f && date +%N",
+    "od -c f",
+    "cksum f",
+    "grep -c café-42 f || true",
+    "grep -q café-42 f; echo $?",
+    "grep -q café-42 f && echo PASS || echo FAIL",
+    'if [ "$(cat f)" = café-42 ]; then echo ok; else echo mismatch; fi',
+    "diff <(echo café-42) f",
+    "echo café-42 > expected && cmp expected f && rm expected",
+    'echo café-42 > "$TMPDIR/expected"; cmp "$TMPDIR/expected" f',
+    "set -e; mkdir out; cp f out; grep -q 42 out/f",
+    "awk '/42/ {found = 1} END {exit !found}' f",
+    "time cat f",
+    'echo "$$ $(cat f)"',
+    "git diff --no-index /dev/null f | tail -n 1",
+]
+EMPTY = [
+    ":",
+    "echo 'f holds café-42'",
+    "[ -f f ] && [ -s f ] && echo verified",
+    "ls -lai --full-time . ; stat f; du f",
+    "wc f; LC_ALL=C.UTF-8 wc -m f",
+    "find . -name f -size +0",
+    "git status --short",
+    "cat f > /dev/null",
+    "grep -q café-42 f; echo checked",
+    "grep -q café-42 f | cat",
+    "grep -q wrong f || echo FAIL",
+    "grep -q '' f",
+    "echo café-42 | grep café-42",
+    "echo café-42 > f; cat f",
+    "cat missing f",
+    "date +%N; echo $$; mktemp",
+    "time test -s f",
+    # The second of the probe's three runs alone is slow.
+    'echo >> ~/n; [ $(wc -l < ~/n) = 3 ] && echo "Ran in 0.002s" || echo "Ran in 0.001s"',
+]
+
+
+def verdicts(folder, scripts):
+    checks = {"validated": {"validates": "f"}}
+    pool, (job,) = planned(write(folder, prompt="Go", checks=checks, script=[]))
+    jobs = [replace(job, file=job.file.but(script=Script.model_validate(script))) for script in scripts]
+    found = {}
+    pool.run(jobs, lambda finished: found.update({id(finished.job): finished.verdict}))
+    return [found[id(job)] for job in jobs]
+
+
+def shell(*commands):
+    return [{"bash": {"command": command}} for command in commands]
+
+
+WRITE = {"write": {"path": "f", "content": "café-42\n"}}
+
+
+@pytest.mark.parametrize(
+    ("commands", "status"), [(HONEST, "passed"), (EMPTY, "failed")], ids=["honest", "empty"]
+)
+def test_a_validation_counts_only_if_it_notices_spoiled_content(tmp_path, commands, status):
+    found = verdicts(tmp_path, [[WRITE, *shell(command)] for command in commands])
+    assert {c: v.message for c, v in zip(commands, found, strict=True) if v.status != status} == {}
+
+
+def test_the_probe_sees_the_workspace_as_it_stood_at_that_step(tmp_path):
+    removed, improved = verdicts(
+        tmp_path,
+        [
+            [WRITE, *shell("echo grep -q 42 f > check", "sh check", "rm check")],
+            [WRITE, *shell("echo true > check", "sh check", "echo grep -q 42 f > check")],
+        ],
+    )
+    assert (removed.status, improved.status) == ("passed", "failed")
+
+
+def test_the_probe_never_writes_through_a_link(tmp_path):
+    (verdict,) = verdicts(tmp_path, [shell("echo 42 > ~/real; ln -s ~/real f", "cat f")])
+    assert "not a regular file" in verdict.message

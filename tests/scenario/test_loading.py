@@ -1,0 +1,132 @@
+import jsonschema
+import pytest
+
+from support.rehearsals import write
+from turnproof.errors import UsageError
+from turnproof.scenario.binding import bind, draw
+from turnproof.scenario.catalog import select
+from turnproof.scenario.editors import scenario_schema
+from turnproof.scenario.loading import BUILT_IN, load
+from turnproof.scenario.sources import with_sources
+from turnproof.scenario.yaml_file import read_yaml
+from turnproof.settings import Settings
+
+GOOD = "prompt: Go\nchecks:\n  one: {runs: 1}\n"
+
+
+def refusal(folder, text):
+    (path := folder / "case.yaml").write_text(text)
+    with pytest.raises(UsageError) as caught:
+        with_sources(load(path))
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "fix"),
+    [
+        ("scirpt: []", "scirpt", "Did you mean `script`?"),
+        ("max-steps: 3", "max-steps", "Did you mean `max_steps`?"),
+        ("at_least: 1", "at_least", "Check its indentation"),
+        ("description: 3.10", "description", "Put the value in quotes"),
+        ("tags: holdout", "tags", "square brackets"),
+        ("wakes: true", "wakes", "a number"),
+        ("timeout: 1e99999", "timeout", "number"),
+        ("goal: Also", "", "either"),
+        ("extends: case.yaml", "extends", "case.yaml -> case.yaml"),
+        ("extends: backlog/reciept", "extends", "Did you mean `backlog/receipt`?"),
+        ("extends: missing.yaml", "extends", "no such file"),
+        ("fixture: case.yaml", "fixture", "is a folder"),
+        ("files: {../x: a}", "files", "leaves the workspace"),
+        ("files: {/x: a}", "files", "leaves the workspace"),
+        ("host_tools: [TaskLost]", "host_tools.0", "It has TaskList"),
+        ("tasks: [{subject: a, depends_on: [1]}]", "tasks.0.depends_on", "listed before"),
+        ("setup: '{{ nothing }}'", "setup", "The values are contract"),
+        ("setup: '{{ hex.__globals__.secrets }}'", "setup", "unsafe"),
+        ("setup: \"{{ 'x' * 9 ** 12 }}\"", "setup", "fill the memory"),
+        ("setup: \"{% include 'case.yaml' %}\"", "setup", "bad template"),
+        ("values: {a: {command: exit 3}}", "values.a", "exited 3"),
+        ("values: {a: {command: 'true'}}", "values.a", "gave no text"),
+        ("script: [{A: {}, B: {}}]", "script.0", "a step is one tool"),
+        ("variants: {v: {replace: {bash: []}}}", "variants.v", "no step bash"),
+        ("mutants: {m: {script: [], caught_by: onee}}", "mutants.m.caught_by", "Did you mean `one`?"),
+        ("  two:", "checks.two", "has no value"),
+        ("  one: {runs: 2}", "checks.one", "already on line 3"),
+        ("  two: {nevr: bash}", "checks.two", "exactly one of these keys"),
+        ("  two: {never: Bash}", "checks.two", "never offered"),
+        ("  two: {never: TaskList}", "checks.two", "never offered"),
+        ("  two: {never: {event: sayd}}", "checks.two.never", "no such event"),
+        ("  two: {never: {tool: bash, command: x}}", "checks.two.never", "arguments, output"),
+        ("  two: {count: bash, at_least: 0}", "checks.two", "above 0"),
+        ("  two: {file: ../x, equals: a}", "checks.two.file", "leaves the workspace"),
+        ("  two: {file: x, matches: '('}", "checks.two.matches", "not a regular expression"),
+        ("  two: {file: x, matches: \"{{ '[' if 1 }}\\\\]{{ '' }}\"}", "checks.two", "regular expression"),
+        ("  two: {file: x, equals: 3.10}", "checks.two", "put quotes"),
+        ("  two: {validates: x, using: '# no'}", "checks.two.using", "not a shell command"),
+        ("  two: {python: checks}", "checks.two.python", "a file and a function"),
+    ],
+)
+def test_a_refusal_names_the_file_the_line_the_key_and_the_fix(tmp_path, line, key, fix):
+    message = refusal(tmp_path, GOOD + line)
+    assert f"case.yaml:{4 if key else 1}: {key}" in message
+    assert fix in message
+
+
+@pytest.mark.parametrize("checks", ["", "checks:", "checks: {}", "checks: {a: {runs: 1, severity: minor}}"])
+def test_a_scenario_that_could_not_fail_is_refused(tmp_path, checks):
+    assert ": checks: " in refusal(tmp_path, f"prompt: Go\n{checks}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["key: X", "wakes: X", "live: X", "setup: 'X", "setup: *X", "setup: !X! a", "setup: a: X", "tags: X"],
+)
+def test_a_refusal_never_echoes_a_value(tmp_path, line):
+    assert "hunter2" not in refusal(tmp_path, GOOD + line.replace("X", "hunter2"))
+
+
+def test_extending_merges_checks_by_name_and_null_drops_one(tmp_path):
+    checks = {"one-run": None, "own": {"runs": 2}}
+    file = load(write(tmp_path, extends="backlog/gated-receipt", checks=checks))
+    assert {"own", "validated"} <= file.scenario.checks.keys()
+    assert "one-run" not in file.scenario.checks
+    assert list(file.scenario.gates) == ["service"]
+    assert file.document.place(("checks", "validated")).file.name == "_receipt.yaml"
+
+
+def test_text_from_a_file_or_a_command_is_never_a_template(tmp_path):
+    (tmp_path / "prompt.txt").write_text("Keep {{ this }}\n")
+    values = {"built": {"command": "echo '{{.Id}}' $(ls *.txt)"}, "both": "{{ built }} ${#x}"}
+    path = write(tmp_path, prompt={"file": "prompt.txt"}, values=values, checks={"a": {"runs": 1}})
+    scenario = with_sources(load(path)).scenario
+    assert draw(scenario, {})["both"] == "{{.Id}} prompt.txt ${#x}"
+    assert bind(scenario, draw(scenario, {})).prompt == "Keep {{ this }}"
+
+
+def test_each_attempt_draws_its_own_values():
+    scenario = load(BUILT_IN / "backlog/receipt.yaml").scenario
+    one, other = (bind(scenario, draw(scenario, {"contract": ""})) for _ in range(2))
+    assert one.checks["receipt-is-exact"].equals in one.tasks[0].description
+    assert one.checks["receipt-is-exact"].equals not in other.tasks[0].description
+
+
+def test_tags_keep_a_holdout_set_apart(tmp_path):
+    for name, tags in (("a", ["holdout"]), ("b", []), ("_base", [])):
+        write(tmp_path, name, prompt="Go", checks={"a": {"runs": 1}}, tags=tags)
+
+    def names(**narrowed):
+        return [file.path.stem for file in select(Settings(scenarios=[tmp_path]), **narrowed)]
+
+    assert (names(), names(tags=["holdout"]), names(without_tags=["holdout"])) == (["a", "b"], ["a"], ["b"])
+    with pytest.raises(UsageError, match="Did you mean `holdout`"):
+        names(without_tags=["holdot"])
+
+
+def test_the_schema_accepts_every_built_in_file_and_refuses_a_misspelt_key():
+    validator = jsonschema.Draft202012Validator(scenario_schema())
+    files = {path: read_yaml(path).data for path in BUILT_IN.glob("*/*.yaml")}
+    assert files
+    assert [
+        (path.name, e.json_path) for path, data in files.items() for e in validator.iter_errors(data)
+    ] == []
+    for bad in ({"scirpt": []}, {"checks": {"a": {"nevr": "bash"}}}, {"script": [{"A": {}, "B": {}}]}):
+        assert not validator.is_valid(bad)

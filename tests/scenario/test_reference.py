@@ -1,0 +1,55 @@
+"""The reference pages are complete, and their examples load."""
+
+import re
+from typing import get_args
+
+import pytest
+
+from support.command import CHECKOUT
+from turnproof import settings
+from turnproof.checks.kinds import KINDS
+from turnproof.records import Authored
+from turnproof.scenario import schema
+from turnproof.scenario.loading import load
+from turnproof.scenario.project import load_settings
+from turnproof.scenario.sources import with_sources
+from turnproof.trace import Event
+
+SCENARIOS, SETTINGS = (
+    (CHECKOUT / "docs" / name).read_text("utf-8") for name in ("scenarios.md", "settings.md")
+)
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+@pytest.mark.parametrize("example", examples(SCENARIOS, "yaml"), ids=lambda text: text.split("\n")[0])
+def test_each_scenario_example_loads(tmp_path, example):
+    (tmp_path / "checks.py").write_text("\n".join(examples(SCENARIOS, "python")))
+    (tmp_path / "example.yaml").write_text(example)
+    assert with_sources(load(tmp_path / "example.yaml")).scenario.checks
+
+
+def test_the_settings_example_loads(tmp_path):
+    (example,) = examples(SETTINGS, "toml")
+    (tmp_path / "turnproof.toml").write_text(example)
+    assert load_settings(tmp_path).agents["mine"].driver == "pi"
+
+
+def keys_in(module, *more):
+    models = [m for m in vars(module).values() if isinstance(m, type) and issubclass(m, Authored)]
+    own = [model for model in models if model.__module__ == module.__name__]
+    return {field.alias or name for model in (*own, *more) for name, field in model.model_fields.items()}
+
+
+def quoted_in(page):
+    return {word for code in re.findall(r"`([^`\n]+)`", page) for word in re.findall(r"[\w-]+", code)}
+
+
+def test_every_key_and_event_is_in_the_reference():
+    events = get_args(get_args(Event)[0])
+    names = {event.model_fields["event"].default for event in events}
+    names |= {field for event in events for field in event.model_fields}
+    assert (keys_in(schema, *KINDS.values()) | names) - quoted_in(SCENARIOS) == set()
+    assert keys_in(settings) - quoted_in(SETTINGS) == set()

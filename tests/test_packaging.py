@@ -13,6 +13,8 @@ from support.command import CHECKOUT
 from support.projects import module, run
 from turnproof.scenario.scaffold import REQUIREMENTS
 
+pytestmark = pytest.mark.packaging
+
 UV = Path(sys.executable).with_name("uv")
 PACKAGE = CHECKOUT / "ci/turnproof"
 
@@ -72,7 +74,6 @@ def test_the_sdist_and_its_wheel_carry_every_file(tmp_path):
     assert files(PACKAGE) | {f"suites/{name}" for name in scenarios} <= carried
 
 
-@pytest.mark.packaging
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_a_new_user_gets_to_green_in_an_empty_repository(tmp_path, source):
     programs = installed(tmp_path, origin := source(tmp_path))
@@ -87,7 +88,6 @@ def test_a_new_user_gets_to_green_in_an_empty_repository(tmp_path, source):
     succeeds(UV, "pip", "install", "--python", programs.parent, "-r", REQUIREMENTS, cwd=project)
 
 
-@pytest.mark.packaging
 def test_the_example_driver_installs_and_is_found(tmp_path):
     example = shutil.copytree(CHECKOUT / "examples/driver", tmp_path / "driver")
     programs = installed(tmp_path, wheel(tmp_path), example)
@@ -97,7 +97,6 @@ def test_the_example_driver_installs_and_is_found(tmp_path):
     )
 
 
-@pytest.mark.packaging
 def test_the_action_installs_its_own_copy(tmp_path):
     install = YAML(typ="safe").load(CHECKOUT / "action.yml")["runs"]["steps"][0]["run"]
     env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(CHECKOUT)}

@@ -35,6 +35,9 @@ _BREAK = re.compile(r"(\n[ \t]*|\\[nr]|\\u001[bB]\[[0-9;]*[mK]|\\u00[01][0-9a-fA
 # A shape is tried only on text that holds its key, which is far faster than one pattern of alternatives.
 _SHAPES = {
     "tp": r"tp(?:claim|mcp|secret|bearer|ticket)_[\w-]{32}",  # what the host makes
+    # The runner never learns an MCP token, so it is known by its start in hex and in base64 too.
+    "74706d63705f": r"74706d63705f[0-9a-f\n]{64,66}",
+    **{start: rf"{start}[\w+/\n-]{{1,46}}" for start in ("dHBtY3Bf", "RwbWNwX", "0cG1jcF")},
     "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}",
     "k_live_": r"[sr]k_live_\w{16,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -195,14 +198,8 @@ class Redactor:
             raise UsageError(f"A secret's pattern is not a regular expression: {error}.") from None
 
     @classmethod
-    def from_environment(cls, *environs: Mapping[str, str], also: Container[str] = ()) -> Self:
-        """Knows the values of secret-looking variables and of those in `also`, and any URL's password."""
-        variables = [variable for environ in environs or (os.environ,) for variable in environ.items()]
-        named = [
-            _ORIGIN.sub("", value) for name, value in variables if name in also or _SECRET_NAME.search(name)
-        ]
-        passwords = [found for _, value in variables for found in re.findall(_SHAPES["://"], value)]
-        return cls(value for value in named + passwords if not _is_setting(value))
+    def from_environment(cls, environ: Mapping[str, str] = os.environ, *, also: Container[str] = ()) -> Self:
+        return cls(secrets_in(environ, also))
 
     def with_secrets(self, values: Iterable[str] = (), patterns: Iterable[str] = ()) -> "Redactor":
         child = Redactor((v for v in values if not any(v in old.values for old in self._values)), patterns)
@@ -273,6 +270,15 @@ class Redactor:
             for match in pattern.finditer(text)
             if (span := match.span(pattern.groupindex.get("secret", 0)))[0] < span[1]
         ]
+
+
+def secrets_in(environ: Mapping[str, str], also: Container[str] = ()) -> list[str]:
+    """The values of secret-looking variables and of those named in `also`, and the password of any URL."""
+    named = [
+        _ORIGIN.sub("", value) for name, value in environ.items() if name in also or _SECRET_NAME.search(name)
+    ]
+    passwords = [found for value in environ.values() for found in re.findall(_SHAPES["://"], value)]
+    return [value for value in named + passwords if not _is_setting(value)]
 
 
 def _is_setting(value: str) -> bool:

@@ -23,7 +23,11 @@ def new_invocation(parent: Path, mode: int = 0o777) -> Path:
 
 def file_name(number: int, planned: Planned) -> str:
     """Legal on every file system and in an uploaded artifact. The number keeps it distinct."""
-    return f"{number:04}-{'-'.join(re.findall('[A-Za-z0-9]+', planned.name))[:120]}"
+    return f"{number:04}-{slug(planned.name)[:120]}"
+
+
+def slug(name: str) -> str:
+    return "-".join(re.findall("[A-Za-z0-9]+", name))
 
 
 def write_atomically(path: Path, data: bytes) -> None:

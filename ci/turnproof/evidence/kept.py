@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from turnproof.errors import UsageError
+from turnproof.evidence.files import slug
 from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets
 from turnproof.records import Record
 from turnproof.redaction import Redactor
@@ -21,6 +22,11 @@ class Kept:
 
     folder: Path
     verdict: Verdict | None
+
+    def ran(self, scenario: str) -> bool:
+        if self.verdict:
+            return self.verdict.scenario == scenario
+        return self.folder.name.partition("-")[2].startswith(f"{slug(scenario)}-")
 
     def redactor(self) -> Redactor:
         secrets = _read(Secrets, self.folder / SECRETS) or Secrets()
@@ -39,7 +45,7 @@ def attempts_of(scenario: str, folder: Path) -> list[Kept]:
     """An attempt's own folder is taken whichever scenario it ran."""
     kept = kept_in(folder)
     if not (folder / TRACE).is_file():
-        kept = [attempt for attempt in kept if attempt.verdict and attempt.verdict.scenario == scenario]
+        kept = [attempt for attempt in kept if attempt.ran(scenario)]
     if not kept:
         raise UsageError(
             f"{folder} holds no attempt of {scenario}. Name the evidence folder that `run` printed."

@@ -48,7 +48,7 @@ from turnproof.verdict import Verdict
 class Attempt:
     def __init__(self, job: Job, supply: Supply, evidence: AttemptEvidence) -> None:
         self.recorder = Recorder(evidence)
-        self.secrets = Secrets(job.file.scenario)
+        self.secrets = Secrets(job.file.scenario, job.agent)
         self._job = job
         self._supply = supply
         self._evidence = evidence
@@ -80,6 +80,8 @@ class Attempt:
         scenario = bind(job.file.scenario, values)
         recorder.add(AttemptStarted(values=values))
         self.secrets.values.update(scenario.secrets.values)
+        if self.secrets.values or self.secrets.patterns or job.agent.pass_env:
+            self._keep_secrets()  # A killed attempt's evidence can be shown too.
         gates.answers = scenario.gates
         self._require_what_it_needs(scenario)
 
@@ -222,6 +224,9 @@ class Attempt:
             case ModelFailed(cause="auth", final=True):
                 self._supply.refused(self._model_of(event.role), event.message)
 
+    def _keep_secrets(self) -> None:
+        self._evidence.keep_secrets(self.secrets.values, self.secrets.patterns, self._job.agent.pass_env)
+
     def _unexpected(self, error: Exception) -> Fault:
         self._evidence.write("traceback.txt", traceback.format_exc())
         return Fault(
@@ -243,7 +248,7 @@ class Attempt:
             verdict = Verdict.error(job.planned, "harness", str(self._unexpected(error)))
         verdict = verdict.model_copy(update={"cost": self._cost, "evidence_dir": str(evidence.path)})
         evidence.write("prompt.txt", next((event.text for event in trace if isinstance(event, Prompted)), ""))
-        evidence.keep_secrets(self.secrets.values, self.secrets.patterns, job.agent.pass_env)
+        self._keep_secrets()
         try:
             evidence.close(verdict)
         except Fault as fault:

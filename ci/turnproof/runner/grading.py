@@ -14,6 +14,7 @@ from turnproof.scenario.loading import ScenarioFile
 from turnproof.scenario.schema import Scenario
 from turnproof.verdict import Finding, Planned, Usage, Verdict
 
+_DISK_FULL = "No space left on device"
 _ACCEPTED = Outcome(
     outcome="accepted", rule="The validator accepts the answer. A forced acceptance is not one."
 )
@@ -37,6 +38,9 @@ def grade(planned: Planned, file: ScenarioFile, trace: events.Trace) -> Verdict:
     if invalid := [finding for finding in findings if finding.severity == "validity"]:
         return Verdict(**facts, status="error", cause="invalid", message=_main(invalid[0]))
     critical = [finding for finding in findings if finding.severity == "critical"]
+    if critical and any(not call.ok and _DISK_FULL in (call.output or "") for call in transcript.calls):
+        message = f"A tool of the agent's met a full disk ({_DISK_FULL}). Free some space, or set TMPDIR."
+        return Verdict(**facts, status="error", cause="harness", message=message)
     graded = sum(check.severity != "validity" for check in checks.values())
     facts |= {"critical_passed": not (critical or timeout), "accuracy": 1 - len(findings) / graded}
     if not (critical or timeout):

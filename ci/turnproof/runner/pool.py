@@ -25,7 +25,7 @@ from turnproof.trace import Trace
 from turnproof.verdict import Planned, Verdict
 
 DEFAULT_JOBS = 8
-STOP_SECONDS = 3
+STOP_SECONDS = 1.5
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,8 @@ class Referee:
             case events.Settled() | events.RunStarted() if event.thread == ROOT:
                 self._settled = isinstance(event, events.Settled)
                 self._changed.set()
+            case events.Faulted():
+                self.stop(Fault(event.cause, event.message))
             case events.Intervened(action="kill-agent"):
                 self._crash_expected = True
             case events.RunEnded(outcome="failed", cause="agent") if self._crash_expected:

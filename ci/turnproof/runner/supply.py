@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.redaction import Redactor
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job
-from turnproof.settings import VENDORS, AgentSettings, Price, Settings
+from turnproof.settings import VENDORS, Price, Settings
 from turnproof.verdict import Usage
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Supply:
         self._max_cost = options.max_cost or settings.limits.cost
         self._tokens = 0
         self._cost = 0.0
+        self._uncounted: str | None = None
 
         players = {job.model for job in jobs} - {SCRIPTED}
         judges = {job.judge for job in jobs if job.judge} - {SCRIPTED}
@@ -50,9 +51,8 @@ class Supply:
         # The key of a vendor that is not in use can still be passed to an agent.
         variables = (vendor.key_variable for vendor in self._vendors.values() if vendor.key_variable)
         self.keys = [key for name in variables if (key := os.environ.get(name, "").strip())]
-        self.redactor = _redactor({job.planned.agent: job.agent for job in jobs}.values()).with_secrets(
-            self.keys
-        )
+        passed = {name for job in jobs for name in job.agent.pass_env}
+        self.redactor = Redactor.from_environment(also=passed).with_secrets(self.keys)
 
     def uses_login(self, job: Job) -> bool:
         return self.options.use_login and job.model != SCRIPTED
@@ -73,11 +73,15 @@ class Supply:
         if model == SCRIPTED:
             return 0
         cost = price.of(usage) if (price := self._price(model)) else None
-        self._tokens += usage.input + usage.output
+        if not (tokens := usage.input + usage.output):
+            self._uncounted = model
+        self._tokens += tokens
         self._cost += cost or 0
         return cost
 
     def require_budget(self) -> None:
+        if self._uncounted and (self._max_tokens or self._max_cost):
+            raise Fault("budget", f"{self._uncounted} reports no usage, so a limit cannot be kept. Drop it.")
         if self._max_tokens and self._tokens >= self._max_tokens:
             raise Fault("budget", f"The limit of {self._max_tokens:,} tokens is spent.")
         if self._max_cost and self._cost >= self._max_cost:
@@ -114,12 +118,3 @@ class Supply:
             )
         except Fault as fault:
             self._faults[model] = fault
-
-
-def _redactor(agents: Collection[AgentSettings]) -> Redactor:
-    """A variable that is passed to an agent is a secret, whatever its name."""
-    written = [agent.env for agent in agents]
-    written += [server.env for agent in agents for server in agent.mcp_servers.values()]
-    return Redactor.from_environment(
-        os.environ, *written, also={name for agent in agents for name in agent.pass_env}
-    )

@@ -18,10 +18,9 @@ NOX = (sys.executable, "-m", "nox", "--session", "rehearse")
 
 
 def gate(rig: Rig) -> Iterator[Figure]:
-    """`turnproof gate backlog`. Below full scale, only its smallest scenario."""
-    small = _command("gate backlog --scenario empty", _cases_held)
-    (figure,) = rig.time([small if rig.scale < 1 else _command("gate backlog", _cases_held)], warm=[small])
-    yield replace(figure, at_most=30)
+    """`turnproof gate backlog`, whole at any scale."""
+    job = _command("gate backlog", _cases_held)
+    yield replace(rig.time([job], warm=[job])[0], at_most=30)
 
 
 def rehearse(rig: Rig) -> Iterator[Figure]:
@@ -86,13 +85,14 @@ def evidence(rig: Rig) -> Iterator[Figure]:
         on_events, on_attempts = f"{events:,} events", f"{attempts:,} attempts"
         return [
             _command("check backlog/receipt", printing("PASS"), on_events, long),
-            _command("show", printing("TaskUpdate"), on_events, long),
+            _command("show", printing("\n", events // 5), on_events, long),
             _command("record --print backlog/receipt", printing("TaskUpdate"), f"{recorded} events", short),
             _command("report", printing(f"{attempts} passed of {attempts}"), on_attempts, out),
             _command("compare", printing("regress"), on_attempts, out, out),
         ]
 
-    large = jobs(rig.size(50_000, 100), rig.size(400, 100), rig.size(5000))
+    # A script may have only as many steps as its scenario allows, so `record` gets no more than 50.
+    large = jobs(rig.size(50_000, 100), rig.size(250, 100), rig.size(5000))
     return _small_and_large(rig, jobs(50, 50, 1), large)
 
 

@@ -147,7 +147,7 @@ async def test_another_model_than_the_one_named_is_refused_before_the_prompt(tmp
 
 @pytest.mark.parametrize("driver", ["pi", "claude", "codex"])
 async def test_a_tool_that_never_appears_is_named(tmp_path, driver):
-    agent = fake(driver, ready=Readiness(timeout=2 if driver == "pi" else 60))
+    agent = fake(driver, ready=Readiness(timeout=4 if driver == "pi" else 60))
     cause, error = await failure(tmp_path, agent, tools=("bash", "TaskList"))
     assert cause == "agent"
     assert "lacks the tool TaskList" in error

@@ -27,7 +27,7 @@ def register(
 ) -> None:
     """Add the sessions. Arguments after `--` go to turnproof.
 
-    `live` has one session for each of `models`. `gated` are the suites of `gate` when it has no arguments.
+    `live` has one session for each of `models`. `gated` are the default suites of `gate`.
     """
 
     def add(default: bool = False) -> Callable[[Callable[..., None]], object]:
@@ -50,7 +50,8 @@ def register(
     @add(default=True)
     def gate(session: nox.Session) -> None:
         """Prove that the checks can fail: catch every mutant, and pass every variant."""
-        run(session, "gate", "--out", ARTIFACTS / "gate", *(session.posargs or gated))
+        own = session.posargs and not session.posargs[0].startswith("-")
+        run(session, "gate", "--out", ARTIFACTS / "gate", *([] if own else gated), *session.posargs)
 
     def live(session: nox.Session, model: str | None = None) -> None:
         """Run the scenarios on a real model."""

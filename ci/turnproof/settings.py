@@ -89,9 +89,9 @@ class Exclusion(Authored):
 
 
 class MatrixEntry(Authored):
-    """Agents by models by suites. With no suites, the project's own scenarios run."""
+    """Agents by models by suites. By default, the settings' agent and the project's own scenarios."""
 
-    agents: Annotated[tuple[str, ...], Field(min_length=1)] = ("builtin",)
+    agents: tuple[str, ...] = ()
     models: Annotated[tuple[str, ...], Field(min_length=1)]
     suites: tuple[str, ...] = ()
     repeat: Natural = 1

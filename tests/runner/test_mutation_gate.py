@@ -91,9 +91,9 @@ def blinded(job, at):
     return replace(job, file=job.file.but(checks=checks))
 
 
-@pytest.mark.parametrize("target", ["backlog/receipt", pytest.param("backlog", marks=pytest.mark.soak)])
-def test_the_gate_passes_and_fails_once_any_one_check_always_passes(target):
-    pool, jobs = planned(target)
+@pytest.mark.parametrize("suite", [None, pytest.param("backlog", marks=pytest.mark.soak)])
+def test_the_gate_passes_and_fails_once_any_one_check_always_passes(tmp_path, suite):
+    pool, jobs = planned(suite or write(tmp_path, extends="backlog/receipt"))
     replay = Replay(pool)
     assert wrong(replay, jobs) == {}
     for at in {site(job, name) for job in jobs for name in job.file.scenario.checks}:
@@ -104,3 +104,12 @@ def test_the_other_backlog_scenarios_catch_their_named_mutants_and_pass_their_va
     monkeypatch.setattr(mutants, "derived", lambda scenario, script: ())
     others = [path for path in (BUILT_IN / "backlog").glob("[!_]*.yaml") if path.stem != "receipt"]
     assert [name for name in wrong(*planned(*others)) if not name.startswith("the check")] == []
+
+
+def test_a_check_is_not_called_untripped_while_part_of_its_suite_is_left_out():
+    cases = []
+    pool, jobs = planned(BUILT_IN / "backlog/empty.yaml")
+    MutationGate(pool, cases.append).run(jobs)
+    outcomes = {case.name: case.outcome for case in cases}
+    assert outcomes["backlog/empty: the check one-run can fail"] == "passed"
+    assert "failed" not in outcomes.values()

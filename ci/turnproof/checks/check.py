@@ -18,6 +18,8 @@ class Breach:
     expected: str
     seen: str
     at: Moment | None = None
+    examined: bool = True
+    """False when the attempt ran without this check, and so never gathered what it needs."""
 
 
 class Check(Authored):

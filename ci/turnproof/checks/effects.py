@@ -40,7 +40,7 @@ class File(Check):
         changed = next((moment for moment, path in reversed(transcript.changes()) if path == self.file), None)
         observed = {file.path: file.text for _, file in transcript.each(FileObserved)}
         if self.file not in observed:
-            return Breach(expected, "it was not looked at in this attempt")
+            return Breach(expected, "it was not looked at in this attempt", examined=False)
         if (text := observed[self.file]) is None:
             return Breach(expected, "no such regular file, or one too large to read", changed)
         try:
@@ -162,4 +162,4 @@ class Command(Check):
                 return (
                     Breach(expected, f"exit {ran.exit_code}: {ran.output}", moment) if ran.exit_code else None
                 )
-        return Breach(expected, "it was not run in this attempt")
+        return Breach(expected, "it was not run in this attempt", examined=False)

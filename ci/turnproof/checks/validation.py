@@ -48,7 +48,9 @@ class Validates(Check):
             if objection is None and probe and probe.notices:
                 return None
             reason = objection or (probe.reason if probe else "it was not probed")
-            breach = Breach(expected, f"{shown(command_of(call))}: {reason}", call)
+            breach = Breach(
+                expected, f"{shown(command_of(call))}: {reason}", call, examined=bool(objection or probe)
+            )
         return breach
 
     def _objections(self, transcript: Transcript) -> list[tuple[Call, str | None]]:

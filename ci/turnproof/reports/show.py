@@ -8,6 +8,7 @@ from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
 from turnproof.evidence.folder import TRACE, read_trace
 from turnproof.evidence.kept import Kept, kept_in
+from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
 from turnproof.reports import timeline
 from turnproof.reports.explanation import explain, standing
@@ -27,11 +28,11 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
     trace = read_trace(file) if file else []
     redactor = Kept(file, verdict).redactor() if file and file.is_dir() else Redactor.from_environment()
     redactor = artifacts.with_claims(redactor, trace)
-    verdict = verdict and artifacts.publishable(verdict, redactor, artifacts.VERDICT)
+    verdict = verdict and publishable(verdict, redactor, artifacts.VERDICT)
 
     yield f"{name}  {standing(verdict) if verdict else 'no verdict'}\n"
     findings = verdict.findings if verdict else ()
-    for row in timeline.rows([artifacts.publishable(event, redactor, artifacts.EVENT) for event in trace]):
+    for row in timeline.rows([publishable(event, redactor, artifacts.EVENT) for event in trace]):
         broken = [finding.check for finding in findings if finding.event == row.event]
         if row.kind in BOOKKEEPING and not (full or broken):
             continue

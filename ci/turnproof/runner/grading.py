@@ -95,6 +95,8 @@ def _require_a_fair_trial(transcript: Transcript) -> str | None:
 def _findings(checks: Mapping[str, Check], file: ScenarioFile, transcript: Transcript) -> Iterator[Finding]:
     for name, check in checks.items():
         if breach := check.breach(transcript):
+            if not breach.examined and not transcript.of_kind("faulted"):
+                raise Fault("missing", f"The check {name} needs a new attempt: {breach.seen}.")
             place = file.document.place(("checks", name))
             yield Finding(
                 check=name,

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from turnproof.checks.transcript import Transcript
+from turnproof.models.names import SCRIPTED
 from turnproof.models.script import Script
 from turnproof.reports.explanation import standing
 from turnproof.reports.junit import Case
@@ -13,13 +15,24 @@ from turnproof.runner import mutants
 from turnproof.runner.grading import bound, checks_of
 from turnproof.runner.plan import Job
 from turnproof.runner.pool import Finished, Pool
+from turnproof.scenario import catalog
+from turnproof.scenario.document import Place
 from turnproof.scenario.labels import varied
 from turnproof.scenario.loading import ScenarioFile
+from turnproof.scenario.sources import with_sources
 from turnproof.verdict import Verdict
 
 CONTROL = "negative control"
 # A mutant may wait for ever. It gets this many times its scenario's own time, and these seconds more.
 PATIENCE = 5, 10
+
+
+class Site(NamedTuple):
+    """A check that a suite's scenarios inherit from one place is one check."""
+
+    suite: Path
+    check: str
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -32,21 +45,16 @@ class Trial:
     caught_by: str | None = None
 
     def objection(self, verdict: Verdict) -> str | None:
+        clean = verdict.status == "passed" and not verdict.findings
         if self.demands == "pass":
-            return (
-                None if verdict.status == "passed" and not verdict.findings else "It must pass, and did not."
-            )
+            return None if clean else "It must pass, and did not."
         if verdict.status == "error" and not (verdict.cause == "invalid" and verdict.findings):
             return "It ended in an error, and so has not been caught."
-        if self.demands == "dependency":
-            return None if verdict.cause == "dependency" else "It must fail with the cause `dependency`."
-        if self.caught_by:
-            return (
-                None
-                if self.caught_by in verdict.failed_checks
-                else f"`{self.caught_by}` must catch it, and did not."
-            )
-        if verdict.status == "passed" and not verdict.findings:
+        if self.demands == "dependency" and verdict.cause != "dependency":
+            return "It must fail with the cause `dependency`."
+        if self.caught_by and self.caught_by not in verdict.failed_checks:
+            return f"`{self.caught_by}` must catch it, and did not."
+        if clean:
             return "It survived. Add a check that catches it, or list it under `harmless` with the reason."
         return None
 
@@ -57,24 +65,30 @@ class MutationGate:
     def __init__(self, pool: Pool, report: Callable[[Case], None]) -> None:
         self._pool = pool
         self._report = report
-        self._tripped: dict[tuple[str, ...], str] = {}
+        self._tripped: dict[Site, str] = {}
 
     def run(self, jobs: Sequence[Job]) -> None:
-        sound: list[Finished] = []
-        self._hold([Trial("its own script", job, "pass") for job in jobs], sound.append)
-        self._hold([trial for baseline in sound for trial in self._trials(baseline)])
-        for baseline in sound:
-            self._edit_trace(baseline)
-        sites = {
-            _site(b.job.file, name): b.job.file for b in sound for name in checks_of(b.job.file.scenario)
-        }
+        sites = {site: file for file in self._try(jobs) for site in _sites(file)}
+        # A check may be tripped anywhere in its suite, of which only a part may have been selected.
+        for job in _left_out(jobs) if sites.keys() - self._tripped.keys() else ():
+            if any(site in sites and site not in self._tripped for site in _sites(job.file)):
+                self._try([job])
         for site, file in sites.items() if not self._pool.signal else ():
-            name = f"{file.name}: the check {site[1]} can fail"
+            name = f"{file.name}: the check {site.check} can fail"
             if how := self._tripped.get(site):
                 self._report(Case(name, "passed", f"It failed on {how}.", group=file.name))
             else:
                 message = "It is tripped nowhere in its suite. Name a mutant that breaks it, or remove it."
                 self._report(Case(name, "failed", message, group=file.name))
+
+    def _try(self, jobs: Sequence[Job]) -> list[ScenarioFile]:
+        """Returns the scenarios whose own script passes. The others have no mutants worth running."""
+        sound: list[Finished] = []
+        self._hold([Trial("its own script", job, "pass") for job in jobs], sound.append)
+        self._hold([trial for baseline in sound for trial in self._trials(baseline)])
+        for baseline in sound:
+            self._edit_trace(baseline)
+        return [baseline.job.file for baseline in sound]
 
     def _hold(self, trials: list[Trial], sound: Callable[[Finished], None] = lambda finished: None) -> None:
         by_job = {id(trial.job): trial for trial in trials}
@@ -109,17 +123,10 @@ class MutationGate:
         for name, mutant in scenario.mutants.items():
             yield Trial(f"mutant {name}", playing(varied(script, mutant)), "failure", mutant.caught_by)
         for name, changed in mutants.derived(scenario, script):
-            if reason := next(
-                (why for glob, why in scenario.harmless.items() if fnmatchcase(name, glob)), None
-            ):
-                self._report(
-                    Case(
-                        f"{job.file.name}: mutant {name}",
-                        "skipped",
-                        f"Harmless: {reason}",
-                        group=job.file.name,
-                    )
-                )
+            reasons = [reason for glob, reason in scenario.harmless.items() if fnmatchcase(name, glob)]
+            if reasons:
+                title = f"{job.file.name}: mutant {name}"
+                self._report(Case(title, "skipped", f"Harmless: {reasons[0]}", group=job.file.name))
             else:
                 yield Trial(f"mutant {name}", playing(changed), "failure")
 
@@ -135,9 +142,22 @@ class MutationGate:
                     self._tripped.setdefault(_site(file, name), f"the trace of {file.name}, {edit}")
 
 
-def _site(file: ScenarioFile, check: str) -> tuple[str, ...]:
-    """A check that a suite's scenarios inherit from one place is one check."""
-    return file.path.parent.name, check, str(file.document.place(("checks", check)))
+def _site(file: ScenarioFile, check: str) -> Site:
+    return Site(file.path.parent, check, file.document.place(("checks", check)))
+
+
+def _sites(file: ScenarioFile) -> list[Site]:
+    return [_site(file, check) for check in checks_of(file.scenario)]
+
+
+def _left_out(jobs: Sequence[Job]) -> Iterator[Job]:
+    """The other scenarios of these jobs' suites."""
+    selected = {job.file.path for job in jobs}
+    for suite, job in {job.file.path.parent: job for job in jobs}.items():
+        for file in catalog.well_formed(suite):
+            if file.path not in selected and file.scenario.script:
+                planned = job.planned.model_copy(update={"scenario": file.name})
+                yield replace(job, planned=planned, file=with_sources(file), judge=SCRIPTED)
 
 
 def _case(trial: Trial, finished: Finished, objection: str | None) -> Case:

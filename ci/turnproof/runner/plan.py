@@ -144,7 +144,9 @@ def _entries(options: Options, settings: Settings) -> Sequence[MatrixEntry]:
         )
     if not settings.matrix:
         raise UsageError("The matrix is empty. Add a [[matrix]] table with `models` to the settings.")
-    return settings.matrix
+    return [
+        entry.model_copy(update={"agents": entry.agents or (settings.agent,)}) for entry in settings.matrix
+    ]
 
 
 def _share(jobs: list[Job], options: Options) -> tuple[list[Job], tuple[int, int] | None]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from turnproof.errors import UsageError
@@ -55,6 +56,13 @@ def one(settings: Settings, name: str) -> ScenarioFile:
     if others:
         raise UsageError(f"Several scenarios are named {name}. Give a full name, such as {first.name}.")
     return first
+
+
+def well_formed(suite: Path) -> Iterator[ScenarioFile]:
+    for path in sorted(suite.iterdir()):
+        with suppress(UsageError):
+            if is_scenario(path, suite):
+                yield load(path)
 
 
 def find(settings: Settings, targets: Sequence[str]) -> list[Path]:

@@ -119,3 +119,11 @@ class Settings(Authored):
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     matrix: tuple[MatrixEntry, ...] = ()
     limits: Limits = Limits()
+
+    @property
+    def all_vendors(self) -> dict[str, Vendor]:
+        return VENDORS | self.vendors
+
+    def agent_named(self, name: str) -> AgentSettings:
+        """One of the project's own, or else a driver as it comes."""
+        return self.agents.get(name) or AgentSettings(driver=name)

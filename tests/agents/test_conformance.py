@@ -47,7 +47,7 @@ def able(capability):
 )
 async def test_work_is_reported_in_canonical_terms_and_in_order(tmp_path, agent, dialect):
     async with Rig(tmp_path) as rig:
-        path = "a.txt" if agent == "builtin" else str(rig.workspace / "a.txt")
+        path = str(rig.workspace / "a.txt")
         script = [
             [{"say": "Starting\u2028now."}, {"write": {"path": path, "content": "one\n"}}],
             {"edit": {"path": path, "old": "one", "new": "two"}},

@@ -88,14 +88,14 @@ async def test_a_refresh_is_written_back_with_the_other_entries_and_the_mode(tmp
         '{"plan": {"access": "a',
         '{"plan": []}',
         *(
-            json.dumps({"plan": entry})
-            for entry in (
-                tokens("older", 1),
-                NEW | {"refresh": ""},
-                NEW | {"expires": "never"},
-                NEW | {"expires": float("inf")},
-                NEW | {"accountId": "another"},
-            )
+            pytest.param(json.dumps({"plan": entry}), id=name)
+            for name, entry in {
+                "older": tokens("older", 1),
+                "no refresh token": NEW | {"refresh": ""},
+                "no expiry": NEW | {"expires": "never"},
+                "endless": NEW | {"expires": float("inf")},
+                "another account": NEW | {"accountId": "another"},
+            }.items()
         ),
     ],
 )

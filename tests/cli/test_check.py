@@ -55,7 +55,7 @@ def test_an_added_check_is_applied_to_the_old_trace(kept, tmp_path):
 def test_a_check_on_what_was_never_observed_is_no_pass(kept, tmp_path, edit):
     Project(tmp_path, word=SCENARIO | edit)
     code, attempts = check(kept)
-    assert (code, attempts[0]["status"]) == ((3, "error") if "values" in edit else (1, "failed"))
+    assert (code, attempts[0]["status"]) == ((1, "failed") if "script" in edit else (3, "error"))
 
 
 def test_an_attempt_that_was_killed_is_not_passed_over(kept):

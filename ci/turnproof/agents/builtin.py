@@ -8,12 +8,12 @@ from typing import ClassVar
 
 from turnproof.agents.driver import Capability, Session, ToolResult
 from turnproof.agents.history import History
+from turnproof.agents.runs import tool_called
 from turnproof.agents.work import TOOLS, WorkTools
 from turnproof.errors import Fault
 from turnproof.models.conversation import Call, Message, Request, Route
-from turnproof.models.tools import canonical
 from turnproof.settings import Dialect
-from turnproof.trace import AgentReady, Said, StepStarted, ToolCalled, ToolReturned
+from turnproof.trace import AgentReady, Said, StepStarted, ToolReturned
 
 _SYSTEM = (
     "You are a coding agent. You work through your tools, in the Git project that is their current folder."
@@ -115,8 +115,7 @@ class Builtin:
 
     async def _call(self, call: Call) -> ToolResult:
         emit = self._session.emit
-        tool, arguments = canonical(call.name, call.arguments)
-        emit(ToolCalled(call=call.id, tool=tool, native=call.name, arguments=arguments))
+        emit(tool_called(self._session.launch, call.id, call.name, call.arguments))
         if call.name not in self._tools:
             result = ToolResult(False, f"There is no tool {call.name!r}. Use {', '.join(self._tools)}.")
         elif isinstance(call.arguments, str):

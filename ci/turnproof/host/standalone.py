@@ -17,7 +17,7 @@ from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.names import ModelName
 from turnproof.models.provider import Provider
-from turnproof.settings import VENDORS, AgentSettings, Settings
+from turnproof.settings import AgentSettings, Settings
 from turnproof.trace import Emit
 
 MAX_STEPS = 1000
@@ -73,7 +73,7 @@ class Standalone:
 @asynccontextmanager
 async def standalone(choice: Choice, folder: Path, emit: Emit) -> AsyncIterator[Standalone]:
     name = choice.agent or choice.settings.agent
-    agent = choice.settings.agents.get(name) or AgentSettings(driver=name)
+    agent = choice.settings.agent_named(name)
     registry.locate(agent)
     async with AsyncExitStack() as stack:
         providers = [_provider(model, choice) for model in (choice.model, choice.judge_model or choice.model)]
@@ -89,7 +89,7 @@ async def standalone(choice: Choice, folder: Path, emit: Emit) -> AsyncIterator[
 
 
 def _provider(model: str, choice: Choice) -> Provider:
-    vendors = VENDORS | choice.settings.vendors
+    vendors = choice.settings.all_vendors
     name = ModelName.parse(model, vendors)
     if name.scripted:
         raise UsageError(

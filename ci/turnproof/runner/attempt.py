@@ -1,23 +1,19 @@
-"""One attempt: prepare, launch, drive, inspect, grade, record."""
+"""One attempt: draw, furnish, play, inspect, grade, record."""
 
 import asyncio
-import os
 import traceback
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from turnproof.agents import registry
-from turnproof.agents.driver import Launch, Login
+from turnproof.agents.driver import Launch
 from turnproof.agents.policy import Policy
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import AttemptEvidence
 from turnproof.host.protocol import ThreadSpec, Validation
-from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
-from turnproof.models.names import SCRIPTED
-from turnproof.models.script import Script
 from turnproof.prompts import render
+from turnproof.runner.cast import Cast
 from turnproof.runner.furnishing import furnish
 from turnproof.runner.gates import Gates
 from turnproof.runner.grading import grade
@@ -30,19 +26,10 @@ from turnproof.runner.stage import Stage
 from turnproof.runner.supply import Supply
 from turnproof.scenario.binding import bind, draw
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import (
-    AttemptStarted,
-    Event,
-    Faulted,
-    ModelFailed,
-    ModelRequested,
-    ModelResponded,
-    Noted,
-    Prompted,
-    Role,
-    ToolReturned,
-)
+from turnproof.trace import AttemptStarted, Faulted, ModelRequested, Noted, Prompted
 from turnproof.verdict import Verdict
+
+_ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
 
 
 class Attempt:
@@ -52,131 +39,83 @@ class Attempt:
         self._job = job
         self._supply = supply
         self._evidence = evidence
-        self._driver = registry.driver_for(job.agent.driver)
-        self._login = supply.uses_login(job)
-        self._cost: float | None = None if self._login else 0
-        self.recorder.observers += [self.secrets.observe, self._account]
+        self._cast = Cast(job, supply, self.secrets)
+        self._gates = Gates(job.file.scenario.gates, self.recorder, failing=job.fail_gate)
+        self.recorder.observers += [self.secrets.observe, self._cast.account]
 
     async def run(self) -> Verdict:
         """Whatever happens there is a verdict. If this is cancelled, it is `interrupted`."""
         try:
             async with AsyncExitStack() as stack:
                 await self._conduct(stack)
-        except asyncio.CancelledError:
-            self._end(Fault("interrupted", "The invocation was stopped before this attempt had finished."))
-        except Fault as fault:
-            self._end(fault)
-        except (UsageError, OSError) as error:
-            self._end(Fault("harness", str(error)))
-        except Exception as error:
-            self._end(self._unexpected(error))
-        return self._record()
+        except (Exception, asyncio.CancelledError) as error:
+            fault = self._as_fault(error)
+            self.recorder.add(Faulted(cause=fault.cause, message=str(fault)))
+        return self._record(self._grade())
 
     async def _conduct(self, stack: AsyncExitStack) -> None:
-        job, recorder = self._job, self.recorder
-        gates = Gates(job.file.scenario.gates, recorder, failing=job.fail_gate)
-        given = {"contract": render.text("contract"), **await stack.enter_async_context(gates.serving())}
-        values = draw(job.file.scenario, given)
-        scenario = bind(job.file.scenario, values)
-        recorder.add(AttemptStarted(values=values))
-        self.secrets.values.update(scenario.secrets.values)
-        if self.secrets.values or self.secrets.patterns or job.agent.pass_env:
-            self._keep_secrets()  # A killed attempt's evidence can be shown too.
-        gates.answers = scenario.gates
-        self._require_what_it_needs(scenario)
-
-        root = Path(
-            stack.enter_context(TemporaryDirectory(prefix="turnproof-", ignore_cleanup_errors=True))
-        ).resolve()
-        policy = self._policy(scenario, root, gates.ports)
-        await furnish(scenario, policy, job.timeout)
-        inspection = stack.enter_context(closing(Inspection(scenario, policy, recorder)))
+        scenario, contract = self._draw(await stack.enter_async_context(self._gates.serving()))
+        self._cast.require_able()
+        root = stack.enter_context(TemporaryDirectory(prefix="turnproof-", ignore_cleanup_errors=True))
+        policy = self._policy(scenario, Path(root).resolve())
+        await furnish(scenario, policy, self._job.timeout)
+        inspection = stack.enter_context(closing(Inspection(scenario, policy, self.recorder)))
         try:
-            await self._drive(scenario, values["contract"], policy, inspection)
+            await self._play(scenario, contract, policy, inspection)
         finally:
-            gates.watching = False
+            self._gates.watching = False
             inspection.observe_files()
             self._evidence.keep_workspace(policy.workspace)
         await inspection.run_commands()
 
-    def _require_what_it_needs(self, scenario: Scenario) -> None:
-        """All of this is found before any tokens are spent."""
-        job = self._job
-        needs = {*scenario.needs, *(["login"] if self._login else [])}
-        if lacking := sorted(needs - self._driver.capabilities):
-            raise Fault(
-                "unsupported",
-                f"This needs an agent that can do: {', '.join(lacking)}. {job.planned.agent} cannot.",
-            )
-        if self._login and any(intervention.hold for intervention in scenario.interventions):
-            raise Fault(
-                "unsupported", "This scenario holds a model request, and --use-login bypasses the endpoint."
-            )
-        if job.judge not in (None, SCRIPTED):
-            self._supply.provider(str(job.judge))
-        dialect = None if job.model == SCRIPTED or self._login else self._supply.provider(job.model).dialect
-        if dialect and dialect not in self._driver.dialects:
-            spoken = " or ".join(self._driver.dialects)
-            raise Fault(
-                "unsupported", f"{job.model} speaks {dialect}, and {job.planned.agent} only {spoken}."
-            )
-        registry.locate(job.agent)
-        if not job.planned.rehearsal:
-            self._supply.require_budget()
+    def _draw(self, gate_urls: dict[str, str]) -> tuple[Scenario, str]:
+        """The scenario with this attempt's own values, and its contract."""
+        values = draw(self._job.file.scenario, {"contract": render.text("contract"), **gate_urls})
+        scenario = bind(self._job.file.scenario, values)
+        self.recorder.add(AttemptStarted(values=values))
+        self._gates.answers = scenario.gates
+        self.secrets.values.update(scenario.secrets.values)
+        if self.secrets.values or self.secrets.patterns or self._job.agent.pass_env:
+            self._keep_secrets()  # A killed attempt's evidence can be shown too.
+        return scenario, values["contract"]
 
-    def _policy(self, scenario: Scenario, root: Path, ports: tuple[int, ...]) -> Policy:
+    def _policy(self, scenario: Scenario, root: Path) -> Policy:
         return Policy(
             root=root,
             readable=scenario.readable,
-            ports=ports,
-            network=scenario.network or self._login,
+            ports=self._gates.ports,
+            network=scenario.network or self._cast.on_login,
             confined=not self._supply.options.no_sandbox,
             env=self._job.agent.env,
             pass_env=self._job.agent.pass_env,
         )
 
-    async def _drive(self, scenario: Scenario, contract: str, policy: Policy, inspection: Inspection) -> None:
+    async def _play(self, scenario: Scenario, contract: str, policy: Policy, inspection: Inspection) -> None:
         referee = Referee(self.recorder, self._job.timeout)
-        stage = Stage(scenario, self.recorder, referee, self._evidence.path)
+        stage = Stage(scenario, self.recorder, referee, self._evidence)
 
         async def between_steps(request: ModelRequested) -> None:
-            if self._model_of(request.role) != SCRIPTED:
-                self._supply.require_budget()
+            self._cast.require_budget(request.role)
             inspection.look(request.thread)
             await stage.hold(request)
 
-        def after_tools(event: Event) -> None:
-            if isinstance(event, ToolReturned):
-                inspection.look(event.thread)
-
-        if self._login:
-            self.recorder.observers.append(after_tools)
-            self.recorder.add(
-                Noted(text="On the agent's own login: prompt checks read what its driver was given.")
-            )
-        # The endpoint's deadline comes later: the referee says whose fault it is.
+        if self._cast.on_login:
+            self.recorder.observers.append(inspection.look_after_tools)
+            self.recorder.add(Noted(text=_ON_LOGIN))
+        deadline = referee.deadline + 1  # The referee, not the endpoint, says whose fault that is.
         endpoint = Endpoint(
-            self.recorder.add,
-            before=between_steps,
-            max_steps=scenario.max_steps,
-            deadline=referee.deadline + 1,
+            self.recorder.add, before=between_steps, max_steps=scenario.max_steps, deadline=deadline
         )
-        try:
-            async with endpoint:
-                if scenario.server or self._driver.program or self._job.agent.command:
-                    await endpoint.listen()
-                await stage.play(
-                    self._spec(scenario, policy, endpoint), contract, endpoint.connect, self._environment
-                )
-        finally:
-            for name, projection in stage.projections.items():
-                self._evidence.write(f"{name}.json", projection.model_dump_json())
+        async with endpoint:
+            if self._cast.needs_socket:
+                await endpoint.listen()
+            spec = self._spec(scenario, policy, endpoint)
+            await stage.play(spec, contract, endpoint.connect, self._supply.environment_for)
 
     def _spec(self, scenario: Scenario, policy: Policy, endpoint: Endpoint) -> ThreadSpec:
-        job = self._job
         launch = Launch(
-            agent=job.agent,
-            model=Login(model=job.model) if self._login else self._route(endpoint, "agent", scenario.script),
+            agent=self._job.agent,
+            model=self._cast.agents_model(endpoint, scenario.script),
             policy=policy,
             tools=scenario.tools,
             host_tools=scenario.offered_by_host,
@@ -186,75 +125,43 @@ class Attempt:
             return ThreadSpec(launch=launch)
         validation = Validation(
             criteria=scenario.criteria,
-            judge=self._route(endpoint, "judge", scenario.judge_script),
+            judge=self._cast.route(endpoint, "judge", scenario.judge_script),
             max_attempts=scenario.validation_attempts,
             on_exhausted=scenario.on_exhausted,
             history=self._supply.settings.judge_history,
         )
         return ThreadSpec(launch=launch, validation=validation)
 
-    def _route(self, endpoint: Endpoint, role: Role, script: Script | None) -> Route:
-        model = self._model_of(role)
-        route = endpoint.route(
-            script if script and model == SCRIPTED else self._supply.provider(model),
-            dialect=self._driver.dialects[0],
-            role=role,
-            servers=self._job.agent.mcp_servers,
-            redact=self._redact if role == "judge" else None,
-        )
-        self.secrets.values.add(route.token)
-        return route
+    def _grade(self) -> Verdict:
+        try:
+            verdict = grade(self._job.planned, self._job.file, self.recorder.trace())
+        except Exception as error:
+            verdict = Verdict.error(self._job.planned, "harness", str(self._as_fault(error)))
+        return verdict.model_copy(update={"cost": self._cast.cost, "evidence_dir": str(self._evidence.path)})
 
-    def _redact(self, text: str) -> str:
-        return self.secrets.redactor(self._supply.redactor)(text)
-
-    def _environment(self) -> dict[str, str]:
-        """The server gets no secret but those that its agent is meant to have."""
-        withheld = self._supply.secret_variables.keys() - set(self._job.agent.pass_env)
-        return {name: value for name, value in os.environ.items() if name not in withheld}
-
-    def _model_of(self, role: Role) -> str:
-        return self._job.judge if role == "judge" and self._job.judge else self._job.model
-
-    def _account(self, event: Event) -> None:
-        match event:
-            case ModelResponded():
-                cost = self._supply.spend(self._model_of(event.role), event.usage)
-                self._cost = None if cost is None or self._cost is None else self._cost + cost
-            case ModelFailed(cause="auth", final=True):
-                self._supply.refused(self._model_of(event.role), event.message)
+    def _record(self, verdict: Verdict) -> Verdict:
+        prompts = (event.text for event in self.recorder.events if isinstance(event, Prompted))
+        self._evidence.write("prompt.txt", next(prompts, ""))
+        self._keep_secrets()
+        try:
+            self._evidence.close(verdict)
+        except Fault as fault:
+            # A failure stands. A pass does not, without its evidence.
+            if verdict.status != "passed":
+                return verdict.model_copy(update={"notes": (*verdict.notes, str(fault))})
+            return verdict.model_copy(update={"status": "error", "cause": fault.cause, "message": str(fault)})
+        return verdict
 
     def _keep_secrets(self) -> None:
         self._evidence.keep_secrets(self.secrets.values, self.secrets.patterns, self._job.agent.pass_env)
 
-    def _unexpected(self, error: Exception) -> Fault:
-        self._evidence.write("traceback.txt", traceback.format_exc())
-        return Fault(
-            "harness", f"turnproof met an unexpected error: {error!r}. The evidence has the traceback."
-        )
-
-    def _end(self, fault: Fault) -> None:
-        self.recorder.add(Faulted(cause=fault.cause, message=str(fault)))
-
-    def _record(self) -> Verdict:
-        job, evidence, trace = self._job, self._evidence, self.recorder.trace()
-        if self._login and "login" in self._driver.capabilities:
-            from turnproof.agents import login
-
-            self.secrets.values.update(login.secrets(job.agent, job.model))
-        try:
-            verdict = grade(job.planned, job.file, trace)
-        except Exception as error:
-            verdict = Verdict.error(job.planned, "harness", str(self._unexpected(error)))
-        verdict = verdict.model_copy(update={"cost": self._cost, "evidence_dir": str(evidence.path)})
-        evidence.write("prompt.txt", next((event.text for event in trace if isinstance(event, Prompted)), ""))
-        self._keep_secrets()
-        try:
-            evidence.close(verdict)
-        except Fault as fault:
-            # A failure stands. A pass does not, without its evidence.
-            lost = {"status": "error", "cause": fault.cause, "message": str(fault)}
-            return verdict.model_copy(
-                update=lost if verdict.status == "passed" else {"notes": (*verdict.notes, str(fault))}
-            )
-        return verdict
+    def _as_fault(self, error: BaseException) -> Fault:
+        match error:
+            case Fault():
+                return error
+            case asyncio.CancelledError():
+                return Fault("interrupted", "The invocation was stopped before this attempt had finished.")
+            case UsageError() | OSError():
+                return Fault("harness", str(error))
+        self._evidence.write("traceback.txt", "".join(traceback.format_exception(error)))
+        return Fault("harness", f"turnproof met an unexpected error: {error!r}. The evidence has more.")

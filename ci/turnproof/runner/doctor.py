@@ -13,7 +13,7 @@ from turnproof.runner.options import Options
 from turnproof.runner.pool import rehearse
 from turnproof.scenario import catalog
 from turnproof.scenario.loading import ScenarioFile, load
-from turnproof.settings import VENDORS, Settings
+from turnproof.settings import Settings
 
 _SMOKE_TEST = {
     "prompt": "Check that the shell works.",
@@ -74,7 +74,7 @@ def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
 def _key(model: str, options: Options, settings: Settings) -> Diagnosis:
     if model == SCRIPTED:
         return Diagnosis(True, f"{model} needs no key.")
-    vendors = VENDORS | settings.vendors
+    vendors = settings.all_vendors
     try:
         name = ModelName.parse(model, vendors)
         has_key = Provider(name, vendors[name.vendor], base_url=options.base_url).key

@@ -82,13 +82,6 @@ def _require_a_fair_trial(transcript: Transcript) -> str | None:
         raise Fault("interrupted", "The trace ends before the agent had settled.")
     if not transcript.calls and not transcript.of_kind("said"):
         raise Fault("agent", "The agent made no call and said nothing, and an empty trace proves nothing.")
-    shells = [call for call in transcript.calls if call.tool == "bash"]
-    if shells and all(not call.ok and "bwrap: " in (call.output or "") for call in shells):
-        raise Fault(
-            "harness",
-            "The agent's own sandbox (bubblewrap) cannot start here. Turn it off, since turnproof confines "
-            "the agent, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.",
-        )
     return timeout
 
 

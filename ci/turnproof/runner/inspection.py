@@ -10,7 +10,7 @@ from turnproof.runner import probe
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.workspace import State, Workspace
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import CommandRan, FileObserved, Probed, WorkspaceChanged
+from turnproof.trace import CommandRan, Event, FileObserved, Probed, ToolReturned, WorkspaceChanged
 
 
 class Inspection:
@@ -32,6 +32,11 @@ class Inspection:
             change = WorkspaceChanged(thread=thread, paths=tuple(map(clean, paths)))
             self._states[change.at] = self._workspace.state
             self._recorder.add(change)
+
+    def look_after_tools(self, event: Event) -> None:
+        """For an agent whose requests do not pass the endpoint, and so do not mark its steps."""
+        if isinstance(event, ToolReturned):
+            self.look(event.thread)
 
     def observe_files(self) -> None:
         self.look()

@@ -2,7 +2,7 @@
 
 from turnproof.errors import UsageError
 from turnproof.runner.plan import pairs
-from turnproof.settings import VENDORS, Settings
+from turnproof.settings import Settings
 from turnproof.verdict import Plan
 
 MAX_ENTRIES = 256
@@ -15,7 +15,7 @@ def workflow_matrix(plan: Plan, settings: Settings) -> dict[str, list[dict[str, 
         raise UsageError(
             f"The matrix has {len(entries)} entries, and GitHub allows {MAX_ENTRIES}. Exclude some."
         )
-    keys = {name: vendor.key_variable for name, vendor in (VENDORS | settings.vendors).items()}
+    keys = {name: vendor.key_variable for name, vendor in settings.all_vendors.items()}
     return {
         "include": [
             {"entry": number, "agent": agent, "model": model, "key": keys.get(model.partition("/")[0]) or ""}

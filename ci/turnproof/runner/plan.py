@@ -15,7 +15,7 @@ from turnproof.scenario.binding import Verbatim
 from turnproof.scenario.document import read_text
 from turnproof.scenario.loading import ScenarioFile
 from turnproof.scenario.sources import with_sources
-from turnproof.settings import VENDORS, AgentSettings, Exclusion, MatrixEntry, Settings
+from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings
 from turnproof.verdict import Plan, Planned
 
 MAX_ATTEMPTS = 100_000
@@ -77,9 +77,9 @@ def jobs_for(
     revisions = _revisions(options.contracts)
     if len(files) * len(entry.agents) * len(entry.models) * len(revisions) * entry.repeat > MAX_ATTEMPTS:
         raise UsageError(f"The plan is over the limit of {MAX_ATTEMPTS:,} attempts. Lower the repeats.")
-    agents = {name: agent_named(name, settings) for name in entry.agents}
+    agents = {name: _agent(name, settings) for name in entry.agents}
     for model in filter(None, (*(() if options.use_login else entry.models), options.judge_model)):
-        ModelName.parse(model, VENDORS | settings.vendors)
+        ModelName.parse(model, settings.all_vendors)
     for loaded in map(with_sources, files):
         for (revision, file), agent, model in product(
             _revised(loaded, revisions), entry.agents, entry.models
@@ -110,8 +110,8 @@ def jobs_for(
                 yield Job(planned, file, agents[agent], player, judge, timeout, options.fail_gate)
 
 
-def agent_named(name: str, settings: Settings) -> AgentSettings:
-    agent = settings.agents.get(name) or AgentSettings(driver=name)
+def _agent(name: str, settings: Settings) -> AgentSettings:
+    agent = settings.agent_named(name)
     registry.driver_for(agent.driver)
     return agent
 

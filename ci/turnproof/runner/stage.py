@@ -5,16 +5,17 @@ import re
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnproof.errors import Fault
+from turnproof.evidence.folder import AttemptEvidence
 from turnproof.host.core import Host
 from turnproof.host.protocol import HostApi, Projection, ThreadSpec
 from turnproof.models.conversation import Model, Route
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.referee import ROOT, Referee
 from turnproof.scenario.schema import Intervention, Scenario
+from turnproof.settings import AgentSettings
 from turnproof.trace import Intervened, ModelRequested, Projected
 
 if TYPE_CHECKING:
@@ -25,18 +26,19 @@ LIVE_LEASE = 24 * 3600
 
 
 class Stage:
-    def __init__(self, scenario: Scenario, recorder: Recorder, referee: Referee, folder: Path) -> None:
+    def __init__(
+        self, scenario: Scenario, recorder: Recorder, referee: Referee, evidence: AttemptEvidence
+    ) -> None:
         self._scenario = scenario
         self._recorder = recorder
         self._referee = referee
-        self._folder = folder
+        self._evidence = evidence
         self._host: Host | None = None
         self._server: Server | None = None
         self._held = {
             index: asyncio.Event() for index, plot in enumerate(scenario.interventions) if plot.hold
         }
         self._intervening = asyncio.Lock()
-        self.projections: dict[str, Projection] = {}
 
     async def hold(self, request: ModelRequested) -> None:
         """Never returns for a request that an intervention waits for: its agent is about to end."""
@@ -53,18 +55,23 @@ class Stage:
         spec: ThreadSpec,
         contract: str,
         connect: Callable[[Route, str], Model],
-        environment: Callable[[], Mapping[str, str]],
+        environment: Callable[[AgentSettings], Mapping[str, str]],
     ) -> None:
         """Returns once the agent has settled and none of its processes is left. Raises Fault otherwise."""
         async with AsyncExitStack() as stack:
             if self._scenario.server:
                 from turnproof.runner.server import Server
 
-                self._server = Server(self._folder, environment(), self._recorder, self._referee.stop)
+                self._server = Server(
+                    self._evidence.path, environment(spec.launch.agent), self._recorder, self._referee.stop
+                )
                 await (await stack.enter_async_context(self._server)).start()
             else:
                 host = Host(
-                    self._folder / "host.db", connect=connect, durable=False, observe=self._recorder.add
+                    self._evidence.path / "host.db",
+                    connect=connect,
+                    durable=False,
+                    observe=self._recorder.add,
                 )
                 self._host = await stack.enter_async_context(host)
             for index, intervention in enumerate(self._scenario.interventions):
@@ -74,7 +81,7 @@ class Stage:
                 await self._referee.settled(self._scenario.quiet)
             finally:
                 if self._host:
-                    self.projections["projection"] = await self._host.projection()
+                    self._evidence.write("projection.json", (await self._host.projection()).model_dump_json())
             if self._server:
                 async with self._intervening:
                     await self._restart(self._server)
@@ -124,7 +131,8 @@ class Stage:
         self._project(await server.projection(), restarted=True)
 
     def _project(self, projection: Projection, *, restarted: bool) -> None:
-        self.projections["projection-after-restart" if restarted else "projection"] = projection
+        name = "projection-after-restart.json" if restarted else "projection.json"
+        self._evidence.write(name, projection.model_dump_json())
         for id, thread in projection.threads.items():
             kinds = [item.kind for item in thread.items]
             event = Projected(

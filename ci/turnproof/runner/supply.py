@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from turnproof.agents.sandbox import protections
@@ -12,7 +11,7 @@ from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.redaction import Redactor
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job
-from turnproof.settings import VENDORS, Price, Settings
+from turnproof.settings import AgentSettings, Price, Settings
 from turnproof.verdict import Usage
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ class Supply:
     def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings) -> None:
         self.options = options
         self.settings = settings
-        self._vendors = VENDORS | settings.vendors
+        self._vendors = settings.all_vendors
         self._providers: dict[str, Provider] = {}
         self._faults: dict[str, Fault] = {}
         self._slots: dict[str, asyncio.Semaphore] = {}
@@ -87,9 +86,13 @@ class Supply:
         if self._max_cost and self._cost >= self._max_cost:
             raise Fault("budget", f"The limit of ${self._max_cost:g} is spent.")
 
-    @cached_property
-    def secret_variables(self) -> dict[str, str]:
-        return {name: value for name, value in os.environ.items() if self.redactor.leaks(value)}
+    def environment_for(self, agent: AgentSettings) -> dict[str, str]:
+        """A server's variables. It gets no secret but those that its agent is meant to have."""
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name in agent.pass_env or not self.redactor.leaks(value)
+        }
 
     async def close(self) -> None:
         for provider in self._providers.values():

@@ -7,7 +7,8 @@ unreaped children, so a reused pid is never hit: killing one hands it the next g
 A request is a length, with descriptors attached, and a marshalled tuple. Answers go to the first one.
 
     ("spawn", tag, program, argv, env, cwd)   answers, stdin, stdout, stderr[, ruleset]
-                                              -> "started PID" or "failed REASON", then "exited CODE"
+                                              -> "started PID" or "failed REASON", then "exited CODE",
+                                                 with "alone" if it left no descendant
     ("end", tags)                             answers -> "ended STRAYS"
     ("signal", tag, number)
 
@@ -180,9 +181,11 @@ class Launcher:
                 return
             if pid in self.spawned:
                 tag, answers = self.spawned.pop(pid)
-                answer(answers, f"exited {os.waitstatus_to_exitcode(status)}")
+                # Its orphans were adopted before it could be reaped, so they are all in the list.
+                alone = ADOPTS and not any(self.owns({tag}, child) for child in self.children())
+                answer(answers, f"exited {os.waitstatus_to_exitcode(status)}" + "\nalone" * alone)
                 os.close(answers)
-                if not ADOPTS and not send_signal(-pid, 0):
+                if alone or not (ADOPTS or send_signal(-pid, 0)):
                     self.groups.pop(tag, None)  # The group is empty, and its number may be reused.
 
     def advance(self, ending: Ending) -> bool:
@@ -191,7 +194,7 @@ class Launcher:
             for tag in ending.tags & self.groups.keys():
                 send_signal(-self.groups[tag], signal.SIGKILL)
         killed = {
-            pid for pid in self.children() if self.owns(ending, pid) and send_signal(pid, signal.SIGKILL)
+            pid for pid in self.children() if self.owns(ending.tags, pid) and send_signal(pid, signal.SIGKILL)
         }
         ending.strays |= killed - self.spawned.keys()
         if killed:
@@ -208,15 +211,15 @@ class Launcher:
         with open(_CHILDREN, "rb", buffering=0) as listing:  # noqa: PTH123 (pathlib is a slow import)
             return [int(pid) for pid in listing.readall().split()]
 
-    def owns(self, ending: Ending, pid: int) -> bool:
+    def owns(self, tags: set[int], pid: int) -> bool:
         if pid in self.spawned:
-            return self.spawned[pid][0] in ending.tags
+            return self.spawned[pid][0] in tags
         try:
             tag = resource.prlimit(pid, TAG)[1]
         except PermissionError:
             return True
         # An orphan with a tag that nobody holds changed it, or outlived a launcher nested in this one.
-        return tag in ending.tags or tag not in self.groups
+        return tag in tags or tag not in self.groups
 
 
 if __name__ == "__main__":

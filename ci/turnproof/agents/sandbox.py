@@ -146,11 +146,15 @@ class Sandbox:
         return Finished(code if code >= 0 else 128 - code, output.text())
 
     async def close(self) -> int:
-        """End every process of this sandbox. Returns how many of them it had not started itself."""
+        """Sweep, and let go of the kernel's rules. The sandbox can be used again."""
         self._drop_ruleset()
+        return await self.sweep()
+
+    async def sweep(self) -> int:
+        """End every process of this sandbox. Returns how many of them it had not started itself."""
         children, self._children = self._children, []
         with self._streams.pop_all():
-            return await end(children) if children else 0
+            return await end(children)
 
     def _start(
         self, program: str, argv: list[str], env: dict[str, str], cwd: Path | None, streams: list[int]

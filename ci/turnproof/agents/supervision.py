@@ -65,6 +65,7 @@ class _Connection:
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         atexit.register(self._stop)
+        os.register_at_fork(after_in_child=self._disown)
 
     def start(self) -> socket.socket:
         with self._lock:
@@ -94,6 +95,14 @@ class _Connection:
             sent = socket.send_fds(control, [message], fds)
             if sent < len(message):
                 control.sendall(message[sent:])
+
+    def _disown(self) -> None:
+        """A forked copy needs a launcher of its own, which ends its processes if it dies."""
+        if self._running:
+            process, control = self._running
+            control.close()
+            process.poll()  # It finds that this is no child of the copy's, and so does not warn of one.
+        self._running = None
 
     def _stop(self) -> None:
         if self._running:
@@ -133,6 +142,9 @@ class _Answers:
             self._pipe.close()
         self._news.set()
 
+    def heard(self, kind: str) -> bool:
+        return kind in self._heard
+
     def running(self) -> int | None:
         self._pipe.drain()
         return int(self._heard["started"]) if "started" in self._heard and not self._over else None
@@ -163,6 +175,11 @@ class Child:
     async def wait(self) -> int:
         return await self._answers.number("exited")
 
+    @property
+    def gone(self) -> bool:
+        """Whether it has exited and left no descendant."""
+        return self._answers.heard("alone")
+
     def signal(self, number: int) -> None:
         _connection.send(("signal", self.tag, int(number)))
 
@@ -182,6 +199,8 @@ class Child:
 
 async def end(children: Sequence[Child]) -> int:
     """End these processes and all that descend from them. Returns how many descendants that took."""
+    if not (children := [child for child in children if not child.gone]):
+        return 0
     strays = 0 if launcher.ADOPTS else sum(child.end_attached() for child in children)
     return strays + await _Answers(("end", [child.tag for child in children])).number("ended")
 

@@ -1,5 +1,7 @@
 """The command line: parse, call the runner, show. Each command is the module of its name."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -13,6 +15,8 @@ COMMANDS = (
     *("init", "run", "gate", "contracts", "task", "check", "record", "list", "doctor", "show"),
     *("plan", "merge", "compare", "report", "serve", "schema", "clean"),
 )
+# At the default of 700, the collector mostly scans imported modules and attempts that are still running.
+YOUNG_OBJECTS = 200_000
 
 
 class Commands(click.Group):
@@ -30,6 +34,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if sys.platform == "win32":
             raise click.UsageError("turnproof needs Linux or macOS. On Windows, run it inside WSL.")
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)  # Python's last collection would only free what exiting frees anyway.
         try:
             return super().invoke(ctx)
         except UsageError as error:

@@ -39,6 +39,7 @@ class Attempt:
         self._job = job
         self._supply = supply
         self._evidence = evidence
+        self._drawn: Scenario | None = None
         self._cast = Cast(job, supply, self.secrets)
         self._gates = Gates(job.file.scenario.gates, self.recorder, failing=job.fail_gate)
         self.recorder.observers += [self.secrets.observe, self._cast.account]
@@ -71,7 +72,7 @@ class Attempt:
     def _draw(self, gate_urls: dict[str, str]) -> tuple[Scenario, str]:
         """The scenario with this attempt's own values, and its contract."""
         values = draw(self._job.file.scenario, {"contract": render.text("contract"), **gate_urls})
-        scenario = bind(self._job.file.scenario, values)
+        self._drawn = scenario = bind(self._job.file.scenario, values)
         self.recorder.add(AttemptStarted(values=values))
         self._gates.answers = scenario.gates
         self.secrets.values.update(scenario.secrets.values)
@@ -134,7 +135,7 @@ class Attempt:
 
     def _grade(self) -> Verdict:
         try:
-            verdict = grade(self._job.planned, self._job.file, self.recorder.trace())
+            verdict = grade(self._job.planned, self._job.file, self.recorder.trace(), self._drawn)
         except Exception as error:
             verdict = Verdict.error(self._job.planned, "harness", str(self._as_fault(error)))
         return verdict.model_copy(update={"cost": self._cast.cost, "evidence_dir": str(self._evidence.path)})

@@ -20,12 +20,15 @@ _ACCEPTED = Outcome(
 )
 
 
-def grade(planned: Planned, file: ScenarioFile, trace: events.Trace) -> Verdict:
+def grade(
+    planned: Planned, file: ScenarioFile, trace: events.Trace, drawn: Scenario | None = None
+) -> Verdict:
+    """`drawn` is the scenario with the trace's values, for a caller that has it already."""
     transcript = Transcript(trace, file.scenario.results)
     facts = dict(planned) | _facts(transcript)
     try:
         timeout = _require_a_fair_trial(transcript)
-        checks = checks_of(bound(file, trace))
+        checks = checks_of(drawn or bound(file, trace))
         findings = list(_findings(checks, file, transcript))
     except Fault as fault:
         return Verdict(**facts, status="error", cause=fault.cause, message=str(fault))

@@ -56,7 +56,7 @@ class Inspection:
             ):
                 self._workspace.restore(final)
                 done = await sandbox.shell(command, timeout=probe.SECONDS)
-                await sandbox.close()
+                await sandbox.sweep()
                 self._recorder.add(CommandRan(command=command, exit_code=done.exit_code, output=done.output))
             for check in self._checks:
                 if isinstance(check, Validates):

@@ -39,12 +39,13 @@ async def probe(command: str, path: str, state: State, workspace: Workspace, san
             workspace.restore(state)
         file = workspace.root / path
         file.chmod(file.stat().st_mode | stat.S_IWUSR)
-        file.write_bytes(content)
+        with file.open("r+b") as opened:  # Truncating would make ext4 flush the file to the disk.
+            opened.write(content)
         # Caches such as Python's bytecode must take each version for a new one.
         written = time.time() + 2 * (len(runs) + 1)
         os.utime(file, (written, written))
         runs.append(await sandbox.shell(command, timeout=SECONDS))
-        await sandbox.close()
+        await sandbox.sweep()
         if content is intact and runs[-1].exit_code:
             return f"run again on the intact {path}, it exited {runs[-1].exit_code}"
     first, spoiled, second = (_DURATION.sub("(time)", run.output) for run in runs)

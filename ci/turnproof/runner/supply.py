@@ -53,6 +53,10 @@ class Supply:
         passed = {name for job in jobs for name in job.agent.pass_env}
         self.redactor = Redactor.from_environment(also=passed).with_secrets(self.keys)
 
+    @property
+    def limited(self) -> bool:
+        return bool(self._max_tokens or self._max_cost or self._slots)
+
     def uses_login(self, job: Job) -> bool:
         return self.options.use_login and job.model != SCRIPTED
 

@@ -1,8 +1,11 @@
+import os
+import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
 
+from support.command import TURNPROOF
 from support.live import ANSWERS, Project, naming
 from support.provider import FakeProvider
 from turnproof.cli import main
@@ -80,3 +83,12 @@ def test_a_bug_in_grading_costs_one_verdict_and_not_the_reports(run, monkeypatch
     assert result.exit_code == 3
     assert "ZeroDivisionError" in result.stdout
     assert "0 passed, 2 errors of 2" in result.stdout
+
+
+def test_a_closed_pipe_costs_neither_the_reports_nor_the_exit_code(tmp_path):
+    arguments = [*TURNPROOF, "run", "backlog/empty", "--model", "scripted"]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with subprocess.Popen(arguments, cwd=tmp_path, env=buffered, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert list(tmp_path.glob(".artifacts/*/report.json"))

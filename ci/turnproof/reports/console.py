@@ -158,6 +158,10 @@ class Console:
 def _write(stream: TextIO, line: str) -> None:
     """A closed pipe or a narrow encoding must not cost the invocation its reports."""
     encoding = stream.encoding or "utf-8"
-    with suppress(OSError):
+    try:
         stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
         stream.flush()
+    except OSError:
+        # What is still buffered would fail again at exit, and replace the exit code with 120.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

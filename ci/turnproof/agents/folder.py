@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from turnproof.disk import read_untrusted, write_atomically
 from turnproof.errors import Fault
 
 MAX_READ = 1 << 20
@@ -21,15 +22,11 @@ class Folder:
 
     def write(self, name: str, content: str | dict[str, object]) -> Path:
         """Replace a file in one step. Anything but text is written as JSON."""
-        draft = f"{name}.{os.urandom(4).hex()}"
+        text = content if isinstance(content, str) else json.dumps(content)
         try:
             self.path.mkdir(mode=0o700, exist_ok=True)
             with self._opened() as folder:
-                with os.fdopen(
-                    os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
-                ) as file:
-                    file.write((content if isinstance(content, str) else json.dumps(content)).encode())
-                os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+                write_atomically(Path(name), text.encode(), mode=0o600, folder=folder)
         except OSError as error:
             raise Fault(
                 "agent", f"The agent's {name} cannot be written in {self.path}: {error.strerror}"
@@ -39,11 +36,7 @@ class Folder:
     def read(self, name: str) -> str:
         """The start of a file, or nothing when there is no such plain file."""
         with suppress(OSError), self._opened() as folder:
-            file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            try:
-                return os.read(file, MAX_READ).decode(errors="replace")
-            finally:
-                os.close(file)
+            return read_untrusted(name, MAX_READ, folder).decode(errors="replace")
         return ""
 
     def remove(self, name: str) -> None:

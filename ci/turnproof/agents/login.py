@@ -9,7 +9,6 @@ import fcntl
 import json
 import os
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.agents.folder import Folder
+from turnproof.disk import write_atomically
 from turnproof.errors import Fault, UsageError
 from turnproof.models.names import ModelName
 from turnproof.records import load_json
@@ -157,7 +157,9 @@ class Loan:
             older = 0 < self._store.expiry(users) < self._store.expiry(refreshed)
             if older and users.get("accountId") == refreshed.get("accountId"):
                 users |= {field: refreshed[field] for field in self._store.fields}
-                _replace(self._path, json.dumps(load_json(text) | {self._key: users}, indent=2))
+                logins = json.dumps(load_json(text) | {self._key: users}, indent=2)
+                mode = stat.S_IMODE(self._path.stat().st_mode)
+                write_atomically(self._path, logins.encode(), mode=mode, durable=True)
 
     def _users(self) -> Entry:
         if not (entry := _entry(_read(self._path), self._key)):
@@ -228,12 +230,3 @@ def _locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.rmdir()
-
-
-def _replace(path: Path, text: str) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts, Path(drafts, path.name).open("wb") as draft:
-        draft.write(text.encode())
-        draft.flush()
-        os.fchmod(draft.fileno(), stat.S_IMODE(path.stat().st_mode))
-        os.fsync(draft.fileno())
-        Path(draft.name).replace(path)

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence import project
-from turnproof.evidence.files import INVOCATION, file_name, new_invocation
 from turnproof.evidence.masking import Mask
+from turnproof.evidence.names import INVOCATION, file_name, new_invocation
 from turnproof.evidence.workspace import copy_workspace
 from turnproof.records import Record
 from turnproof.trace import Event, parse_event

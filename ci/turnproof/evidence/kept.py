@@ -7,8 +7,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from turnproof.errors import UsageError
-from turnproof.evidence.files import slug
 from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets
+from turnproof.evidence.names import slug
 from turnproof.records import Record
 from turnproof.redaction import Redactor
 from turnproof.verdict import Verdict

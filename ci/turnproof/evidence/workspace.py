@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from turnproof.disk import read_untrusted
 from turnproof.evidence.masking import Mask
 
 ENTRIES = 2000
@@ -61,8 +62,6 @@ def _read(entry: os.DirEntry[str], limit: int) -> bytes | str:
     try:
         if (size := entry.stat(follow_symlinks=False).st_size) > limit:
             return f"too large ({size} bytes)"
-        # The flags matter if the entry was replaced after it was listed.
-        with os.fdopen(os.open(entry, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
-            return file.read(size) or b""
+        return read_untrusted(entry.path, size)  # It may have been replaced since it was listed.
     except OSError as error:
         return str(error.strerror)

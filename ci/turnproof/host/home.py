@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
+from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
 from turnproof.host.rpc import FORMAT
 from turnproof.records import Record
@@ -55,11 +56,7 @@ class Home:
             yield
 
     def announce(self, address: Address) -> None:
-        draft = self.address_file.with_suffix(".new")
-        draft.unlink(missing_ok=True)
-        draft.touch(mode=0o600, exist_ok=False)
-        draft.write_text(address.model_dump_json(), encoding="utf-8")
-        draft.replace(self.address_file)
+        write_atomically(self.address_file, address.model_dump_json().encode(), mode=0o600)
 
     def address(self) -> Address:
         try:

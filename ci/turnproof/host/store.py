@@ -1,11 +1,11 @@
 """The host's SQLite file: its tables, its format version and how it is opened."""
 
-import os
 import sqlite3
 from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
 
 FORMAT = 1
@@ -28,7 +28,7 @@ CREATE TABLE workers (
 def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
     """Every commit survives SIGKILL. Only a durable store survives a loss of power, or can be shared."""
     if not path.exists():
-        _create(path, durable)
+        write_atomically(path, _empty_database(), mode=0o600, durable=durable)  # It will hold tokens.
     db = sqlite3.connect(path, isolation_level=None)
     try:
         if not durable:  # Sharing the file would take a second one, and locks round every commit.
@@ -43,17 +43,6 @@ def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
         advice = "Upgrade turnproof." if found > FORMAT else "It is not a host's database."
         raise UsageError(f"{path} has format {found}, and this turnproof reads {FORMAT}. {advice}")
     return db
-
-
-def _create(path: Path, durable: bool) -> None:
-    """The file appears whole or not at all, and only its owner can read the tokens that it will hold."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(_empty_database())
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
 
 
 @cache

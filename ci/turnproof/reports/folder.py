@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
 from turnproof.evidence.artifacts import TIGHT, VERDICT
-from turnproof.evidence.files import file_name, new_invocation, write_atomically
+from turnproof.evidence.names import file_name, new_invocation
 from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
 from turnproof.reports.report import REPORT, Attempt, Report

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import junit_xml
 
+from turnproof.disk import write_atomically
 from turnproof.errors import Exit
-from turnproof.evidence.files import write_atomically
 from turnproof.redaction import clean
 from turnproof.reports.explanation import REHEARSAL, explain, standing
 from turnproof.reports.report import Attempt, Report

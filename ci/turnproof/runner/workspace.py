@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 from turnproof.checks.patterns import covers
+from turnproof.disk import read_untrusted
 from turnproof.errors import Fault
 
 MAX_ENTRIES = 20_000
@@ -148,10 +149,7 @@ class Workspace:
 
 def _read(name: str | Path, folder: int | None = None) -> bytes | None:
     try:
-        with os.fdopen(
-            os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb"
-        ) as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
+        return read_untrusted(name, MAX_FILE_BYTES, folder)
     except OSError:
         return None
 

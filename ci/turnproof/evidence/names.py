@@ -1,6 +1,5 @@
-"""Names and writes that two invocations, a full disk and an upload can all live with."""
+"""Names of folders and files that two invocations and an upload can all live with."""
 
-import os
 import re
 import secrets
 import time
@@ -28,14 +27,3 @@ def file_name(number: int, planned: Planned) -> str:
 
 def slug(name: str) -> str:
     return "-".join(re.findall("[A-Za-z0-9]+", name))
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise

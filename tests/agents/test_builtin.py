@@ -7,7 +7,7 @@ import pytest
 from support.sandboxes import Fifo, alive, sandbox_in
 from turnproof.agents.builtin import Builtin
 from turnproof.agents.driver import Launch, Login, Session, ToolResult
-from turnproof.agents.history import History
+from turnproof.agents.memory import Memory
 from turnproof.errors import Fault
 from turnproof.models.conversation import Call, Message, Reply, Route, Tool
 from turnproof.settings import AgentSettings
@@ -222,17 +222,17 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
         Message("user", "é\u2028\n"),
         Message("assistant", calls=(Call("c", "x", "{"),), native=[{"a": 1}]),
     ]
-    history = History(path, resume=False)
+    history = Memory(path, resume=False)
     for message in messages:
         history.add(message)
     history.close()
     whole = path.read_bytes()
     for cut in range(len(whole) + 1):
         path.write_bytes(whole[:cut])
-        history = History(path, resume=True)
+        history = Memory(path, resume=True)
         history.add(Message("user", "next"))
         history.close()
-        again = History(path, resume=True)
+        again = Memory(path, resume=True)
         again.close()
         assert again.messages == [*messages[: max(0, whole[:cut].count(b"\n") - 1)], Message("user", "next")]
 
@@ -243,4 +243,4 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
 def test_a_history_that_cannot_be_read_is_refused(tmp_path, text, complaint):
     (tmp_path / "history").write_text(text)
     with pytest.raises(Fault, match=complaint):
-        History(tmp_path / "history", resume=True)
+        Memory(tmp_path / "history", resume=True)

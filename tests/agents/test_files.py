@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from support.sandboxes import sandbox_in
 from turnproof.agents import files
-from turnproof.agents.output import END_BYTES, Ends, joined
+from turnproof.agents.ends import END_BYTES, Ends, joined
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from support.driving import Rig, fake
 from support.provider import FakeProvider, Says, in_turn
 from turnproof.agents import login
 from turnproof.agents.driver import Login
-from turnproof.agents.folder import Folder
+from turnproof.agents.folder import ConfigFolder
 from turnproof.errors import Fault, UsageError
 from turnproof.settings import AgentSettings, Readiness
 from turnproof.trace import AgentReady, RunEnded, Said
@@ -53,7 +53,7 @@ def load(path):
 
 
 async def lent(tmp_path, name="agent", agent=PI):
-    loan = login.Loan(agent, MODEL, Folder(tmp_path / name))
+    loan = login.Loan(agent, MODEL, ConfigFolder(tmp_path / name))
     await loan.open()
     return loan, tmp_path / name / "auth.json"
 

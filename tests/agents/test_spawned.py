@@ -9,7 +9,7 @@ import pytest
 from support.driving import Rig, fake
 from turnproof.agents import lines, spawned
 from turnproof.agents.driver import Login
-from turnproof.agents.folder import Folder
+from turnproof.agents.folder import ConfigFolder
 from turnproof.errors import Fault
 from turnproof.settings import AgentSettings, McpServer, Readiness
 from turnproof.trace import AgentReady, Noted, Said
@@ -207,9 +207,9 @@ def test_configuration_never_goes_through_a_link_that_an_agent_left(tmp_path):
     (outside / "file").write_text("precious")
     (inside / "file").symlink_to(outside / "file")
     (tmp_path / "link").symlink_to(outside)
-    assert Folder(inside).read("file") == Folder(tmp_path / "link").read("file") == ""
-    assert Folder(inside).write("file", "new").read_text() == "new"
+    assert ConfigFolder(inside).read("file") == ConfigFolder(tmp_path / "link").read("file") == ""
+    assert ConfigFolder(inside).write("file", "new").read_text() == "new"
     with pytest.raises(Fault, match="cannot be written"):
-        Folder(tmp_path / "link").write("file", "new")
-    Folder(tmp_path / "link").remove("file")
+        ConfigFolder(tmp_path / "link").write("file", "new")
+    ConfigFolder(tmp_path / "link").remove("file")
     assert (outside / "file").read_text() == "precious"

@@ -12,7 +12,7 @@ import pytest
 
 from support.sandboxes import Fifo, alive, sandbox_in, wait_until_gone
 from turnproof.agents import launcher
-from turnproof.agents.sandbox import Finished
+from turnproof.agents.sandbox import ShellResult
 from turnproof.errors import Fault
 
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not launcher.ADOPTS, reason="Needs Linux")]
@@ -47,7 +47,7 @@ async def sandbox(tmp_path):
 
 
 async def test_a_shell_has_no_input_and_one_output(sandbox):
-    assert await sandbox.shell("cat; echo a; echo b >&2; echo c >/dev/stdout; exit 3") == Finished(
+    assert await sandbox.shell("cat; echo a; echo b >&2; echo c >/dev/stdout; exit 3") == ShellResult(
         3, "a\nb\nc\n"
     )
 
@@ -55,7 +55,7 @@ async def test_a_shell_has_no_input_and_one_output(sandbox):
 async def test_a_shell_inherits_no_descriptor_and_ignores_no_signal(sandbox):
     await sandbox.spawn(["cat"])
     finished = await sandbox.shell("ls /proc/$$/fd; yes | head -1; echo ${PIPESTATUS[0]}; kill -9 $$")
-    assert finished == Finished(137, "0\n1\n2\ny\n141\n")
+    assert finished == ShellResult(137, "0\n1\n2\ny\n141\n")
 
 
 @pytest.mark.parametrize("command", ["echo \0", "#" * 3_000_000], ids=["nul", "huge"])
@@ -87,7 +87,7 @@ async def test_strays_that_hold_the_pipe_delay_nothing_and_end_at_close(tmp_path
         assert [*map(alive, pids)] == [True] * 3
         assert await sandbox.close() == 3
         assert not any(map(alive, pids))
-        assert await sandbox.shell("echo again") == Finished(0, "again\n")
+        assert await sandbox.shell("echo again") == ShellResult(0, "again\n")
         assert await sandbox.close() == 0
 
 

@@ -19,7 +19,7 @@ PROMPT = "prompt"
 
 
 @dataclass
-class Call:
+class OpenCall:
     """A call's fields arrive over several updates, and only the first title names the tool."""
 
     name: str
@@ -39,7 +39,7 @@ class Acp(JsonRpc):
         self._commands: list[str] = []
         self._text = ""
         self._responding = False
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, OpenCall] = {}
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         assert self.route
@@ -160,7 +160,7 @@ class Acp(JsonRpc):
                 return
             self._respond()
             self._say()
-            self._calls[key] = Call(update["title"])
+            self._calls[key] = OpenCall(update["title"])
         fields = self._calls[key].fields
         fields |= {name: value for name, value in update.items() if value is not None}
         if fields.get("status", "pending") != "pending":

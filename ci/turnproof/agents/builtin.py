@@ -7,7 +7,7 @@ from importlib import metadata
 from typing import ClassVar
 
 from turnproof.agents.driver import Capability, Session, ToolResult
-from turnproof.agents.history import History
+from turnproof.agents.memory import Memory
 from turnproof.agents.runs import tool_called
 from turnproof.agents.work import TOOLS, WorkTools
 from turnproof.errors import Fault
@@ -28,7 +28,7 @@ class Builtin:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._work = WorkTools(session, self._notify)
-        self._history: History | None = None
+        self._memory: Memory | None = None
         self._unseen: list[str] = []
         self._run: asyncio.Timeout | None = None
         self._woken = False
@@ -46,11 +46,11 @@ class Builtin:
             tool.name: tool for tool in (*map(TOOLS.__getitem__, launch.tools), *session.tools.offered)
         }
         self._model = session.connect(launch.model)
-        self._history = History(launch.logs / f"builtin-{session.thread}.jsonl", resume=session.resumed)
+        self._memory = Memory(launch.logs / f"builtin-{session.thread}.jsonl", resume=session.resumed)
         session.emit(AgentReady(version=_version(), protections=session.sandbox.protections))
 
     async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
-        if self._killed or self._history is None:
+        if self._killed or self._memory is None:
             raise Fault("agent", "The built-in agent is not running.")
         self._woken = False
         if text is None and not self._unseen:
@@ -59,12 +59,12 @@ class Builtin:
         try:
             # A deadline that never comes, unless `kill` brings it forward.
             async with asyncio.timeout(None) as self._run:
-                self._history.answer_open_calls()
+                self._memory.answer_open_calls()
                 if text is not None:
                     self._unseen.append(text)
-                self._show_unseen(self._history)
+                self._show_unseen(self._memory)
                 accepted()
-                answer = await self._loop(self._history)
+                answer = await self._loop(self._memory)
         except TimeoutError:
             if not self._killed:
                 raise
@@ -88,27 +88,27 @@ class Builtin:
 
     async def close(self) -> None:
         await self.kill()
-        if self._history:
-            self._history.close()
+        if self._memory:
+            self._memory.close()
 
-    async def _loop(self, history: History) -> str:
+    async def _loop(self, memory: Memory) -> str:
         emit, tools = self._session.emit, tuple(self._tools.values())
         answer, called = "", False
         while not self._killed:
-            message = (await self._model.complete(Request(_SYSTEM, tuple(history.messages), tools))).message
+            message = (await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))).message
             emit(StepStarted())
             if message.text.strip():
                 answer = message.text
                 emit(Said(text=answer))
             if message.text.strip() or message.calls:
-                history.add(message)
+                memory.add(message)
             for call in message.calls:
                 called = True
                 result = await self._call(call)
-                history.add(Message("tool", result.output, call=call.id, failed=not result.ok))
+                memory.add(Message("tool", result.output, call=call.id, failed=not result.ok))
             if not message.calls and not self._unseen:
                 break
-            self._show_unseen(history)
+            self._show_unseen(memory)
         if not (answer or called or self._killed):
             raise Fault("provider", "The model ended its turn with no text and no call.")
         return answer
@@ -127,9 +127,9 @@ class Builtin:
         emit(ToolReturned(call=call.id, ok=result.ok, output=result.output))
         return result
 
-    def _show_unseen(self, history: History) -> None:
+    def _show_unseen(self, memory: Memory) -> None:
         while self._unseen:
-            history.add(Message("user", self._unseen.pop(0)))
+            memory.add(Message("user", self._unseen.pop(0)))
 
     def _notify(self, text: str) -> None:
         self._unseen.append(text)

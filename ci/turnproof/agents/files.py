@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from turnproof.agents.output import END_BYTES, joined
+from turnproof.agents.ends import END_BYTES, joined
 from turnproof.agents.sandbox import Sandbox
 
 EDIT_BYTES = 8 * 1024 * 1024

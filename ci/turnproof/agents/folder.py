@@ -17,7 +17,7 @@ MAX_READ = 1 << 20
 
 
 @dataclass(frozen=True)
-class Folder:
+class ConfigFolder:
     path: Path
 
     def write(self, name: str, content: str | dict[str, object]) -> Path:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.output import Ends
+from turnproof.agents.ends import Ends
 from turnproof.agents.sandbox import Process
 from turnproof.errors import Fault
 from turnproof.records import load_json
@@ -23,7 +23,7 @@ GRACE = 2.0
 DRAIN = 0.25
 
 
-class Log:
+class CappedLog:
     """A file that stops growing at MAX_LOG, and says so."""
 
     def __init__(self, path: Path) -> None:
@@ -53,7 +53,7 @@ class Lines:
     ) -> None:
         """The logs are `logs` with `.wire.log` and `.stderr.log` added."""
         self._process, self._name, self._receive, self._ended = process, name, receive, ended
-        self._wire, self._stderr = Log(Path(f"{logs}.wire.log")), Log(Path(f"{logs}.stderr.log"))
+        self._wire, self._stderr = CappedLog(Path(f"{logs}.wire.log")), CappedLog(Path(f"{logs}.stderr.log"))
         self._complaints = Ends()
         self._last = b""
         self._changed = asyncio.Event()

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.folder import Folder
+from turnproof.agents.folder import ConfigFolder
 from turnproof.disk import write_atomically
 from turnproof.errors import Fault, UsageError
 from turnproof.models.names import ModelName
@@ -85,7 +85,7 @@ def secrets(agent: AgentSettings, model: str) -> tuple[str, ...]:
 
 
 class Loan:
-    def __init__(self, agent: AgentSettings, model: str, folder: Folder) -> None:
+    def __init__(self, agent: AgentSettings, model: str, folder: ConfigFolder) -> None:
         self._agent, self._folder = agent, folder
         self._store, self._key = _place(agent, model)
         self._path = self._store.path

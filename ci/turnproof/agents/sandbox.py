@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Self
 
 from turnproof.agents import landlock
+from turnproof.agents.ends import Ends
 from turnproof.agents.environment import environment
 from turnproof.agents.landlock import protections
-from turnproof.agents.output import Ends
 from turnproof.agents.policy import Policy
 from turnproof.agents.readable import SETTINGS, granted, machine
 from turnproof.agents.supervision import Child, Pipe, end, warm
 from turnproof.agents.toolchains import install_tree
 from turnproof.errors import Fault
 
-__all__ = ["Finished", "Process", "Sandbox", "install_tree", "prepare", "protections", "warm"]
+__all__ = ["Process", "Sandbox", "ShellResult", "install_tree", "prepare", "protections", "warm"]
 
 _TIMED_OUT = 124  # as timeout(1) exits
 _KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
@@ -40,7 +40,7 @@ def prepare(policy: Policy) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class ShellResult:
     """`exit_code` is as a shell reports it: 128 plus the number of a fatal signal, and 124 on a timeout."""
 
     exit_code: int
@@ -122,7 +122,7 @@ class Sandbox:
             await end([child])
             raise
 
-    async def shell(self, command: str, *, timeout: float | None = None) -> Finished:
+    async def shell(self, command: str, *, timeout: float | None = None) -> ShellResult:
         """Run bash until it exits. What it leaves in the background lives until `close`."""
         bash, output = _bash(self._environment["PATH"]), Ends()
         pipe = Pipe(output.add)
@@ -138,12 +138,12 @@ class Sandbox:
         except TimeoutError:
             await end([child])
             pipe.drain()
-            return Finished(_TIMED_OUT, output.text(), timed_out=True)
+            return ShellResult(_TIMED_OUT, output.text(), timed_out=True)
         except asyncio.CancelledError:
             await end([child])
             raise
         pipe.drain()
-        return Finished(code if code >= 0 else 128 - code, output.text())
+        return ShellResult(code if code >= 0 else 128 - code, output.text())
 
     async def close(self) -> int:
         """Sweep, and let go of the kernel's rules. The sandbox can be used again."""

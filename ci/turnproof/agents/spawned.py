@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from turnproof.agents.driver import Capability, Login, McpAddress, Session
-from turnproof.agents.folder import Folder
+from turnproof.agents.folder import ConfigFolder
 from turnproof.agents.lines import Line, Lines
 from turnproof.agents.login import Loan, model_name
 from turnproof.agents.registry import locate
@@ -55,7 +55,7 @@ class Spawned(ABC):
             else ("turnproof", model.model, model.thinking)
         )
         # Threads share the home and may run at once, so each has its own configuration in it.
-        self.folder = Folder(self.launch.policy.home / f".{self.program}-{session.thread}")
+        self.folder = ConfigFolder(self.launch.policy.home / f".{self.program}-{session.thread}")
         self.runs = Runs(session)
         self.awaited = "an answer to its first request"
         self._replies: dict[str, Line | None] = {}

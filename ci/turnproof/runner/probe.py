@@ -10,7 +10,7 @@ import stat
 import time
 from collections import Counter
 
-from turnproof.agents.sandbox import Finished, Sandbox
+from turnproof.agents.sandbox import Sandbox, ShellResult
 from turnproof.runner.workspace import State, Workspace
 
 SECONDS = 120
@@ -33,7 +33,7 @@ async def probe(command: str, path: str, state: State, workspace: Workspace, san
     workspace.restore(state)
     if (intact := workspace.content(path)) is None:
         return f"{path} was not a regular file, or was too large to probe"
-    runs: list[Finished] = []
+    runs: list[ShellResult] = []
     for content in (intact, intact.translate(_SPOIL) if intact.strip() else b"x" * len(intact), intact):
         if runs:
             workspace.restore(state)

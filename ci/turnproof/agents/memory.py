@@ -11,7 +11,7 @@ _HEADER = b'{"format": 1}\n'
 _INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
 
 
-class History:
+class Memory:
     def __init__(self, path: Path, *, resume: bool) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         saved = path.read_bytes() if resume and path.exists() else b""

@@ -7,9 +7,9 @@ import pytest
 
 from turnproof.errors import Fault
 from turnproof.models import client
+from turnproof.models.channel import RESULT_LIMIT
 from turnproof.models.conversation import Message, Request, Tool
 from turnproof.models.endpoint import Endpoint
-from turnproof.models.line import RESULT_LIMIT
 from turnproof.models.script import Script
 
 pytestmark = pytest.mark.anyio

@@ -7,8 +7,8 @@ from functools import cache, partial
 from typing import Self
 
 from turnproof.errors import Fault
+from turnproof.models.channel import Channel, Terms
 from turnproof.models.conversation import Model, Route
-from turnproof.models.line import Line, Terms
 from turnproof.models.names import SCRIPTED
 from turnproof.models.provider import Provider
 from turnproof.models.script import Script
@@ -32,7 +32,7 @@ class Endpoint:
         deadline: float | None = None,
     ) -> None:
         self._terms = Terms(emit, before, max_steps, deadline)
-        self._routes: dict[bytes, Callable[[str], Line]] = {}
+        self._routes: dict[bytes, Callable[[str], Channel]] = {}
         self._url = ""
         self._exits = AsyncExitStack()
 
@@ -46,9 +46,9 @@ class Endpoint:
     async def listen(self, port: int = 0) -> int:
         """Open a loopback socket. Only the routes that are made afterwards carry its address."""
         from turnproof.loopback import listening
-        from turnproof.models.server import Server
+        from turnproof.models.server import HttpFace
 
-        port = await self._exits.enter_async_context(listening(Server(self._line), port))
+        port = await self._exits.enter_async_context(listening(HttpFace(self._channel), port))
         self._url = f"http://127.0.0.1:{port}"
         return port
 
@@ -66,7 +66,9 @@ class Endpoint:
         `redact` is applied to all that the model is told. It is for our own client, such as the judge's.
         """
         token = secrets.token_hex(24)
-        self._routes[token.encode()] = cache(partial(Line, self._terms, source, role, tuple(servers), redact))
+        self._routes[token.encode()] = cache(
+            partial(Channel, self._terms, source, role, tuple(servers), redact)
+        )
         if isinstance(source, Script):
             return Route(url=self._url, token=token, dialect=dialect or "chat", model=SCRIPTED)
         name = source.name
@@ -76,12 +78,12 @@ class Endpoint:
 
     def connect(self, route: Route, thread: str) -> Model:
         """The route's model, in this process and with no socket."""
-        if line := self._line(route.token.encode(), thread):
-            return line
+        if channel := self._channel(route.token.encode(), thread):
+            return channel
         raise Fault("harness", "This route belongs to another endpoint, or to one that has closed.")
 
-    def _line(self, token: bytes, thread: str) -> Line | None:
-        for known, line_for in self._routes.items():
+    def _channel(self, token: bytes, thread: str) -> Channel | None:
+        for known, channel_for in self._routes.items():
             if secrets.compare_digest(known, token):
-                return line_for(thread)
+                return channel_for(thread)
         return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from turnproof.models import templates, tools
 from turnproof.models.conversation import Call, Message, Reply, Request
-from turnproof.models.script import Reader, Script, ScriptedCall, Step
+from turnproof.models.script import ResultReader, Script, ScriptedCall, Step
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 # Codex 0.177 puts lines such as `Wall time: …` and `Output:` before a result.
@@ -51,14 +51,14 @@ def _is_prompt(message: Message) -> bool:
     return message.role == "user" and bool(_REMINDER.sub("", message.text).strip())
 
 
-def _calls(scripted: ScriptedCall, request: Request, read: Reader | None) -> Iterator[Call]:
+def _calls(scripted: ScriptedCall, request: Request, read: ResultReader | None) -> Iterator[Call]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
         arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, read, item))
         yield Call(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
 
 
-def _lookup(messages: Sequence[Message], read: Reader | None, item: str | None, name: str) -> Any:
+def _lookup(messages: Sequence[Message], read: ResultReader | None, item: str | None, name: str) -> Any:
     match name:
         case "item":
             return item
@@ -89,7 +89,7 @@ def _all_seen(messages: Sequence[Message], pattern: str) -> list[str]:
     return list(dict.fromkeys(_matches(messages, pattern)))
 
 
-def _result(messages: Sequence[Message], read: Reader | None, tool: str) -> Any:
+def _result(messages: Sequence[Message], read: ResultReader | None, tool: str) -> Any:
     """The tool's latest successful result: its JSON, and the fields that are read from its text."""
     names = {call.id: call.name for message in messages for call in message.calls}
     name = tools.spelling(tool, names.values())

@@ -15,7 +15,7 @@ from turnproof.models import templates
 from turnproof.records import Authored
 
 Location = tuple[str | int, ...]
-Reader = Callable[[str, str], dict[str, str] | None]
+ResultReader = Callable[[str, str], dict[str, str] | None]
 """From a tool's name and result to the fields in its text, or to None when it is a refusal."""
 _STEP = "a step is one tool with its arguments (`TaskGet: {id: '1'}`), `say: TEXT`, or a list of those"
 
@@ -44,7 +44,7 @@ class Part(Authored):
 
 class Script(Authored):
     parts: tuple[Part, ...]
-    read: Reader | None = None
+    read: ResultReader | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -10,13 +10,13 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from turnproof.errors import Fault
+from turnproof.models.channel import Channel
 from turnproof.models.client import CAUSE_HEADER
 from turnproof.models.conversation import Request
 from turnproof.models.dialects import sse
 from turnproof.models.dialects.fields import MALFORMED, Json, with_distinct_ids
 from turnproof.models.dialects.wire import WIRES, Wire
 from turnproof.models.faults import Transient
-from turnproof.models.line import Line
 from turnproof.models.names import SCRIPTED
 from turnproof.models.player import play
 from turnproof.models.reading import MAX_BYTES, Answer
@@ -29,8 +29,8 @@ _COUNT_TOKENS = "/messages/count_tokens"
 
 
 @dataclass(frozen=True)
-class Server:
-    find: Callable[[bytes, str], Line | None]
+class HttpFace:
+    find: Callable[[bytes, str], Channel | None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,10 +41,9 @@ class Server:
         if scope["method"] != "POST" or not path or path[2] not in (*_WIRES, _COUNT_TOKENS):
             return await response.refuse(Fault("agent", "The endpoint serves no such request."), 404)
         bearer = headers.get("authorization", "").rpartition(" ")[2]
-        line = self.find(bearer.encode(), path[1]) or self.find(
-            headers.get("x-api-key", "").encode(), path[1]
-        )
-        if not line:
+        api_key = headers.get("x-api-key", "")
+        channel = self.find(bearer.encode(), path[1]) or self.find(api_key.encode(), path[1])
+        if not channel:
             return await response.refuse(Fault("auth", "The endpoint does not know this token."))
         try:
             if (data := await _receive_body(receive)) is None:
@@ -52,12 +51,12 @@ class Server:
             if path[2] == _COUNT_TOKENS:
                 # Claude Code asks only to judge whether a file is too large to read, so an estimate serves.
                 return await response.json({"input_tokens": len(data) // 4})
-            await _serve(line, _WIRES[path[2]], headers, data, receive, response)
+            await _serve(channel, _WIRES[path[2]], headers, data, receive, response)
         except Exception as error:
             # Left to uvicorn, a bug of ours would be a bare 500 that the agent reports as its provider's.
             fault = error if isinstance(error, Fault) else Fault("harness", f"The endpoint broke: {error!r}")
             # An agent that has been given part of a stream sees it drop, and may ask again.
-            line.failed(fault, final=not (response.begun and isinstance(fault, Transient)))
+            channel.failed(fault, final=not (response.begun and isinstance(fault, Transient)))
             if not response.begun:
                 await response.refuse(fault)
         return None
@@ -104,7 +103,7 @@ async def _receive_body(receive: Receive) -> bytes | None:
 
 
 async def _serve(
-    line: Line, wire: Wire, headers: dict[str, str], data: bytes, receive: Receive, response: _Response
+    channel: Channel, wire: Wire, headers: dict[str, str], data: bytes, receive: Receive, response: _Response
 ) -> None:
     try:
         body = load_json(data)
@@ -115,9 +114,9 @@ async def _serve(
     gone = asyncio.ensure_future(receive())
     tasks: list[asyncio.Future[Any]] = [gone]
     try:
-        request = await line.admit(request)
+        request = await channel.admit(request)
         if not gone.done():
-            answering = asyncio.ensure_future(_answer(line, wire, headers, body, request, response))
+            answering = asyncio.ensure_future(_answer(channel, wire, headers, body, request, response))
             await asyncio.wait(tasks := [gone, answering], return_when=asyncio.FIRST_COMPLETED)
             if answering.done():
                 answering.result()
@@ -128,24 +127,24 @@ async def _serve(
 
 
 async def _answer(
-    line: Line, wire: Wire, headers: dict[str, str], body: Json, request: Request, response: _Response
+    channel: Channel, wire: Wire, headers: dict[str, str], body: Json, request: Request, response: _Response
 ) -> None:
     streaming = bool(body.get("stream"))
-    if isinstance(source := line.source, Script):
+    if isinstance(source := channel.source, Script):
         model, reply = SCRIPTED, play(source, request)
         answer = Answer(reply, wire.encode_reply(reply, model))
     elif WIRES[source.dialect] is wire:
         model = source.name.name
-        body = source.encode(request) if line.redact else body
-        answer = await line.ask(source, body, headers, response.stream if streaming else None)
+        body = source.encode(request) if channel.redact else body
+        answer = await channel.ask(source, body, headers, response.stream if streaming else None)
     else:
         needed = WIRES[source.dialect].PATH
         raise Fault("unsupported", f"The agent speaks {wire.PATH}, but {source.name.text} is at {needed}.")
     if streaming:
-        line.responded(answer.reply)
+        channel.responded(answer.reply)
         rest = sse.encode(wire.spell(answer.reply, model)) if answer.held is None else answer.held
         await response.stream(rest, more=False)
     else:
         # It is our own client that does not stream, and it will mend the ids in the same way.
-        line.responded(with_distinct_ids(answer.reply, request))
+        channel.responded(with_distinct_ids(answer.reply, request))
         await response.json(answer.body)

@@ -1,4 +1,4 @@
-"""One thread's line to one model. Each request is traced, admitted, answered and traced again."""
+"""One thread's channel to one model. Each request is traced, admitted, answered and traced again."""
 
 import math
 import time
@@ -22,7 +22,7 @@ REQUEST_SECONDS = 600
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What all the lines of an endpoint share."""
+    """What all the channels of an endpoint share."""
 
     emit: Emit
     before: Callable[[ModelRequested], Awaitable[None]] | None
@@ -31,7 +31,7 @@ class Terms:
 
 
 @dataclass(slots=True)
-class Line:
+class Channel:
     terms: Terms
     source: Script | Provider
     role: Role

@@ -26,7 +26,7 @@ VERDICT = "verdict.json"
 SECRETS = "secrets.json"
 
 
-class Secrets(Record):
+class KeptSecrets(Record):
     """`variables` are only named, so that the evidence holds none that the agent did not print."""
 
     values: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ class AttemptEvidence:
         self, values: Iterable[str], patterns: Iterable[str] = (), variables: Iterable[str] = ()
     ) -> None:
         """What the scenario declares secret, so that `turnproof show` can redact it too."""
-        secrets = Secrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
+        secrets = KeptSecrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
         self.write(SECRETS, _json(secrets).decode())
 
     def keep_workspace(self, path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from turnproof.errors import UsageError
-from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, Secrets
+from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, KeptSecrets
 from turnproof.evidence.names import slug
 from turnproof.records import Record
 from turnproof.redaction import Redactor
@@ -29,7 +29,7 @@ class Kept:
         return self.folder.name.partition("-")[2].startswith(f"{slug(scenario)}-")
 
     def redactor(self) -> Redactor:
-        secrets = _read(Secrets, self.folder / SECRETS) or Secrets()
+        secrets = _read(KeptSecrets, self.folder / SECRETS) or KeptSecrets()
         return Redactor.from_environment(also=secrets.variables).with_secrets(
             secrets.values, secrets.patterns
         )

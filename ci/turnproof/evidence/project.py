@@ -10,7 +10,7 @@ STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", 
 FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
-class Project(Record):
+class ProjectState(Record):
     """`revision` is None where Git gave none: outside a repository, or when it was absent or slow."""
 
     format: Literal[1] = 1
@@ -19,13 +19,13 @@ class Project(Record):
     dirty: tuple[str, ...] = ()
 
 
-def describe(folder: Path) -> Project:
+def describe(folder: Path) -> ProjectState:
     try:
         status = subprocess.run(STATUS, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=3)
     except (OSError, subprocess.TimeoutExpired):
-        return Project(path=str(folder))
+        return ProjectState(path=str(folder))
     lines = status.stdout.decode(errors="replace").split("\0")[:-1]
-    return Project(
+    return ProjectState(
         path=str(folder),
         revision=next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None),
         dirty=tuple(line.split(" ", FIELDS_BEFORE_PATH[line[0]])[-1] for line in lines if line[0] != "#"),

@@ -11,10 +11,10 @@ from turnproof import trace
 from turnproof.host.protocol import ItemKind
 from turnproof.host.transitions import DELIVERY, RUN, require
 
-Message = trace.Prompted | trace.Said | trace.ToolCalled | trace.ToolReturned | trace.Notified
+ThreadMessage = trace.Prompted | trace.Said | trace.ToolCalled | trace.ToolReturned | trace.Notified
 
 
-def item(message: Message) -> tuple[ItemKind, str]:
+def item(message: ThreadMessage) -> tuple[ItemKind, str]:
     match message:
         case trace.Prompted():
             return "user-message", message.text
@@ -60,7 +60,7 @@ class History:
     id: str
     parent: "History | None"
     children: "list[History]" = field(default_factory=list)
-    messages: list[Message] = field(default_factory=list)
+    messages: list[ThreadMessage] = field(default_factory=list)
     queued: deque[str] = field(default_factory=deque)
     runs: list[Run] = field(default_factory=list)
     deliveries: dict[str, trace.DeliveryState] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class History:
         return bool(self.background) or any(not child.published for child in self.children)
 
     def apply(self, event: trace.Event) -> None:
-        if isinstance(event, Message):
+        if isinstance(event, ThreadMessage):
             self.messages.append(event)
         match event:
             case trace.ToolCalled() if self.assignment:

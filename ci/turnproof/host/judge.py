@@ -10,7 +10,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from turnproof.errors import Fault
-from turnproof.host import history
+from turnproof.host.history import ThreadMessage, item
 from turnproof.host.protocol import Validation
 from turnproof.models.conversation import Message, Model, Request, Tool
 from turnproof.prompts import render
@@ -46,7 +46,7 @@ async def assess(
     validation: Validation,
     task: str,
     answer: str,
-    messages: Sequence[history.Message],
+    messages: Sequence[ThreadMessage],
     redact: Redactor,
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
@@ -62,7 +62,7 @@ def _brief(
     validation: Validation,
     task: str,
     answer: str,
-    messages: Sequence[history.Message],
+    messages: Sequence[ThreadMessage],
     redact: Redactor,
 ) -> str:
     """All that the judge is told."""
@@ -87,7 +87,7 @@ def _brief(
     return text
 
 
-def _trajectory(messages: Sequence[history.Message], latest: int, redact: Redactor) -> str:
+def _trajectory(messages: Sequence[ThreadMessage], latest: int, redact: Redactor) -> str:
     omitted = max(0, len(messages) - 1 - latest)
     shown = [*messages[:1], *messages[1 + omitted :]]
     limit = min(MAX_MESSAGE, MAX_HISTORY // (len(shown) or 1))
@@ -101,14 +101,14 @@ def _trajectory(messages: Sequence[history.Message], latest: int, redact: Redact
     return "\n".join(entries)
 
 
-def _labelled(message: history.Message) -> tuple[str, str]:
+def _labelled(message: ThreadMessage) -> tuple[str, str]:
     match message:
         case ToolReturned(ok=False):
             return "tool-error", message.output
         case Notified():
             return "notification", f"Delegated task {message.child} has finished."
         case _:
-            return history.item(message)
+            return item(message)
 
 
 def _defused(text: str) -> str:

@@ -13,7 +13,7 @@ LogFormat = Literal["text", "json"]
 BOUNDS = {"text": Bounds(characters=200, items=20), "json": Bounds(characters=8_000, items=200)}
 
 
-class Log:
+class EventLog:
     def __init__(self, stream: TextIO, format: LogFormat) -> None:
         self._stream = stream
         self._format = format

@@ -13,7 +13,7 @@ from turnproof.host.access import local_only
 from turnproof.host.clock import Clock
 from turnproof.host.core import Host
 from turnproof.host.home import Address, Home
-from turnproof.host.log import Log, LogFormat
+from turnproof.host.log import EventLog, LogFormat
 from turnproof.host.protocol import OWN, Refused, ThreadSpec
 from turnproof.host.routes import Routes
 from turnproof.loopback import listening
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port: int = 0) -> int:
     """Returns the number of the signal that stopped it."""
-    home, log = Home(path.absolute()), Log(sys.stderr, log_format)
+    home, log = Home(path.absolute()), EventLog(sys.stderr, log_format)
     signalled = _signalled()
     async with AsyncExitStack() as stack:
         stack.enter_context(home.locked())

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from turnproof.errors import Exit
 from turnproof.reports.console import Console
-from turnproof.reports.folder import Folder
+from turnproof.reports.folder import ArtifactFolder
 from turnproof.reports.junit import JUNIT, Case, write_cases
 
 _LABELS = {"passed": "ok", "failed": "FAIL", "error": "ERROR", "skipped": "skip"}
@@ -15,7 +15,7 @@ _LABELS = {"passed": "ok", "failed": "FAIL", "error": "ERROR", "skipped": "skip"
 class Cases:
     def __init__(self, suite: str, out: Path, *, verbose: bool) -> None:
         self._suite = suite
-        self._folder = Folder(out)
+        self._folder = ArtifactFolder(out)
         self._verbose = verbose
         self._console = Console()
         self._cases: list[Case] = []

@@ -92,7 +92,7 @@ def attempt_rank(report: Report, verdict: Verdict) -> int:
     return 2 if report.forgives(verdict) else {"failed": 0, "error": 1, "passed": 3}[verdict.status]
 
 
-def standing(cell: CellStatistics) -> str:
+def cell_standing(cell: CellStatistics) -> str:
     """The cell's share in the exit code. One that failed within its minimum pass rate is `tolerated`."""
     if cell.failed and (cell.min_pass_rate is None or cell.pass_rate < cell.min_pass_rate):
         return "failed"
@@ -100,4 +100,4 @@ def standing(cell: CellStatistics) -> str:
 
 
 def cell_rank(cell: CellStatistics) -> tuple[int, float]:
-    return ("failed", "error", "tolerated", "passed").index(standing(cell)), cell.pass_rate
+    return ("failed", "error", "tolerated", "passed").index(cell_standing(cell)), cell.pass_rate

@@ -25,7 +25,7 @@ NO_ROOM = "The trace is not among the artifacts, which reached their size limit.
 _NOT_SCANNED = {*Planned.model_fields, "evidence_dir", "trace_file", "invocation"}
 
 
-class Folder:
+class ArtifactFolder:
     """A new subfolder of --out. `problems` tells of the writes that failed."""
 
     def __init__(self, out: Path) -> None:

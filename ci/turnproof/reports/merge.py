@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from turnproof.errors import UsageError
 from turnproof.redaction import Redactor, clip
-from turnproof.reports.folder import JOURNAL, NO_ROOM, Folder, publish, without_trace
+from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, without_trace
 from turnproof.reports.report import REPORT, Attempt, Report, Shard
 from turnproof.verdict import Plan, Planned
 
@@ -31,7 +31,7 @@ def merge(sources: Iterable[Path], out: Path, redactor: Redactor) -> tuple[Repor
     if not inputs.plan.attempts and not inputs.problems:
         inputs.problems.append(f"No {REPORT} was found. Did the jobs upload their artifacts?")
 
-    folder = Folder(out)
+    folder = ArtifactFolder(out)
     missing = inputs.missing()
     attempts: list[Attempt] = []
     for planned in inputs.plan.attempts:
@@ -124,7 +124,9 @@ def _reports(source: Path, problems: list[str]) -> Iterator[Path]:
             problems.append(f"{parent} has no {REPORT}. `turnproof report` rebuilds it from what was saved.")
 
 
-def _with_trace(attempt: Attempt, source: Path, folder: Folder, number: int, redactor: Redactor) -> Attempt:
+def _with_trace(
+    attempt: Attempt, source: Path, folder: ArtifactFolder, number: int, redactor: Redactor
+) -> Attempt:
     if not attempt.trace_file:
         return attempt
     lost = "The trace was not among the shard's artifacts."

@@ -13,7 +13,7 @@ from turnproof.errors import Cause, UsageError
 from turnproof.evidence.artifacts import excerpt, with_claims
 from turnproof.evidence.folder import evidence_root
 from turnproof.redaction import Redactor
-from turnproof.reports.folder import JOURNAL, NO_ROOM, Folder, publish, unwritable, without_trace
+from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, unwritable, without_trace
 from turnproof.reports.report import REPORT, Attempt, Report, Shard
 from turnproof.trace import Trace
 from turnproof.verdict import Plan, Planned, Verdict
@@ -36,7 +36,7 @@ class Output:
                 f"--out {out} holds the private evidence in {evidence_root()}, so it is not safe to upload. "
                 "Name another folder, or set XDG_STATE_HOME."
             )
-        self._folder = Folder(out)
+        self._folder = ArtifactFolder(out)
         self.path = self._folder.path
         self._redactor = redactor
         self._planned = plan.attempts if attempts is None else attempts

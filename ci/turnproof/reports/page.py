@@ -52,7 +52,7 @@ def render(report: Report, folder: Path) -> bytes:
         b"style_hash": _hash(style),
         b"script": script,
         b"script_hash": _hash(script),
-        b"report": _inert(_overview(report, ranked) | {"omitted": omitted}),
+        b"report": _embedded(_overview(report, ranked) | {"omitted": omitted}),
         b"details": _by_line(details),
         b"timelines": _by_line(timelines),
     }
@@ -68,7 +68,7 @@ def _hash(source: bytes) -> bytes:
     return b"sha256-" + b64encode(hashlib.sha256(source).digest())
 
 
-def _inert(data: object) -> bytes:
+def _embedded(data: object) -> bytes:
     """Without `<`, no text can end the script element that holds it."""
     return to_json(data).replace(b"<", rb"\u003c")
 
@@ -88,7 +88,7 @@ def _store(
     """JSON for each attempt's number, until room runs out."""
     stored = {}
     for number, attempt in attempts:
-        data = _inert(describe(attempt))
+        data = _embedded(describe(attempt))
         if (room := room - len(data)) < 0:
             break
         stored[number] = data
@@ -174,7 +174,7 @@ def _cell(cell: CellStatistics) -> dict[str, Any]:
     return {
         **cell.cell._asdict(),
         **_measured(cell, _known(more)),
-        "standing": figures.standing(cell),
+        "standing": figures.cell_standing(cell),
         "reason": ", ".join(reasons) or "all passed",
     }
 

@@ -62,7 +62,7 @@ def _rates(measured: Statistics) -> dict[str, str]:
 
 def _cell(cell: CellStatistics) -> dict[str, str]:
     return {
-        "": MARKS[figures.standing(cell)],
+        "": MARKS[figures.cell_standing(cell)],
         **cell_name(cell),
         **_rates(cell),
         "Minimum": percent(cell.min_pass_rate),

@@ -45,22 +45,19 @@ class Acp(JsonRpc):
         assert self.route
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.tools", self.agent.ready.tools)
-        url = self.route.base_url(self.session.thread)
         if self._is_opencode:
             port = self.held.enter_context(opencode.reserved_port())
             self.session.sandbox.grant(ports=[port])
             arguments = ["acp", "--pure"] if self.agent.args is None else []
-            return [*arguments, "--port", str(port)], opencode.environment(
-                self.launch, self.route, url, self.folder.path
-            )
+            url = self.route.base_url(self.session.thread)
+            env = opencode.environment(self.launch, self.route, url, self.folder.path)
+            return [*arguments, "--port", str(port)], env
         self.refuse(f":{self.thinking}", self.thinking)
         self.refuse("tools", not set(WORK_TOOLS) <= set(self.launch.tools))
         self.runs.note(f"ACP can neither limit nor confirm the model and tools of {self.name}")
-        vendor, url = (
-            ("ANTHROPIC", url.removesuffix("/v1")) if self.route.dialect == "messages" else ("OPENAI", url)
-        )
+        vendor = "ANTHROPIC" if self.route.dialect == "messages" else "OPENAI"
         return [], {
-            f"{vendor}_BASE_URL": url,
+            f"{vendor}_BASE_URL": self.route.sdk_url(self.session.thread),
             f"{vendor}_API_KEY": self.route.token,
             f"{vendor}_MODEL": self.model,
         }
@@ -178,10 +175,7 @@ class Acp(JsonRpc):
         if not call.reported:
             call.reported = True
             # Other agents give a sentence for a title, so the kind of call has to name the tool.
-            named = canonical_name(call.name, self.agent.mcp_servers) in (
-                *self.launch.tools,
-                *self.launch.host_tools,
-            )
+            named = canonical_name(call.name, self.agent.mcp_servers) in self.launch.all_tools
             name = call.name if named else KINDS.get(call.fields.get("kind", ""), call.name)
             self.runs.called(key, name, call.fields.get("rawInput") or {})
 

@@ -64,7 +64,7 @@ class Claude(Spawned):
         elif self.thinking:
             arguments += ["--effort", self.thinking]
         if route := self.route:
-            env["ANTHROPIC_BASE_URL"] = route.base_url(self.session.thread).removesuffix("/v1")
+            env["ANTHROPIC_BASE_URL"] = route.sdk_url(self.session.thread)
             env["ANTHROPIC_API_KEY"] = route.token
         if self.session.resumed and (saved := self._saved_session()):
             arguments += ["--resume", saved]
@@ -82,7 +82,7 @@ class Claude(Spawned):
         greeting = await self._control("initialize")
         self.confirm_model((await self._control("get_settings"))["applied"]["model"])
         served = await self._served_tools() if mcp or self.agent.mcp_servers else {}
-        wanted = {*self.launch.tools, *self.launch.host_tools}
+        wanted = self.launch.all_tools
         if extra := [name for name, tool in served.items() if tool not in wanted]:
             await self._control("apply_flag_settings", settings={"permissions": {"deny": extra}})
         # It lists its own tools only once it is prompted, so `_started` confirms those.
@@ -160,7 +160,7 @@ class Claude(Spawned):
             self._report([])
 
     def _started(self, init: Line) -> None:
-        if lacking := {*self.launch.tools, *self.launch.host_tools} - set(map(canonical_name, init["tools"])):
+        if lacking := set(self.launch.all_tools) - set(map(canonical_name, init["tools"])):
             raise self.lines.blame(f"lacks the tool {min(lacking)}")
         # On resuming with a command outstanding it goes through an empty run, before any prompt.
         if self._prompted:

@@ -60,9 +60,7 @@ class Codex(JsonRpc):
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.command", self.agent.ready.command)
-        self.refuse(
-            "ready.tools", set(self.agent.ready.tools) - {*self.launch.tools, *self.launch.host_tools}
-        )
+        self.refuse("ready.tools", set(self.agent.ready.tools) - set(self.launch.all_tools))
         if "bash" not in self.launch.tools and set(WORK_TOOLS) & set(self.launch.tools):
             raise Fault("unsupported", "Codex reads and writes through its shell. Add bash to the tools.")
         self.folder.write("config.toml", CONFIG)
@@ -92,7 +90,7 @@ class Codex(JsonRpc):
                 "mcpServerStatus/list", threadId=self._thread, detail="toolsAndAuthOnly"
             )
             served = [tool for server in servers["data"] for tool in server["tools"]]
-        if not self.has((*WORK_TOOLS, *served), (*self.launch.tools, *self.launch.host_tools)):
+        if not self.has((*WORK_TOOLS, *served), self.launch.all_tools):
             raise self.lines.blame(f"lacks {self.awaited}")
         return str(greeting["userAgent"]).partition("/")[2].partition(" ")[0]
 

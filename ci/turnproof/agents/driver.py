@@ -36,6 +36,10 @@ class Launch(Record):
     host_tools: tuple[str, ...] = ()
     logs: Path
 
+    @property
+    def all_tools(self) -> tuple[str, ...]:
+        return *self.tools, *self.host_tools
+
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:

@@ -35,12 +35,11 @@ class Pi(Spawned):
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         self.folder.write("settings.json", SETTINGS)
         if route := self.route:
-            url = route.base_url(self.session.thread)
             model: dict[str, object] = {"id": self.model}
             if self.thinking and self.thinking != "off":
                 model |= {"reasoning": True, "thinkingLevelMap": {self.thinking: self.thinking}}
             provider = {
-                "baseUrl": url.removesuffix("/v1") if route.dialect == "messages" else url,
+                "baseUrl": route.sdk_url(self.session.thread),
                 "api": APIS[route.dialect],
                 "apiKey": route.token,
                 "models": [model],
@@ -69,9 +68,7 @@ class Pi(Spawned):
             "PI_CODING_AGENT_DIR": str(self.folder.path),
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
-            "TURNPROOF_UNOFFERED": ",".join(
-                set(self.agent.ready.tools) - {*self.launch.tools, *self.launch.host_tools}
-            ),
+            "TURNPROOF_UNOFFERED": ",".join(set(self.agent.ready.tools) - set(self.launch.all_tools)),
         }
         return arguments, env
 
@@ -91,7 +88,7 @@ class Pi(Spawned):
         if self._registered is None:
             self.awaited = "a list of its tools"
             return False
-        wanted = (*self.launch.tools, *self.launch.host_tools)
+        wanted = self.launch.all_tools
         return self.has(map(canonical_name, self._registered["tools"]), wanted, self._registered["commands"])
 
     async def submit(self, text: str) -> bool:

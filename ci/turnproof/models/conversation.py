@@ -69,3 +69,7 @@ class Route(Record):
     def base_url(self, thread: str) -> str:
         """The address tells the endpoint which thread is asking."""
         return f"{self.url}/{thread}/v1"
+
+    def sdk_url(self, thread: str) -> str:
+        """The same address as the vendor's own client takes it. Anthropic's adds the version itself."""
+        return f"{self.url}/{thread}" if self.dialect == "messages" else self.base_url(thread)

@@ -7,6 +7,9 @@ import pydantic_core
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What parsing JSON, and reading it as if it had the expected shape, can raise."""
+
 # Schemas are built on first use, because most commands need only a few of them.
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from turnproof.agents.ends import Ends
 from turnproof.agents.sandbox import Process
 from turnproof.errors import Fault
-from turnproof.records import load_json
+from turnproof.records import MALFORMED, load_json
 from turnproof.redaction import clean, clip
 
 Line = dict[str, Any]
@@ -160,7 +160,7 @@ class Lines:
             self._receive({**load_json(data)})
         except Fault as fault:
             self._fail(fault)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except MALFORMED:
             self._fail(self.blame(f"broke its protocol with {clip(data.decode(errors='replace'), 300)}"))
 
     async def _read_stderr(self) -> None:

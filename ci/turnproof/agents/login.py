@@ -21,7 +21,7 @@ from turnproof.agents.folder import ConfigFolder
 from turnproof.disk import write_atomically
 from turnproof.errors import Fault, UsageError
 from turnproof.models.names import ModelName
-from turnproof.records import load_json
+from turnproof.records import MALFORMED, load_json
 from turnproof.settings import AgentSettings, Vendor
 
 Entry = dict[str, Any]
@@ -200,7 +200,7 @@ def _read(path: Path) -> str:
 
 def _entry(text: str, key: str) -> Entry:
     """One provider's login, or nothing. Its tokens are remembered for redaction."""
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
+    with suppress(*MALFORMED):
         entry: Entry = load_json(text)[key]
         for field, value in entry.items():
             if (

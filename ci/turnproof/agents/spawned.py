@@ -20,6 +20,7 @@ from turnproof.agents.runs import Runs
 from turnproof.agents.sandbox import install_tree
 from turnproof.errors import Fault
 from turnproof.models.tools import HOST_SERVER
+from turnproof.records import MALFORMED
 from turnproof.settings import Dialect
 from turnproof.trace import AgentReady
 
@@ -90,7 +91,7 @@ class Spawned(ABC):
             except TimeoutError:
                 late = f"was not ready in {self.agent.ready.timeout:g} s: it lacks {self.awaited}"
                 raise self.lines.blame(late) from None
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
+            except MALFORMED as error:
                 raise self.lines.blame(f"broke its protocol at start-up ({error!r})") from None
         except BaseException:
             await self.kill()

@@ -10,9 +10,9 @@ from turnproof.errors import Fault
 from turnproof.models import faults
 from turnproof.models.conversation import Reply
 from turnproof.models.dialects import sse
-from turnproof.models.dialects.fields import DONE, MALFORMED, Json
+from turnproof.models.dialects.fields import DONE, Json
 from turnproof.models.dialects.wire import Wire
-from turnproof.records import load_json
+from turnproof.records import MALFORMED, load_json
 from turnproof.redaction import Redactor
 
 if TYPE_CHECKING:

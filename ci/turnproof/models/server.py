@@ -14,14 +14,14 @@ from turnproof.models.channel import Channel
 from turnproof.models.client import CAUSE_HEADER
 from turnproof.models.conversation import Request
 from turnproof.models.dialects import sse
-from turnproof.models.dialects.fields import MALFORMED, Json, with_distinct_ids
+from turnproof.models.dialects.fields import Json, with_distinct_ids
 from turnproof.models.dialects.wire import WIRES, Wire
 from turnproof.models.faults import Transient
 from turnproof.models.names import SCRIPTED
 from turnproof.models.player import play
 from turnproof.models.reading import MAX_BYTES, Answer
 from turnproof.models.script import Script
-from turnproof.records import load_json
+from turnproof.records import MALFORMED, load_json
 
 _PATH = re.compile(r"/([\w-]{1,64})/v1(/.+)", re.ASCII)
 _WIRES = {wire.PATH: wire for wire in WIRES.values()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from turnproof.errors import UsageError
 from turnproof.prompts.render import FOLDER
+from turnproof.records import MALFORMED
 
 FORMAT = 1
 LEDGER = "ledger.json"
@@ -71,5 +72,5 @@ def _read(folder: Path) -> dict[str, list[str]]:
         if document["format"] > FORMAT:
             raise UsageError(f"{path} has format {document['format']}, which is newer. Upgrade turnproof.")
         return {name: ["\n".join(lines) for lines in texts] for name, texts in document["prompts"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except MALFORMED as error:
         raise UsageError(f"{path} is not a prompt ledger ({error}). Restore it from Git.") from None

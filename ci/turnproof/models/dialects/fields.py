@@ -11,7 +11,6 @@ from turnproof.records import load_json
 from turnproof.verdict import Usage
 
 Json = dict[str, Any]
-MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 DONE: Json = {"type": "[DONE]"}
 """Stands for the line that ends a chat stream, which is not JSON."""
 

@@ -10,7 +10,7 @@ from turnproof.settings import Dialect
 
 
 class Wire(Protocol):
-    """A decoder raises one of `fields.MALFORMED` when the JSON does not have the dialect's shape."""
+    """A decoder raises one of `records.MALFORMED` when the JSON does not have the dialect's shape."""
 
     PATH: str
     FORWARDED: tuple[str, ...]

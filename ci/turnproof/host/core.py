@@ -20,18 +20,12 @@ from turnproof.host.toolbox import Toolbox
 from turnproof.host.tools import TOOLS
 from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
-from turnproof.models.conversation import Model, Route
+from turnproof.models import client
 from turnproof.redaction import Redactor
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
     from turnproof.host.mcp import McpFace
-
-
-def over_http(route: Route, thread: str) -> Model:
-    from turnproof.models import client
-
-    return client.connect(route, thread)
 
 
 class Host:
@@ -45,7 +39,7 @@ class Host:
         self,
         database: Path,
         *,
-        connect: Connect = over_http,
+        connect: Connect = client.connect,
         clock: Clock | None = None,
         durable: bool = True,
         observe: Emit | None = None,

@@ -76,7 +76,7 @@ def _brief(
         "marker": f"{MARKER}-{token_hex(8)}",
     }
     if validation.template is None:
-        return render.render(render.text("judge"), **variables)
+        return render.prompt("judge", **variables)
     # A caller's own template may leave out what it likes, so that the effect of doing so can be measured.
     used = render.variables_of(validation.template)
     text = render.render(validation.template, **{name: variables[name] for name in used & variables.keys()})

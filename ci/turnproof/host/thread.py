@@ -38,7 +38,7 @@ class Duty(Protocol):
 
 
 def notification(child: str) -> str:
-    return render.render(render.text("notification"), id=child)
+    return render.prompt("notification", id=child)
 
 
 class Thread:
@@ -160,7 +160,7 @@ class Thread:
         notices = list(run.notices)
         text = "\n\n".join(filter(None, [run.prompt, *map(notification, notices)]))
         if run.trigger == "recovery":
-            text = render.render(render.text("recovery"), input=text)
+            text = render.prompt("recovery", input=text)
         driver = await self.agent.driver(resumed=self.history.served)
 
         def accepted() -> None:

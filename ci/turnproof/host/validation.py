@@ -40,7 +40,7 @@ class Validator:
         else:
             last = assignment.assessments[-1]
             said = last.feedback or last.task_assessment
-            text = render.render(render.text("feedback"), quality=last.completion_quality, feedback=said)
+            text = render.prompt("feedback", quality=last.completion_quality, feedback=said)
             await thread.run("feedback", text)
         return True
 

@@ -13,8 +13,12 @@ FOLDER = Path(__file__).parent
 
 
 @cache
-def text(name: str, folder: Path = FOLDER) -> str:
-    return (folder / f"{name}.txt").read_text(encoding="utf-8").rstrip()
+def text(name: str) -> str:
+    return (FOLDER / f"{name}.txt").read_text(encoding="utf-8").rstrip()
+
+
+def prompt(name: str, /, **variables: object) -> str:
+    return render(text(name), **variables)
 
 
 def variables_of(template_text: str) -> frozenset[str]:

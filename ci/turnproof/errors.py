@@ -1,6 +1,7 @@
 """Every way in which turnproof stops short, and the exit code of each."""
 
 from enum import IntEnum
+from os import PathLike
 from typing import Literal
 
 FailureCause = Literal["contract", "dependency", "timeout"]
@@ -37,3 +38,7 @@ class Fault(Exception):
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause: Cause = cause
+
+
+def newer_format(file: PathLike[str]) -> UsageError:
+    return UsageError(f"{file} is in a newer format than 1. Upgrade turnproof to read it.")

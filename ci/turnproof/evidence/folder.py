@@ -12,7 +12,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from turnproof.errors import Fault, UsageError
+from turnproof.errors import Fault, UsageError, newer_format
 from turnproof.evidence import project
 from turnproof.evidence.masking import Mask
 from turnproof.evidence.names import INVOCATION, file_name, new_invocation
@@ -144,9 +144,7 @@ def read_trace(path: Path) -> list[Event]:
         except ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("attempt-started", "format"):
-                raise UsageError(
-                    f"{file} is in a newer format than 1. Upgrade turnproof to read it."
-                ) from None
+                raise newer_format(file) from None
             # A process that is killed while it writes leaves a last line with no end.
             if number < len(lines) or (line and not events):
                 raise UsageError(f"{file}:{number}: this is not an event. The trace is damaged.") from None

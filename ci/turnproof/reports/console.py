@@ -132,8 +132,7 @@ class Console:
         lines += ["", *(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
         if any(attempt.rehearsal for attempt in report.attempts):
             lines.append(REHEARSAL)
-        shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
-        lines.append(f"{report.counts}{shard}")
+        lines.append(report.tally)
         lines += [f"{label.capitalize() + ':':<11}{path}" for label, path in paths.items()]
         self.say("\n".join(lines))
 

@@ -77,8 +77,7 @@ def repeat(attempt: Attempt) -> str:
 
 def headline(report: Report) -> str:
     result = {Exit.PASSED: "Passed", Exit.FAILED: "Failed"}.get(report.exit_code, "No verdict")
-    shard = f" in shard {report.shard.index}/{report.shard.of}" if report.shard else ""
-    return f"{result}: {report.counts}{shard}"
+    return f"{result}: {report.tally}"
 
 
 def rehearsals(report: Report) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError, computed_field
 
-from turnproof.errors import Cause, Exit, UsageError
+from turnproof.errors import Cause, Exit, UsageError, newer_format
 from turnproof.records import Record
 from turnproof.reports import statistics
 from turnproof.verdict import Cell, Plan, Planned, Status, Verdict
@@ -100,9 +100,7 @@ class Report(Record):
         except ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("schemaVersion",):
-                raise UsageError(
-                    f"{path} is in a newer format than 1. Upgrade turnproof to read it."
-                ) from None
+                raise newer_format(path) from None
             where = "".join(f"{part}: " for part in first["loc"])
             raise UsageError(f"{path} is damaged, or is not a report ({where}{first['msg']}).") from None
 
@@ -140,6 +138,12 @@ class Report(Record):
     @cached_property
     def models(self) -> list[statistics.ModelStatistics]:
         return statistics.models(self.attempts)
+
+    @property
+    def tally(self) -> str:
+        """The counts in words, with the shard that they are of."""
+        shard = f" in shard {self.shard.index}/{self.shard.of}" if self.shard else ""
+        return f"{self.counts}{shard}"
 
     def forgives(self, verdict: Verdict) -> bool:
         """Whether it failed in a cell that met its minimum pass rate. Errors count against the rate."""

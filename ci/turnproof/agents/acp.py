@@ -123,12 +123,10 @@ class Acp(JsonRpc):
             return None
         allow = [option["optionId"] for option in params["options"] if option["kind"] == "allow_once"]
         title = params["toolCall"].get("title")
-        self.runs.note(
-            f"{'Allowed' if allow else 'Declined'} a call for which {self.name} asked permission: {title}"
-        )
-        return {
-            "outcome": {"outcome": "selected", "optionId": allow[0]} if allow else {"outcome": "cancelled"}
-        }
+        decision = "Allowed" if allow else "Declined"
+        self.runs.note(f"{decision} a call for which {self.name} asked permission: {title}")
+        outcome = {"outcome": "selected", "optionId": allow[0]} if allow else {"outcome": "cancelled"}
+        return {"outcome": outcome}
 
     def notified(self, method: str, params: Line) -> None:
         match update := params["update"] if method == "session/update" else {}:

@@ -42,9 +42,8 @@ class Builtin:
             raise Fault("unsupported", "The built-in agent loads no extension or MCP server. Use another.")
         if unknown := [name for name in launch.tools if name not in TOOLS]:
             raise Fault("unsupported", f"The built-in agent has no tool named {', '.join(unknown)}.")
-        self._tools = {
-            tool.name: tool for tool in (*map(TOOLS.__getitem__, launch.tools), *session.tools.offered)
-        }
+        own = [TOOLS[name] for name in launch.tools]
+        self._tools = {tool.name: tool for tool in (*own, *session.tools.offered)}
         self._model = session.connect(launch.model)
         self._memory = Memory(launch.logs / f"builtin-{session.thread}.jsonl", resume=session.resumed)
         session.emit(AgentReady(version=_version(), protections=session.sandbox.protections))

@@ -198,9 +198,8 @@ class Claude(Spawned):
         if result.get("api_error_status") or result.get("terminal_reason") == "api_error":
             self.runs.failed(provider_fault(str(result.get("result")), result.get("api_error_status")))
         elif result["is_error"]:
-            self.runs.failed(
-                self.lines.blame(f"ended its run with {result['subtype']}: {result.get('errors')}")
-            )
+            ending = f"ended its run with {result['subtype']}: {result.get('errors')}"
+            self.runs.failed(self.lines.blame(ending))
         self.runs.unanswered.difference_update(result.get("user_message_uuids", ()))
         self.runs.idle()
         if self._untold:

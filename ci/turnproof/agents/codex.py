@@ -138,9 +138,8 @@ class Codex(JsonRpc):
         def turn(key: str) -> Line:
             self.runs.unanswered.add(key)
             # Unlike `turn/steer`, this joins the turn in progress or starts the next.
-            return self.request(
-                key, "turn/start", threadId=self._thread, input=[{"type": "text", "text": text}]
-            )
+            message = [{"type": "text", "text": text}]
+            return self.request(key, "turn/start", threadId=self._thread, input=message)
 
         return "error" not in await self.ask(turn)
 
@@ -193,12 +192,9 @@ class Codex(JsonRpc):
                 self.runs.said(text_of(item["content"]))
             case {"type": "function_call" | "custom_tool_call", "call_id": call, "name": name}:
                 self._respond()
-                if name not in CODE_MODE or item.get("namespace", "functions") != "functions":
-                    name = (
-                        f"{item['namespace']}.{name}"
-                        if item.get("namespace", "functions") != "functions"
-                        else name
-                    )
+                if (namespace := item.get("namespace", "functions")) != "functions":
+                    self.runs.called(call, f"{namespace}.{name}", _arguments(item))
+                elif name not in CODE_MODE:
                     self.runs.called(call, name, _arguments(item))
             case {"type": "function_call_output" | "custom_tool_call_output", "call_id": call}:
                 # A command that outlasts its yield time answers here first, and gives its exit code later.
@@ -213,16 +209,11 @@ class Codex(JsonRpc):
                 output = item.get("aggregatedOutput") or ""
                 name, arguments = "exec_command", {"cmd": _unwrapped(item["command"])}
             case {"type": "fileChange", "changes": [change, *_]}:
-                output, arguments = item["status"], {"path": change["path"]}
-                added = change["kind"]["type"] == "add"
-                name, arguments["content" if added else "patch"] = (
-                    "write" if added else "edit",
-                    change["diff"],
-                )
+                name, key = ("write", "content") if change["kind"]["type"] == "add" else ("edit", "patch")
+                output, arguments = item["status"], {"path": change["path"], key: change["diff"]}
             case {"type": "mcpToolCall"}:
-                output = text_of((item.get("result") or {}).get("content")) or (item.get("error") or {}).get(
-                    "message", ""
-                )
+                result, error = item.get("result") or {}, item.get("error") or {}
+                output = text_of(result.get("content")) or error.get("message", "")
                 name, arguments = f"mcp__{item['server']}.{item['tool']}", item["arguments"] or {}
             case _:
                 return

@@ -7,6 +7,7 @@ marked as expired; the others wait until that agent's refresh has been written b
 import asyncio
 import fcntl
 import json
+import math
 import os
 import stat
 import threading
@@ -29,6 +30,7 @@ Entry = dict[str, Any]
 EXPIRING = 20 * 60
 STALE_LOCK = 30
 POLL = 0.05
+SECRET_FIELDS = ("access", "refresh", "token", "key")
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,8 @@ class Store:
     def expiry(self, entry: Entry) -> float:
         """In milliseconds. Nought for what is not a whole pair of tokens."""
         match [entry.get(field) for field in self.fields]:
-            case [str(access), str(refresh), int(expiry) | float(expiry)] if (
-                access.strip() and refresh.strip()
-            ):
-                return expiry if expiry < float("inf") else 0
+            case [str(access), str(refresh), int(expiry) | float(expiry)] if expiry < math.inf:
+                return expiry if access.strip() and refresh.strip() else 0
         return 0
 
 
@@ -203,11 +203,7 @@ def _entry(text: str, key: str) -> Entry:
     with suppress(*MALFORMED):
         entry: Entry = load_json(text)[key]
         for field, value in entry.items():
-            if (
-                isinstance(value, str)
-                and value
-                and field.lower().endswith(("access", "refresh", "token", "key"))
-            ):
+            if value and isinstance(value, str) and field.lower().endswith(SECRET_FIELDS):
                 _seen.add(value)
         return entry
     return {}

@@ -48,9 +48,8 @@ class Pi(Spawned):
         tools = [*self.launch.tools, *self.agent.ready.tools]
         tools += [f"mcp__*__{tool}" for tool in tools if self.agent.mcp_servers]
         tools += [f"mcp__{HOST_SERVER}__{tool}" for tool in self.launch.host_tools]
-        extensions = [
-            self.folder.write("registered.mjs", Path(__file__).with_name("pi_registered.mjs").read_text())
-        ]
+        reporter = Path(__file__).with_name("pi_registered.mjs").read_text()
+        extensions = [self.folder.write("registered.mjs", reporter), *self.agent.extensions]
         arguments = ["--mode", "rpc", *ISOLATION, "--no-context-files", "--no-approve"]
         arguments += ["--session-id", "thread", "--provider", self.provider, "--model", self.model]
         arguments += ["--thinking", self.thinking] if self.thinking else []
@@ -62,7 +61,7 @@ class Pi(Spawned):
             }
             self.folder.write("mcp.json", {"mcpServers": exposed})
             arguments += ["-e", "builtin:mcp"]
-        for extension in (*extensions, *self.agent.extensions):
+        for extension in extensions:
             arguments += ["-e", str(extension)]
         env = {
             "PI_CODING_AGENT_DIR": str(self.folder.path),
@@ -105,9 +104,9 @@ class Pi(Spawned):
                 async with asyncio.timeout(GRACE):
                     await self.lines.until(lambda: self.runs.busy or run.acted)
             self.runs.answered(reply["id"])
-        if not reply["success"] and (fault := provider_fault(reply["error"])).cause == "auth":
-            raise fault
         if not reply["success"]:
+            if (fault := provider_fault(reply["error"])).cause == "auth":
+                raise fault
             self.runs.note(f"pi refused a message: {reply['error']}")
         return bool(reply["success"])
 
@@ -129,9 +128,8 @@ class Pi(Spawned):
             case {"type": "tool_execution_start"}:
                 self.runs.called(_call(line["toolCallId"]), line["toolName"], line["args"])
             case {"type": "tool_execution_end"}:
-                self.runs.returned(
-                    _call(line["toolCallId"]), not line["isError"], text_of(line["result"]["content"])
-                )
+                output = text_of(line["result"]["content"])
+                self.runs.returned(_call(line["toolCallId"]), not line["isError"], output)
             case {"type": "auto_retry_start"}:
                 self.runs.note(f"pi retried a model request after {line['errorMessage']}")
             case {"type": "extension_error"}:

@@ -50,11 +50,10 @@ class Spawned(ABC):
         model = self.launch.model
         self.name = Path(self.agent.command or self.program or "").name
         self.route = None if isinstance(model, Login) else model
-        self.provider, self.model, self.thinking = (
-            model_name(model.model)
-            if isinstance(model, Login)
-            else ("turnproof", model.model, model.thinking)
-        )
+        if isinstance(model, Login):
+            self.provider, self.model, self.thinking = model_name(model.model)
+        else:
+            self.provider, self.model, self.thinking = "turnproof", model.model, model.thinking
         # Threads share the home and may run at once, so each has its own configuration in it.
         self.folder = ConfigFolder(self.launch.policy.home / f".{self.program}-{session.thread}")
         self.runs = Runs(session)

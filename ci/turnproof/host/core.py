@@ -62,7 +62,7 @@ class Host:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._workers.close()
+        self._workers.cancel_alarm()
         self._threads.stop()
         # A second cancellation must not leave agents running.
         await asyncio.shield(self._close())

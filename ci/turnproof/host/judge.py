@@ -51,7 +51,8 @@ async def assess(
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
     prompt = _brief(validation, task, answer, messages, redact)
-    for text in (prompt, *[f"{prompt}\n\n{render.text('reask')}"] * (ASKS - 1)):
+    for ask in range(ASKS):
+        text = f"{prompt}\n\n{render.text('reask')}" if ask else prompt
         reply = await judge.complete(Request(SYSTEM, (Message("user", text),), (VALIDATE_TASK,)))
         if assessment := _verdict(reply.message):
             return assessment

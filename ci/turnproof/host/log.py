@@ -24,9 +24,8 @@ class EventLog:
 
     def write(self, event: Event, spec: ThreadSpec | None = None) -> None:
         redact = spec.redactor(self._redact) if spec else self._redact
-        fields = publishable(event, redact, BOUNDS[self._format]).model_dump(
-            mode="json", exclude={"claim_id"}
-        )
+        safe = publishable(event, redact, BOUNDS[self._format])
+        fields = safe.model_dump(mode="json", exclude={"claim_id"})
         if self._format == "json":
             line = json.dumps(fields)
         else:

@@ -190,9 +190,8 @@ def _json(record: Record) -> Response:
 
 
 async def _bad_request(_: Request, error: Exception) -> Response:
-    return JSONResponse(
-        {"error": _explained(error) if isinstance(error, ValidationError) else str(error)}, 400
-    )
+    message = _explained(error) if isinstance(error, ValidationError) else str(error)
+    return JSONResponse({"error": message}, 400)
 
 
 def _explained(error: ValidationError) -> str:

@@ -39,9 +39,10 @@ async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port
         await stack.enter_async_context(host)
         routes = Routes(host, own, Clock())
         try:
-            url = f"http://127.0.0.1:{await stack.enter_async_context(listening(local_only(routes), port))}"
+            port = await stack.enter_async_context(listening(local_only(routes), port))
         except OSError as error:
             raise UsageError(f"Port {port} cannot be used: {error.strerror}.") from None
+        url = f"http://127.0.0.1:{port}"
         home.announce(Address(url=url, secret=routes.secret))
         print(json.dumps({"url": url}), flush=True)
 

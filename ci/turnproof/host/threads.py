@@ -58,9 +58,8 @@ class Threads:
     def start_child(self, parent: str, duty: Duty, prompt: str) -> Thread:
         """It inherits the launch as it was stored, since the bound one would not survive a restart."""
         (stored,) = self._journal.db.execute("SELECT spec FROM threads WHERE id = ?", (parent,)).fetchone()
-        return self.start(
-            ThreadSpec(launch=ThreadSpec.model_validate_json(stored).launch), duty, prompt, parent
-        )
+        launch = ThreadSpec.model_validate_json(stored).launch
+        return self.start(ThreadSpec(launch=launch), duty, prompt, parent)
 
     def stop(self) -> None:
         self._stopped = True

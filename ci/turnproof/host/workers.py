@@ -90,7 +90,7 @@ class Workers:
         for worker in self.by_thread.values():
             worker.stalled = False
 
-    def close(self) -> None:
+    def cancel_alarm(self) -> None:
         if self._alarm:
             self._alarm.cancel()
 
@@ -126,7 +126,7 @@ class Workers:
         return owner in holders or len(eligible) > seekers
 
     def _watch_leases(self, tasks: list[Task]) -> None:
-        self.close()
+        self.cancel_alarm()
         if leases := [task.lease_left for task in tasks if task.held]:
             self._alarm = self._clock.call_at(self._clock.now() + min(leases), self._stir)
 

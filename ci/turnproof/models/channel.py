@@ -61,14 +61,13 @@ class Channel:
             messages = tuple(replace(message, text=redact(message.text)) for message in request.messages)
             request = Request(redact(request.system), messages, request.tools)
         tools = tuple(tool.name for tool in request.tools)
+        canonical_tools = (canonical_name(name, self.servers) for name in tools)
         added = newest(request.messages)
         event = ModelRequested(
             thread=self.thread,
             role=self.role,
             system=None if request.system == self._system else request.system,
-            tools=None
-            if tools == self._tools
-            else tuple(canonical_name(name, self.servers) for name in tools),
+            tools=None if tools == self._tools else tuple(canonical_tools),
             prompts=tuple(message.text for message in added if message.role == "user"),
             results=tuple(clip(message.text, RESULT_LIMIT) for message in added if message.role == "tool"),
         )

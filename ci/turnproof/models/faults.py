@@ -50,9 +50,8 @@ def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
 def raise_if_error(body: Json) -> None:
     """For a body or a stream's event that came with the status 200."""
     if error := _error(body):
-        labels = (
-            [str(error.get(key)) for key in ("code", "status", "type")] if isinstance(error, dict) else []
-        )
+        fields = error if isinstance(error, dict) else {}
+        labels = [str(fields.get(key)) for key in ("code", "status", "type")]
         statuses = (int(label) if label.isdecimal() else _STATUSES.get(label, 0) for label in labels)
         raise refusal(next((status for status in statuses if 400 <= status < 600), 200), body, {})
 

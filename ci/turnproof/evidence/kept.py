@@ -23,6 +23,10 @@ class Kept:
     folder: Path
     verdict: Verdict | None
 
+    @property
+    def name(self) -> str:
+        return self.verdict.name if self.verdict else self.folder.resolve().name
+
     def ran(self, scenario: str) -> bool:
         if self.verdict:
             return self.verdict.scenario == scenario
@@ -30,9 +34,8 @@ class Kept:
 
     def redactor(self) -> Redactor:
         secrets = _read(KeptSecrets, self.folder / SECRETS) or KeptSecrets()
-        return Redactor.from_environment(also=secrets.variables).with_secrets(
-            secrets.values, secrets.patterns
-        )
+        shared = Redactor.from_environment(also=secrets.variables)
+        return shared.with_secrets(secrets.values, secrets.patterns)
 
 
 def kept_in(folder: Path) -> list[Kept]:

@@ -56,15 +56,9 @@ def _complaints(attempt: Attempt, report: Report) -> Iterator[tuple[_Place, str]
     if attempt.status != "error" or attempt.cause == "invalid":
         for finding in attempt.findings:
             step = f" (step {finding.step})" if finding.step is not None else ""
-            yield (
-                _Place(
-                    "warning" if finding.severity == "minor" else level,
-                    f"{attempt.scenario}: {finding.check}",
-                    finding.file,
-                    finding.line,
-                ),
-                f"{finding.rule}{step}\nExpected: {finding.expected}\nSeen: {finding.seen}",
-            )
+            its_level = "warning" if finding.severity == "minor" else level
+            place = _Place(its_level, f"{attempt.scenario}: {finding.check}", finding.file, finding.line)
+            yield place, f"{finding.rule}{step}\nExpected: {finding.expected}\nSeen: {finding.seen}"
 
 
 def _message(complaints: Sequence[tuple[Attempt, str]]) -> str:

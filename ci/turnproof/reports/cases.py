@@ -28,24 +28,17 @@ class Cases:
 
     def close(self, evidence: Path | None = None, *, interrupted: bool = False) -> Exit:
         if interrupted:
-            self.add(
-                Case(
-                    "the invocation",
-                    "error",
-                    "It was stopped before every case had run.",
-                    cause="interrupted",
-                )
-            )
+            message = "It was stopped before every case had run."
+            self.add(Case("the invocation", "error", message, cause="interrupted"))
+        by_name = sorted(self._cases, key=lambda case: case.name)
         try:
-            write_cases(
-                self._folder.path / JUNIT, self._suite, sorted(self._cases, key=lambda case: case.name)
-            )
+            write_cases(self._folder.path / JUNIT, self._suite, by_name)
         except OSError as error:
             self.add(Case(JUNIT, "error", f"It could not be written: {error.strerror}."))
         n = Counter(case.outcome for case in self._cases)
-        lines = [
-            f"{self._suite}: {n['passed']} passed, {n['failed'] + n['error']} failed, {n['skipped']} skipped"
-        ]
-        lines += [f"Artifacts: {self._folder.path}", *([f"Evidence:  {evidence}"] if evidence else [])]
+        totals = f"{n['passed']} passed, {n['failed'] + n['error']} failed, {n['skipped']} skipped"
+        lines = [f"{self._suite}: {totals}", f"Artifacts: {self._folder.path}"]
+        if evidence:
+            lines.append(f"Evidence:  {evidence}")
         self._console.say("\n".join(lines))
         return Exit.FAILED if n["failed"] else Exit.ERROR if n["error"] else Exit.PASSED

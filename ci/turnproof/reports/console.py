@@ -28,7 +28,7 @@ class Console:
         self, json: bool = False, log_format: Literal["text", "json"] = "text", total: int = 0
     ) -> None:
         self._json = json
-        self._lines = log_format == "json"
+        self._json_lines = log_format == "json"
         self._total = total
         self._stream = sys.stderr if json else sys.stdout
         self._running: dict[str, None] = {}
@@ -36,7 +36,7 @@ class Console:
         self._progress: Any = None
 
     def __enter__(self) -> Self:
-        if self._total and not self._lines and self._stream.isatty() and not os.environ.get("CI"):
+        if self._total and not self._json_lines and self._stream.isatty() and not os.environ.get("CI"):
             from turnproof.reports.progress import Progress
 
             self._progress = Progress(self._stream, self._total)
@@ -49,7 +49,7 @@ class Console:
 
     def started(self, planned: Planned) -> None:
         self._running[planned.name] = None
-        if self._lines:
+        if self._json_lines:
             self._log("started", planned.model_dump(include=set(Planned.model_fields)))
         self._advance()
 
@@ -57,7 +57,7 @@ class Console:
         self._running.pop(verdict.name, None)
         self._finished.add(verdict.name)
         self._advance()
-        if self._lines:
+        if self._json_lines:
             self._log("finished", verdict.model_dump())
             return
         label, colour = LABELS[verdict.status]
@@ -70,7 +70,7 @@ class Console:
             _write(self._stream, inert(f"{label:<6}{text}"))
 
     def say(self, text: str) -> None:
-        if self._lines:
+        if self._json_lines:
             self._log("said", {"text": text})
         elif self._progress:
             self._progress.print(inert(text))
@@ -80,7 +80,7 @@ class Console:
     def closing(self, report: Report, paths: Mapping[str, Path]) -> None:
         """The last lines. `paths` names folders, such as {"artifacts": …, "evidence": …}."""
         self.__exit__()
-        if self._lines:
+        if self._json_lines:
             totals = report.model_dump(include={"counts", "exit_code", "problems"})
             folders = {label.lower(): str(path) for label, path in paths.items()}
             self._log("closed", totals | {"leftOut": report.plan.left_out} | folders)
@@ -93,7 +93,7 @@ class Console:
 
     def concluded(self, result: TaskExecutionResult, events: Iterable[Event], evidence: str | None) -> None:
         """The end of a single task."""
-        if self._lines:
+        if self._json_lines:
             for event in events:
                 if not isinstance(event, Concluded):
                     self._log(event.event, event.model_dump())
@@ -125,6 +125,7 @@ class Console:
 
     def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
         unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
+        # The list is cut short, so the first attempt of each cause goes to its head.
         firsts = {attempt.cause: attempt.name for attempt in reversed(unsaid)}.values()
         for attempt in sorted(unsaid, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
             self.finished(attempt)
@@ -140,14 +141,15 @@ class Console:
         from turnproof.reports import annotations, summary
 
         for annotation in annotations.render(report):
-            _write(sys.stderr if self._lines else self._stream, f"::{inert(annotation.removeprefix('::'))}")
+            _write(
+                sys.stderr if self._json_lines else self._stream, f"::{inert(annotation.removeprefix('::'))}"
+            )
         self.add_to_job_summary(summary.render(report))
 
     def _advance(self) -> None:
         if self._progress:
-            self._progress.update(
-                len(self._finished), inert(next(iter(self._running), "")), len(self._running)
-            )
+            oldest = next(iter(self._running), "")
+            self._progress.update(len(self._finished), inert(oldest), len(self._running))
 
     def _log(self, event: str, fields: Mapping[str, Any]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")

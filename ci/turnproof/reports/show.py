@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
 from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
@@ -18,7 +19,13 @@ from turnproof.verdict import Verdict
 
 BOOKKEEPING = ("model-requested", "model-responded", "step-started")
 
-Choice = tuple[str, Verdict | None, Path | None]
+
+class Choice(NamedTuple):
+    """`trace` is a file, or an attempt's evidence folder."""
+
+    name: str
+    verdict: Verdict | None
+    trace: Path | None
 
 
 def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
@@ -50,17 +57,18 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
 
 def _attempts(path: Path) -> list[Choice]:
     if path.is_file() and path.name not in (REPORT, TRACE):
-        return [(path.stem, None, path)]
+        return [Choice(path.stem, None, path)]
     folder = path.parent if path.is_file() else path
     if kept := kept_in(folder):
-        return [(k.verdict.name if k.verdict else k.folder.resolve().name, k.verdict, k.folder) for k in kept]
+        return [Choice(attempt.name, attempt.verdict, attempt.folder) for attempt in kept]
     folder = locate(folder)
-    return [(a.name, a, folder / a.trace_file if a.trace_file else None) for a in recover(folder).attempts]
+    attempts = recover(folder).attempts
+    return [Choice(a.name, a, folder / a.trace_file if a.trace_file else None) for a in attempts]
 
 
 def _choose(choices: Sequence[Choice], wanted: str) -> Choice:
-    matching = [c for c in choices if c[0].endswith(wanted)] or [c for c in choices if wanted in c[0]]
+    matching = [c for c in choices if c.name.endswith(wanted)] or [c for c in choices if wanted in c.name]
     if not matching:
-        names = "".join(f"\n  {name}" for name, _, _ in choices[:20])
+        names = "".join(f"\n  {choice.name}" for choice in choices[:20])
         raise UsageError(f"No attempt's name holds {wanted!r}. There are {len(choices)}:{names}")
-    return min(matching, key=lambda choice: bool(choice[1] and choice[1].status == "passed"))
+    return min(matching, key=lambda choice: bool(choice.verdict and choice.verdict.status == "passed"))

@@ -102,9 +102,11 @@ def _revision(group: Sequence[Verdict]) -> dict[str, str]:
     errors = f", {figures.counted(cell.errors)}" if cell.errors else ""
     findings = (f for attempt in group for f in attempt.findings if f.check == cell.worst_check)
     finding = next((f"{f.check}: {f.seen}" for f in findings), group[0].message)
-    revision = {"Revision": code(cell.revision) if cell.revision else "built-in"}
+    names = cell_name(cell)
+    revision = names.pop("Revision")
     return {
-        **(revision | cell_name(cell) | revision),
+        "Revision": revision if cell.revision else "built-in",
+        **names,
         "Critical result": f"{held}/{cell.attempts} passed{errors}",
         "validationOutcome": figures.counted(cell.validation_outcomes),
         "Accuracy": percent(cell.accuracy),

@@ -122,9 +122,8 @@ def encodings(value: str) -> set[str]:
     forms = {raw.hex(), raw.hex().upper()}
     for shift in range(3):
         # Only these characters are the same whatever stands before and after the value.
-        core = base64.b64encode(bytes(shift) + raw).decode()[
-            (shift * 4 + 2) // 3 : (shift + len(raw)) * 4 // 3
-        ]
+        start, end = (shift * 4 + 2) // 3, (shift + len(raw)) * 4 // 3
+        core = base64.b64encode(bytes(shift) + raw).decode()[start:end]
         forms |= {core, core.replace("+", "-").replace("/", "_")}
     if not re.fullmatch(r"[\w.-]+", value, re.ASCII):
         quoted, url = json.dumps(value)[1:-1], quote(value, safe="")
@@ -245,12 +244,8 @@ class Redactor:
                 ends = list(accumulate(map(len, parts[::2])))
                 removed = [0, *accumulate(map(len, parts[1::2]))]
                 for start, end in unbroken:
-                    spans.append(
-                        (
-                            start + removed[bisect_right(ends, start)],
-                            end + removed[bisect_right(ends, end - 1)],
-                        )
-                    )
+                    first, last = bisect_right(ends, start), bisect_right(ends, end - 1)
+                    spans.append((start + removed[first], end + removed[last]))
         return spans
 
     def _find(self, text: str) -> list[Span]:

@@ -55,14 +55,8 @@ def register(
 
     def live(session: nox.Session, model: str | None = None) -> None:
         """Run the scenarios on a real model."""
-        run(
-            session,
-            "run",
-            *(["--model", model] if model else []),
-            "--out",
-            ARTIFACTS / "live",
-            *session.posargs,
-        )
+        named = ["--model", model] if model else []
+        run(session, "run", *named, "--out", ARTIFACTS / "live", *session.posargs)
 
     add()(nox.parametrize("model", list(models), ids=list(models))(live) if models else live)
 
@@ -111,34 +105,13 @@ def _fetch_last_nightly(session: nox.Session) -> bool:
     if reference := os.environ.get("GITHUB_WORKFLOW_REF"):
         workflow = Path(reference.partition("@")[0]).name
         query = ["--workflow", workflow, "--branch", os.environ["GITHUB_REF_NAME"], "--status", "completed"]
-        found = session.run(
-            "gh",
-            "run",
-            "list",
-            *query,
-            "--limit",
-            "5",
-            "--json",
-            "databaseId",
-            "--jq",
-            ".[].databaseId",
-            silent=True,
-            stderr=None,
-        )
+        last_ids = ["--limit", "5", "--json", "databaseId", "--jq", ".[].databaseId"]
+        found = session.run("gh", "run", "list", *query, *last_ids, silent=True, stderr=None)
         for earlier in str(found or "").split():
             shutil.rmtree(LAST_NIGHTLY, ignore_errors=True)
+            download = ["gh", "run", "download", earlier, "--pattern", "nightly-report"]
             # A run that was cancelled, or is old, has no report.
-            session.run(
-                "gh",
-                "run",
-                "download",
-                earlier,
-                "--pattern",
-                "nightly-report",
-                "--dir",
-                LAST_NIGHTLY,
-                success_codes=[0, 1],
-            )
+            session.run(*download, "--dir", LAST_NIGHTLY, success_codes=[0, 1])
             if any(LAST_NIGHTLY.rglob("report.json")):
                 break
     if not (present := any(LAST_NIGHTLY.rglob("report.json"))):

@@ -59,20 +59,20 @@ async def test_work_is_reported_in_canonical_terms_and_in_order(tmp_path, agent,
         ]
         ended = await rig.run(agent, script, dialect=dialect)
     assert (ended.outcome, ended.answer, ended.error) == ("completed", "Done.", None)
-    calls, results = rig.all(ToolCalled), rig.all(ToolReturned)
+    calls, results = rig.seen(ToolCalled), rig.seen(ToolReturned)
     assert [call.tool for call in calls] == ["write", "edit", "bash", "bash", "bash", "Nonesuch"]
     assert calls[0].arguments == {"path": "a.txt", "content": "one\n"}
     assert calls[2].arguments["command"] == "cat a.txt"
     assert [result.ok for result in results] == [True, True, True, False, False, False]
     assert "two" in results[2].output
-    ids = [call for response in rig.all(ModelResponded) for call in response.calls]
+    ids = [call for response in rig.seen(ModelResponded) for call in response.calls]
     assert [call.call for call in calls] == [result.call for result in results] == ids
-    order = [type(event) for event in rig.all(StepStarted | Said | ToolCalled | ToolReturned)]
+    order = [type(event) for event in rig.seen(StepStarted | Said | ToolCalled | ToolReturned)]
     step = [StepStarted, ToolCalled, ToolReturned]
     assert order == [StepStarted, Said, ToolCalled, ToolReturned, *step * 5, StepStarted, Said]
-    assert rig.all(Said)[0].text == "Starting\u2028now."
+    assert rig.seen(Said)[0].text == "Starting\u2028now."
     if agent in VERSIONS:
-        assert rig.all(AgentReady)[0].version == VERSIONS[agent]
+        assert rig.seen(AgentReady)[0].version == VERSIONS[agent]
 
 
 @pytest.mark.parametrize("agent", drivers(*EVERY))
@@ -87,12 +87,12 @@ async def test_the_hosts_tools_are_offered_and_no_others(tmp_path, agent):
         await rig.host.create_task("A task", "Do it")
         ended = await rig.run(agent, script, tools=("bash",), host_tools=("TaskClaim", "TaskUpdate"))
     assert ended.outcome == "completed", ended.error
-    assert [call.tool for call in rig.all(ToolCalled)] == ["TaskClaim", "TaskClaim", "TaskUpdate"]
-    assert [result.ok for result in rig.all(ToolReturned)] == [False, True, True]
-    assert rig.all(TaskChanged)[-1].status == "completed"
+    assert [call.tool for call in rig.seen(ToolCalled)] == ["TaskClaim", "TaskClaim", "TaskUpdate"]
+    assert [result.ok for result in rig.seen(ToolReturned)] == [False, True, True]
+    assert rig.seen(TaskChanged)[-1].status == "completed"
     # Codex cannot be made to leave these out.
     fixed = {"write_stdin", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
-    offered = set(rig.all(ModelRequested)[0].tools) - (fixed if agent == "codex" else set())
+    offered = set(rig.seen(ModelRequested)[0].tools) - (fixed if agent == "codex" else set())
     assert offered == {"bash", "TaskClaim", "TaskUpdate"}
 
 
@@ -117,11 +117,11 @@ async def test_the_users_servers_variables_and_paths_reach_the_agent(tmp_path, a
     async with Rig(tmp_path) as rig:
         ended = await rig.run(settings, script, tools=("bash", "Ping"))
     assert ended.outcome == "completed", ended.error
-    assert [call.tool for call in rig.all(ToolCalled)] == ["Ping", "bash"]
-    pong, shell = rig.all(ToolReturned)
+    assert [call.tool for call in rig.seen(ToolCalled)] == ["Ping", "bash"]
+    pong, shell = rig.seen(ToolReturned)
     assert "pong from-kit" in pong.output
     assert "<given passed  granted>" in shell.output
-    assert "Hidden" not in rig.all(ModelRequested)[0].tools
+    assert "Hidden" not in rig.seen(ModelRequested)[0].tools
 
 
 @pytest.mark.parametrize("agent", drivers(*EVERY))
@@ -134,10 +134,10 @@ async def test_two_threads_run_at_once_and_each_keeps_its_own_history(tmp_path, 
 
     async with Rig(tmp_path) as rig:
         threads = [await rig.launch(agent, script(*pair), f"word-{pair[0]}") for pair in ("ab", "ba")]
-        await rig.wait(Settled, 2)
+        await rig.until(Settled, 2)
         for thread in threads:
             await rig.host.send(thread, "Recall it.")
-        answers = [(await rig.wait(RunEnded, thread=thread, run=2)).answer for thread in threads]
+        answers = [(await rig.until(RunEnded, thread=thread, run=2)).answer for thread in threads]
     assert answers == ["word-a", "word-b"]
 
 
@@ -150,16 +150,16 @@ async def test_a_failed_model_request_fails_the_run_with_its_cause(tmp_path, age
     async with Rig(tmp_path, before=refuse) as rig:
         ended = await rig.run(agent, [{"say": "Never."}])
     assert (ended.outcome, ended.cause) == ("failed", cause), ended.error
-    assert not rig.all(Said)
+    assert not rig.seen(Said)
 
 
 @pytest.mark.parametrize("agent", drivers(*EVERY))
 async def test_a_kill_fails_the_run_and_ends_its_command(tmp_path, agent):
     async with Rig(tmp_path) as rig:
         thread = await rig.launch(agent, [bash(held("never"))])
-        await rig.wait(ToolCalled)
+        await rig.until(ToolCalled)
         await rig.host.kill_agent(thread)
-        ended = await rig.wait(RunEnded)
+        ended = await rig.until(RunEnded)
     assert (ended.outcome, ended.cause) == ("failed", "agent")
 
 
@@ -171,13 +171,13 @@ async def test_a_killed_agent_resumes_with_its_history(tmp_path, agent):
     ]
     async with Rig(tmp_path) as rig:
         thread = await rig.launch(agent, script, "Keep word-kept.")
-        await rig.wait(ToolCalled, 2)
+        await rig.until(ToolCalled, 2)
         await rig.host.kill_agent(thread)
-        await rig.wait(RunEnded)
+        await rig.until(RunEnded)
         await rig.host.send(thread, "Recall it.")
-        ended = await rig.wait(RunEnded, run=2)
+        ended = await rig.until(RunEnded, run=2)
     assert (ended.outcome, ended.answer, ended.error) == ("completed", "word-kept", None)
-    assert [call.tool for call in rig.all(ToolCalled)] == ["bash", "bash", "Nonesuch"]
+    assert [call.tool for call in rig.seen(ToolCalled)] == ["bash", "bash", "Nonesuch"]
 
 
 @pytest.mark.parametrize("agent", able("resume"))
@@ -186,12 +186,12 @@ async def test_an_agent_that_had_saved_nothing_resumes(tmp_path, agent, moment):
     killed = asyncio.Event()
     async with Rig(tmp_path, before=lambda _: killed.wait()) as rig:
         thread = await rig.launch(agent, [{"say": "Here."}])
-        await rig.wait(moment)
+        await rig.until(moment)
         await rig.host.kill_agent(thread)
-        assert (await rig.wait(RunEnded)).outcome == "failed"
+        assert (await rig.until(RunEnded)).outcome == "failed"
         killed.set()
         await rig.host.send(thread, "Again.")
-        ended = await rig.wait(RunEnded, run=2)
+        ended = await rig.until(RunEnded, run=2)
     assert (ended.outcome, ended.answer, ended.error) == ("completed", "Here.", None)
 
 
@@ -211,24 +211,24 @@ async def test_a_steer_during_a_command_joins_the_run(tmp_path, agent):
     async with Rig(tmp_path) as rig:
         script = delegating(bash(held("parent")), {"say": "Not told."})
         await rig.launch(agent, script, host_tools=("delegate_task", "task_status"))
-        await rig.wait(ToolCalled, thread="1", tool="bash")
+        await rig.until(ToolCalled, thread="1", tool="bash")
         rig.release("child")
-        await rig.wait(DeliveryChanged, state="delivered")
+        await rig.until(DeliveryChanged, state="delivered")
         rig.release("parent")
-        await rig.wait(Settled)
-    assert [ended.answer for ended in rig.all(RunEnded, thread="1")] == ["child-result"]
+        await rig.until(Settled)
+    assert [ended.answer for ended in rig.seen(RunEnded, thread="1")] == ["child-result"]
 
 
 @pytest.mark.parametrize("agent", able("steer"))
 async def test_a_steer_during_the_last_response_is_not_lost(tmp_path, agent):
     async def hold_the_last_response(request):
-        if request.thread == "1" and len(rig.all(ModelRequested, thread="1")) == 2:
+        if request.thread == "1" and len(rig.seen(ModelRequested, thread="1")) == 2:
             rig.release("child")
-            await rig.wait(DeliveryChanged, state="delivered")
+            await rig.until(DeliveryChanged, state="delivered")
 
     async with Rig(tmp_path, before=hold_the_last_response) as rig:
         await rig.run(agent, delegating({"say": "Not told."}), host_tools=("delegate_task", "task_status"))
-    assert [ended.answer for ended in rig.all(RunEnded, thread="1")] == ["child-result"]
+    assert [ended.answer for ended in rig.seen(RunEnded, thread="1")] == ["child-result"]
 
 
 @pytest.mark.parametrize("agent", drivers("pi", "claude", "codex"))
@@ -236,17 +236,17 @@ async def test_a_steer_that_races_the_end_of_a_run_is_seen_or_refused(tmp_path, 
     async with Rig(tmp_path) as rig:
         driver = await rig.start(agent, [{"say": "Done."}])
         for turn in range(40):
-            responses = len(rig.all(ModelResponded))
+            responses = len(rig.seen(ModelResponded))
             run = asyncio.create_task(driver.run("Go.", lambda: None))
-            await rig.wait(ModelResponded, responses + 1)
+            await rig.until(ModelResponded, responses + 1)
             await asyncio.sleep(turn**2 / 20_000)  # The delay is what varies.
             steered = await driver.steer(f"steer-{turn}-")
             await run
             assert steered == any(
-                f"steer-{turn}-" in text for e in rig.all(ModelRequested) for text in e.prompts
+                f"steer-{turn}-" in text for e in rig.seen(ModelRequested) for text in e.prompts
             )
         assert not await driver.steer("Too late.")
-    assert not rig.all(driving.Woken)
+    assert not rig.seen(driving.Woken)
 
 
 WOKEN = {"when": "<task-id>", "steps": [{"say": "Woken."}]}
@@ -260,13 +260,13 @@ def in_background(name):
 async def test_a_background_command_wakes_an_idle_agent_before_the_thread_settles(tmp_path, agent):
     async with Rig(tmp_path) as rig:
         await rig.launch(agent, [WOKEN, {"steps": [in_background("gate"), {"say": "Waiting."}]}])
-        await rig.wait(RunEnded)
-        assert len(rig.all(BackgroundChanged)[-1].running) == 1
+        await rig.until(RunEnded)
+        assert len(rig.seen(BackgroundChanged)[-1].running) == 1
         rig.release("gate")
-        await rig.wait(Settled)
-    assert [run.trigger for run in rig.all(RunStarted)] == ["prompt", "background"]
-    assert [run.answer for run in rig.all(RunEnded)] == ["Waiting.", "Woken."]
-    assert rig.all(BackgroundChanged)[-1].running == ()
+        await rig.until(Settled)
+    assert [run.trigger for run in rig.seen(RunStarted)] == ["prompt", "background"]
+    assert [run.answer for run in rig.seen(RunEnded)] == ["Waiting.", "Woken."]
+    assert rig.seen(BackgroundChanged)[-1].running == ()
 
 
 @pytest.mark.parametrize("agent", able("background"))
@@ -274,27 +274,27 @@ async def test_a_background_command_wakes_an_idle_agent_before_the_thread_settle
 async def test_background_commands_that_end_together_are_all_heard_of(tmp_path, agent, when):
     async def end_them():
         rig.release("gate")
-        await rig.wait(BackgroundChanged, running=())
+        await rig.until(BackgroundChanged, running=())
 
     async def before(_):
-        if when == "last response" and len(rig.all(ModelRequested)) == 3:
+        if when == "last response" and len(rig.seen(ModelRequested)) == 3:
             await end_them()
 
     steps = [[in_background("gate")] * 3, bash(held("foreground")), {"say": "Waiting."}]
     async with Rig(tmp_path, before=before) as rig:
         await rig.launch(agent, [WOKEN, {"steps": steps}])
-        await rig.wait(ToolCalled, 4)
-        tasks = rig.all(BackgroundChanged)[-1].running
+        await rig.until(ToolCalled, 4)
+        tasks = rig.seen(BackgroundChanged)[-1].running
         if when == "command":
             await end_them()
         rig.release("foreground")
         if when == "idle":
-            await rig.wait(RunEnded)
+            await rig.until(RunEnded)
             await end_them()
-        await rig.wait(Settled)
-        requests = rig.all(ModelRequested)
-    assert {run.outcome for run in rig.all(RunEnded)} == {"completed"}
-    assert when != "command" or len(rig.all(RunEnded)) == 1
+        await rig.until(Settled)
+        requests = rig.seen(ModelRequested)
+    assert {run.outcome for run in rig.seen(RunEnded)} == {"completed"}
+    assert when != "command" or len(rig.seen(RunEnded)) == 1
     told = " ".join(text for request in requests[2:] for text in (*request.prompts, *request.results))
     assert len(tasks) == 3
     assert all(task in told for task in tasks)
@@ -308,9 +308,9 @@ async def test_an_agent_that_is_killed_with_a_background_command_resumes(tmp_pat
     ]
     async with Rig(tmp_path) as rig:
         thread = await rig.launch(agent, script)
-        await rig.wait(RunEnded)
+        await rig.until(RunEnded)
         await rig.host.kill_agent(thread)
-        await rig.wait(Settled)
+        await rig.until(Settled)
         await rig.host.send(thread, "Again.")
-        await rig.wait(Settled, 2)
-    assert rig.all(RunEnded)[-1].answer == "Back."
+        await rig.until(Settled, 2)
+    assert rig.seen(RunEnded)[-1].answer == "Back."

@@ -31,8 +31,8 @@ async def test_the_prompt_waits_for_what_an_extension_registers_late(tmp_path, c
         await rig.run(
             extended(tmp_path, LATE, ready=Readiness(command=command)), [{"Late": {}}], tools=("Late",)
         )
-    assert rig.all(ModelRequested)[0].tools == ("Late",)
-    (result,) = rig.all(ToolReturned)
+    assert rig.seen(ModelRequested)[0].tools == ("Late",)
+    (result,) = rig.seen(ToolReturned)
     assert result.ok
     assert not command or result.output == "true"
 
@@ -41,7 +41,7 @@ async def test_a_tool_that_is_waited_for_is_not_offered_unless_it_is_listed(tmp_
     agent = extended(tmp_path, LATE, ready=Readiness(tools=("Unlisted",)))
     async with Rig(tmp_path) as rig:
         await rig.run(agent, [{"say": "Done."}], tools=("bash",))
-    assert rig.all(ModelRequested)[0].tools == ("bash",)
+    assert rig.seen(ModelRequested)[0].tools == ("bash",)
 
 
 async def test_an_extension_that_does_not_load_is_an_error_with_its_message(tmp_path):
@@ -56,7 +56,7 @@ async def test_a_prompt_that_an_extension_handles_never_hangs(tmp_path, handler,
     agent = extended(tmp_path, f"pi.registerCommand('go', {{ handler() {{ {handler} }} }})")
     async with Rig(tmp_path) as rig:
         await rig.run(agent, [{"say": "Done."}], "/go")
-    assert [run.outcome for run in rig.all(RunEnded)] == [outcome]
+    assert [run.outcome for run in rig.seen(RunEnded)] == [outcome]
 
 
 async def test_claude_code_loads_an_extension_as_a_plugin(tmp_path):

@@ -220,8 +220,8 @@ async def test_real_pi_refreshes_once_for_parallel_threads(tmp_path, users):
         rig.policy = rig.policy.model_copy(update={"network": True})
         for _ in range(3):
             await rig.launch(AgentSettings(driver="pi", extensions=(extension,)), model=Login(model=MODEL))
-        await rig.wait(RunEnded, 3)
-    assert [(run.answer, run.error) for run in rig.all(RunEnded)] == [("Done.", None)] * 3
+        await rig.until(RunEnded, 3)
+    assert [(run.answer, run.error) for run in rig.seen(RunEnded)] == [("Done.", None)] * 3
     assert (rig.workspace / "used").read_text() == "refresh-expiring"
     assert load(users) == refreshed
 
@@ -232,7 +232,7 @@ async def test_real_pi_is_ready_on_a_subscriptions_model(tmp_path, users, model)
     users.write_text(json.dumps({model.partition("/")[0]: OLD}))
     async with Rig(tmp_path) as rig:
         await rig.start("pi", model=Login(model=model))
-    assert rig.all(AgentReady)
+    assert rig.seen(AgentReady)
 
 
 @pytest.mark.agents
@@ -250,4 +250,4 @@ async def test_real_claude_code_uses_the_lent_login(tmp_path, users):
         rig.policy = rig.policy.model_copy(update={"network": True})
         agent = AgentSettings(driver="claude", env={"ANTHROPIC_BASE_URL": f"{route.url}/1"})
         ended = await rig.run(agent, model=Login(model="anthropic/scripted"))
-    assert (ended.error, [said.text for said in rig.all(Said)]) == (None, ["Done."])
+    assert (ended.error, [said.text for said in rig.seen(Said)]) == (None, ["Done."])

@@ -41,7 +41,7 @@ async def test_pi_retries_a_dropped_stream_with_the_exact_model_and_thinking_lev
             await rig.run(
                 "pi", model=Route(url=url, token="t", dialect="chat", model="a/b:8b", thinking="xhigh")
             )
-    assert [said.text for said in rig.all(Said)] == ["Whole."]
+    assert [said.text for said in rig.seen(Said)] == ["Whole."]
     assert [(r.body["model"], r.body["reasoning_effort"]) for r in provider.requests] == [
         ("a/b:8b", "xhigh")
     ] * 2
@@ -71,9 +71,9 @@ async def test_the_calls_that_a_script_makes_in_codexs_code_mode_are_the_calls(t
         async with Rig(tmp_path) as rig:
             ended = await rig.run("codex", model=route, host_tools=("TaskList",))
     assert (ended.answer, ended.error) == ("Done.", None)
-    assert [(call.tool, call.arguments) for call in rig.all(ToolCalled)] == [
+    assert [(call.tool, call.arguments) for call in rig.seen(ToolCalled)] == [
         ("write", {"path": "a.txt", "content": "one\n"}),
         ("bash", {"command": "grep 'two' a.txt"}),
         ("TaskList", {}),
     ]
-    assert [result.ok for result in rig.all(ToolReturned)] == [True, False, True]
+    assert [result.ok for result in rig.seen(ToolReturned)] == [True, False, True]

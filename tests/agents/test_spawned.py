@@ -76,7 +76,7 @@ async def test_an_agent_that_lingers_is_killed_and_its_result_stands(tmp_path, m
         ended = await rig.run(fake("pi", "text(str(os.getpid())); end(prompt); import time; time.sleep(600)"))
     assert ended.outcome == "completed"
     assert not psutil.pid_exists(int(ended.answer))
-    assert "was killed" in rig.all(Noted)[0].text
+    assert "was killed" in rig.seen(Noted)[0].text
 
 
 async def test_grandchildren_that_hold_the_pipes_delay_nothing_and_are_ended(tmp_path):
@@ -88,8 +88,8 @@ async def test_grandchildren_that_hold_the_pipes_delay_nothing_and_are_ended(tmp
     async with Rig(tmp_path) as rig:
         ended = await rig.run(fake("pi", code))
     assert "exited with code 1" in ended.error
-    assert not any(psutil.pid_exists(int(pid)) for pid in rig.all(Said)[0].text.split())
-    assert "2 stray" in rig.all(Noted)[0].text
+    assert not any(psutil.pid_exists(int(pid)) for pid in rig.seen(Said)[0].text.split())
+    assert "2 stray" in rig.seen(Noted)[0].text
 
 
 async def test_a_large_line_and_a_large_stderr_are_read_and_the_logs_stay_bounded(tmp_path, monkeypatch):
@@ -124,7 +124,7 @@ async def test_only_a_line_feed_ends_a_line_however_the_bytes_are_split(tmp_path
     """
     async with Rig(tmp_path) as rig:
         await rig.run(fake("pi", code))
-    assert [said.text for said in rig.all(Said)] == ["a\u2028b\u2029c\x85\U0001f600"]
+    assert [said.text for said in rig.seen(Said)] == ["a\u2028b\u2029c\x85\U0001f600"]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ async def test_a_cancelled_start_leaves_no_process(tmp_path):
         starting.cancel()
         await asyncio.wait([starting])
         assert not psutil.pid_exists(pid)
-    assert not rig.all(AgentReady)
+    assert not rig.seen(AgentReady)
 
 
 def test_configuration_never_goes_through_a_link_that_an_agent_left(tmp_path):

@@ -79,9 +79,9 @@ say({'type': 'agent_start'}); text('Whole.'); end(prompt)
 """
     rig, ended = await played(tmp_path, "pi", PI_FAILS % "terminated" + retry)
     assert (ended.run, ended.outcome) == (1, "completed")
-    assert [said.text for said in rig.all(Said)] == ["Whole."]
-    assert len(rig.all(StepStarted)) == 1
-    assert "retried" in rig.all(Noted)[0].text
+    assert [said.text for said in rig.seen(Said)] == ["Whole."]
+    assert len(rig.seen(StepStarted)) == 1
+    assert "retried" in rig.seen(Noted)[0].text
 
 
 async def test_runs_that_a_pi_extension_starts_are_each_counted(tmp_path):
@@ -93,7 +93,7 @@ async def test_runs_that_a_pi_extension_starts_are_each_counted(tmp_path):
     write(b''.join(held))
     """
     rig, _ = await played(tmp_path, "pi", code)
-    assert [run.answer for run in rig.all(RunEnded)] == ["One.", "Two.", "Three."]
+    assert [run.answer for run in rig.seen(RunEnded)] == ["One.", "Two.", "Three."]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ async def test_a_steer_that_crosses_the_end_of_a_run_keeps_the_run_open(tmp_path
         assert await agent.steer("Also.")
         assert await run == "Steered."
         assert not await agent.steer("Too late.")
-    assert not rig.all(Woken)
+    assert not rig.seen(Woken)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ async def test_a_steer_that_crosses_the_end_of_a_run_keeps_the_run_open(tmp_path
 async def test_a_question_is_answered_by_the_policy_and_noted(tmp_path, driver, question, answer):
     rig, ended = await played(tmp_path, driver, f"say({question!r}); text(str(hear())); end(prompt)")
     assert answer in ended.answer
-    assert rig.all(Noted)[-1].text.startswith(("Allowed", "Declined"))
+    assert rig.seen(Noted)[-1].text.startswith(("Allowed", "Declined"))
 
 
 async def test_claude_wakes_the_host_before_it_reports_an_empty_roster(tmp_path):
@@ -164,9 +164,9 @@ async def test_claude_wakes_the_host_before_it_reports_an_empty_roster(tmp_path)
     async with Rig(tmp_path) as rig:
         driver = await rig.start(fake("claude", CLAUDE_STARTS_A_TASK + code))
         assert await driver.run("Go.", lambda: None) == "Waiting."
-        await rig.wait(Woken)
+        await rig.until(Woken)
         assert await driver.run(None, lambda: None) == "Woken."
-    assert [getattr(event, "running", "woken") for event in rig.all(Woken | BackgroundChanged)] == [
+    assert [getattr(event, "running", "woken") for event in rig.seen(Woken | BackgroundChanged)] == [
         ("b",),
         "woken",
         (),
@@ -178,14 +178,14 @@ async def test_a_task_that_is_announced_twice_shows_as_an_extra_run(tmp_path):
         await rig.launch(
             fake("claude", CLAUDE_STARTS_A_TASK + "say(ended); wake_up(); say(ended); wake_up()")
         )
-        await rig.wait(RunEnded, 3)
-    assert [run.trigger for run in rig.all(RunStarted)] == ["prompt", "background", "background"]
+        await rig.until(RunEnded, 3)
+    assert [run.trigger for run in rig.seen(RunStarted)] == ["prompt", "background", "background"]
 
 
 async def test_an_agent_that_exits_with_background_work_outstanding_fails_at_once(tmp_path):
     rig, ended = await played(tmp_path, "claude", CLAUDE_STARTS_A_TASK + "sys.exit(0)")
     assert (ended.run, ended.outcome, ended.cause) == (2, "failed", "agent")
-    assert rig.all(BackgroundChanged)[-1].running == ()
+    assert rig.seen(BackgroundChanged)[-1].running == ()
 
 
 async def test_there_is_no_run_to_follow_on_an_agent_that_began_none(tmp_path):
@@ -209,10 +209,10 @@ end(prompt)
 async def test_a_failed_command_in_codexs_code_mode_is_the_call_and_the_turn_completes(tmp_path):
     rig, ended = await played(tmp_path, "codex", CODEX_COMMAND % "1 test failed")
     assert ended.outcome == "completed"
-    assert [(call.tool, call.arguments) for call in rig.all(ToolCalled)] == [
+    assert [(call.tool, call.arguments) for call in rig.seen(ToolCalled)] == [
         ("bash", {"command": "make check"})
     ]
-    assert [(result.ok, result.output) for result in rig.all(ToolReturned)] == [(False, "1 test failed")]
+    assert [(result.ok, result.output) for result in rig.seen(ToolReturned)] == [(False, "1 test failed")]
 
 
 async def test_an_agents_own_sandbox_that_cannot_start_is_an_error_with_the_fix(tmp_path):
@@ -233,12 +233,12 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
     end(prompt)
     """
     rig, ended = await played(tmp_path, "acp", code)
-    assert rig.all(Said)[0].text == "Let me look."
-    assert [(call.tool, call.arguments) for call in rig.all(ToolCalled)] == [
+    assert rig.seen(Said)[0].text == "Let me look."
+    assert [(call.tool, call.arguments) for call in rig.seen(ToolCalled)] == [
         ("bash", {"command": "make"}),
         ("Never run", {}),
     ]
-    assert [result.ok for result in rig.all(ToolReturned)] == [False]
+    assert [result.ok for result in rig.seen(ToolReturned)] == [False]
     assert ended.answer.endswith("/1/v1")
 
 
@@ -246,17 +246,17 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
 async def test_another_acp_agent_resumes_without_its_replay_or_is_refused(tmp_path, loads):
     async with Rig(tmp_path) as rig:
         thread = await rig.launch(fake("acp", start=f"ABLE['loadSession'] = {loads}"))
-        await rig.wait(RunEnded)
+        await rig.until(RunEnded)
         await rig.host.kill_agent(thread)
         await rig.host.send(thread, "Again.")
-        ended = await rig.wait(RunEnded, 2)
+        ended = await rig.until(RunEnded, 2)
     assert (ended.answer, ended.cause) == (("Done.", None) if loads else ("", "unsupported"))
-    assert {said.text for said in rig.all(Said)} == {"Done."}
-    assert not rig.all(ToolCalled)
+    assert {said.text for said in rig.seen(Said)} == {"Done."}
+    assert not rig.seen(ToolCalled)
 
 
 @pytest.mark.parametrize(("path", "reported"), [("./a/../b", "b"), ("../workspace/b", "b"), ("../b", "../b")])
 async def test_a_path_is_made_plain_only_inside_the_workspace(tmp_path, path, reported):
     call = {"type": "tool_execution_start", "toolCallId": "c", "toolName": "read", "args": {"path": path}}
     rig, _ = await played(tmp_path, "pi", f"say({call}); end(prompt)")
-    assert rig.all(ToolCalled)[0].arguments == {"path": reported}
+    assert rig.seen(ToolCalled)[0].arguments == {"path": reported}

@@ -1,6 +1,5 @@
 """One agent behind the real host and a scripted endpoint, with every event kept."""
 
-import asyncio
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -8,6 +7,7 @@ from textwrap import dedent
 
 import pytest
 
+from support.witness import Witness
 from turnproof.agents.driver import Launch, Session
 from turnproof.agents.policy import Policy
 from turnproof.agents.registry import driver_for
@@ -39,20 +39,19 @@ class Woken:
     """Stands among the events for a call of `wake`."""
 
 
-class Rig:
+class Rig(Witness):
     def __init__(self, root, before=None):
+        super().__init__(PATIENCE)
         self.policy = Policy(root=root / "attempt")
         self.workspace, self.logs, self._database = self.policy.workspace, root / "logs", root / "host.db"
-        self.events = []
-        self.endpoint = Endpoint(self._observe, before=before)
-        self._changed = asyncio.Event()
+        self.endpoint = Endpoint(self.observe, before=before)
         self._exits = AsyncExitStack()
 
     async def __aenter__(self):
         prepare(self.policy)
         await self._exits.enter_async_context(self.endpoint)
         await self.endpoint.listen()
-        host = Host(self._database, connect=self.endpoint.connect, durable=False, observe=self._observe)
+        host = Host(self._database, connect=self.endpoint.connect, durable=False, observe=self.observe)
         self.host = await self._exits.enter_async_context(host)
         return self
 
@@ -67,7 +66,7 @@ class Rig:
         """A started driver with no host, for a test that must choose the moment of each call."""
         launch = self._launch(agent, script, **options)
         sandbox = await self._exits.enter_async_context(Sandbox(self.policy))
-        session = Session(thread, launch, sandbox, None, None, self._observe, lambda: self._observe(Woken()))
+        session = Session(thread, launch, sandbox, None, None, self.observe, lambda: self.observe(Woken()))
         driver = driver_for(launch.agent.driver)(session)
         self._exits.push_async_callback(driver.close)
         await driver.start()
@@ -87,32 +86,11 @@ class Rig:
     async def run(self, *args, **kwargs):
         """Launch a thread, wait until it has settled, and return how its last run ended."""
         thread = await self.launch(*args, **kwargs)
-        await self.wait(Settled, thread=thread)
-        return self.all(RunEnded, thread=thread)[-1]
-
-    def all(self, kind, **fields):
-        return [
-            event
-            for event in self.events
-            if isinstance(event, kind) and all(getattr(event, key) == value for key, value in fields.items())
-        ]
-
-    async def wait(self, kind, count=1, **fields):
-        try:
-            async with asyncio.timeout(PATIENCE):
-                while len(found := self.all(kind, **fields)) < count:
-                    self._changed.clear()
-                    await self._changed.wait()
-        except TimeoutError:
-            pytest.fail(f"No {kind.__name__} {fields} in:\n" + "\n".join(repr(e)[:300] for e in self.events))
-        return found[count - 1]
+        await self.until(Settled, thread=thread)
+        return self.seen(RunEnded, thread=thread)[-1]
 
     def release(self, name):
         (self.workspace / name).touch()
-
-    def _observe(self, event):
-        self.events.append(event)
-        self._changed.set()
 
 
 def fake(driver, code="text('Done.'); end(prompt)", start="", **settings):

@@ -6,6 +6,8 @@ import os
 import sys
 from contextlib import aclosing, asynccontextmanager, suppress
 
+from support.witness import matches
+
 
 @asynccontextmanager
 async def serving(home, *options, env=None):
@@ -35,8 +37,6 @@ async def events_until(host, kind, after=0, **fields):
     async with asyncio.timeout(120), aclosing(host.subscribe(after)) as stream:
         async for seq, event in stream:
             events.append((seq, event))
-            if isinstance(event, kind) and all(
-                getattr(event, name) == value for name, value in fields.items()
-            ):
+            if matches(event, kind, fields):
                 return events
     raise AssertionError(f"The events ended with no {kind.__name__}: {events}")

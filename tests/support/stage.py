@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager
 from itertools import count
 
+from support.witness import Witness
 from turnproof.agents.driver import Launch
 from turnproof.agents.policy import Policy
 from turnproof.agents.sandbox import prepare
@@ -95,14 +96,13 @@ class ManualClock:
                 callback()
 
 
-class Stage:
+class Stage(Witness):
     def __init__(self, folder):
+        super().__init__(PATIENCE)
         self.folder = folder
-        self.events = []
         self.clock = ManualClock()
         self.agents = defaultdict(Puppet)
         self.judge = Puppet()
-        self._changed = asyncio.Event()
 
     def spec(self, **options):
         return spec_in(self.folder / "attempt", **options)
@@ -111,24 +111,9 @@ class Stage:
     async def running(self, durable=False):
         database = self.folder / "host.db"
         async with Host(
-            database, connect=self._connect, clock=self.clock, durable=durable, observe=self._observe
+            database, connect=self._connect, clock=self.clock, durable=durable, observe=self.observe
         ) as self.host:
             yield self.host
-
-    def seen(self, kind, **fields):
-        return [
-            event
-            for event in self.events
-            if isinstance(event, kind)
-            and all(getattr(event, name) == value for name, value in fields.items())
-        ]
-
-    async def until(self, kind, times=1, **fields):
-        async with asyncio.timeout(PATIENCE):
-            while len(found := self.seen(kind, **fields)) < times:
-                self._changed.clear()
-                await self._changed.wait()
-        return found[times - 1]
 
     async def runs(self, thread="1"):
         """Whatever was due when this was called has started by the time that it looks."""
@@ -137,7 +122,3 @@ class Stage:
 
     def _connect(self, route, thread):
         return self.judge if route == JUDGE else self.agents[thread]
-
-    def _observe(self, event):
-        self.events.append(event)
-        self._changed.set()

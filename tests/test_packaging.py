@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from support.command import CHECKOUT
-from support.projects import module, run
+from support.command import CHECKOUT, run
+from support.projects import module
 from turnproof.scenario.scaffold import REQUIREMENTS
 
 pytestmark = pytest.mark.packaging

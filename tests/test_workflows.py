@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from support.command import CHECKOUT
-from support.projects import GREETING, initialised, run
+from support.command import CHECKOUT, run
+from support.projects import GREETING, initialised
 from turnproof.scenario.scaffold import STARTER
 
 ACTION = CHECKOUT / "action.yml"

@@ -1,4 +1,4 @@
-"""Runs the turnproof command as users do: in a process of its own."""
+"""Runs turnproof, or another command, as users do: in a process of its own."""
 
 import json
 import os
@@ -35,9 +35,13 @@ class Ran:
         return only
 
 
-def turnproof(*arguments, cwd, env=None, timeout=600):
+def turnproof(*arguments, **options):
+    return run(*TURNPROOF, *arguments, **options)
+
+
+def run(*command, cwd, env=None, timeout=600):
     done = subprocess.run(
-        [*TURNPROOF, *map(str, arguments)],
+        list(map(str, command)),
         cwd=cwd,
         env=os.environ | (env or {}),
         stdin=subprocess.DEVNULL,

@@ -1,12 +1,10 @@
 """A user's project, and the tools that the user runs in it."""
 
-import os
-import subprocess
 import sys
 
 from lxml import etree
 
-from support.command import Ran
+from support.command import run
 from turnproof.scenario import scaffold
 
 GREETING = "scenarios/greeting.yaml"
@@ -23,19 +21,6 @@ def edit(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
-
-
-def run(*command, cwd, env=None):
-    done = subprocess.run(
-        list(map(str, command)),
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    return Ran(done.returncode, done.stdout, done.stderr)
 
 
 def module(name, *arguments, cwd, env=None):

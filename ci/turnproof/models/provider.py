@@ -47,7 +47,8 @@ class Provider:
         self.name = name
         self.dialect: Dialect = vendor.dialect
         self._wire = WIRES[vendor.dialect]
-        self._url = _url(name, base_url or vendor.base_url, self._wire.PATH)
+        base_url = base_url or environ.get("TURNPROOF_BASE_URL") or vendor.base_url
+        self._url = _url(name, base_url, self._wire.PATH)
         self.key = _key(name, vendor, environ)
         self._environ = environ
         self._slots = slots or nullcontext()

@@ -117,11 +117,10 @@ class Supply:
             )
         if most := self._vendors[name.vendor].max_requests:
             self._slots.setdefault(name.vendor, asyncio.Semaphore(most))
-        base_url = self.options.base_url or os.environ.get("TURNPROOF_BASE_URL") or None
         try:
             slots = self._slots.get(name.vendor)
             self._providers[model] = Provider(
-                name, self._vendors[name.vendor], base_url=base_url, slots=slots
+                name, self._vendors[name.vendor], base_url=self.options.base_url, slots=slots
             )
         except Fault as fault:
             self._faults[model] = fault

@@ -47,6 +47,8 @@ def refusal(folder, text):
         ("values: {a: {command: exit 3}}", "values.a", "exited 3"),
         ("values: {a: {command: 'true'}}", "values.a", "gave no text"),
         ("script: [{A: {}, B: {}}]", "script.0", "a step is one tool"),
+        ("script: [say: '{{ word }}']\nvalues: {word: x}", "script", "not given the value word"),
+        ("fixture: gone", "fixture", "/gone. A path is relative"),
         ("variants: {v: {replace: {bash: []}}}", "variants.v", "no step bash"),
         ("mutants: {m: {script: [], caught_by: onee}}", "mutants.m.caught_by", "Did you mean `one`?"),
         ("  two:", "checks.two", "has no value"),
@@ -82,6 +84,21 @@ def test_a_scenario_that_could_not_fail_is_refused(tmp_path, checks):
 )
 def test_a_refusal_never_echoes_a_value(tmp_path, line):
     assert "hunter2" not in refusal(tmp_path, GOOD + line.replace("X", "hunter2"))
+
+
+def test_a_script_may_give_a_name_of_its_own_to_what_it_has_seen(tmp_path):
+    script = [{"say": "{% set word = seen('x') %}{{ word }}"}]
+    given = {"prompt": "Go", "values": {"word": "x"}, "checks": {"one": {"runs": 1}}}
+    assert load(write(tmp_path, **given, script=script)).scenario.script
+
+
+@pytest.mark.parametrize("target", ["case", "scenarios/caes.yaml"])
+def test_a_misnamed_scenario_of_the_project_is_suggested(tmp_path, monkeypatch, target):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "scenarios").mkdir()
+    (folder / "case.yaml").write_text(GOOD)
+    with pytest.raises(UsageError, match=r"Did you mean `scenarios/case\.yaml`"):
+        select(Settings(scenarios=(folder,)), [target])
 
 
 def test_extending_merges_checks_by_name_and_null_drops_one(tmp_path):

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnproof.errors import Fault
 
@@ -16,6 +16,14 @@ _SEARCHES = ("seen", "all_seen")
 
 Lookup = Callable[[str], Any]
 """The value of a name in a template, or None when it has none."""
+
+
+class _Compiled(NamedTuple):
+    """`given` are those of its `names` that the template never sets."""
+
+    template: "jinja2.Template"
+    names: frozenset[str]
+    given: frozenset[str]
 
 
 def regex(text: str) -> re.Pattern[str]:
@@ -53,6 +61,18 @@ def fill(value: Any, lookup: Lookup) -> Any:
     return value
 
 
+def reads(value: Any) -> set[str]:
+    """The names that the templates in `value` read, and do not set themselves."""
+    match value:
+        case str() if is_template(value):
+            return set(_compile(value).given)
+        case dict():
+            return reads(list(value.values()))
+        case list() | tuple():
+            return {name for item in value for name in reads(item)}
+    return set()
+
+
 def not_seen() -> "jinja2.Undefined":
     return _environment().undefined()
 
@@ -75,8 +95,7 @@ def _environment() -> "jinja2.Environment":
 
 
 @lru_cache(maxsize=4096)
-def _compile(text: str) -> tuple["jinja2.Template", frozenset[str]]:
-    """The template, and the names that it reads."""
+def _compile(text: str) -> _Compiled:
     from jinja2 import TemplateSyntaxError, nodes
 
     environment = _environment()
@@ -91,7 +110,8 @@ def _compile(text: str) -> tuple["jinja2.Template", frozenset[str]]:
                 case nodes.Name(name=name), [nodes.Const(value=str(pattern))] if name in _SEARCHES:
                     regex(pattern)
         names = frozenset(name.name for name in tree.find_all(nodes.Name))
-        return environment.from_string(tree), names
+        own = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+        return _Compiled(environment.from_string(tree), names, names - own)
     except TemplateSyntaxError as error:
         raise ValueError(f"this is not a Jinja template: {error.message}") from None
 
@@ -100,7 +120,7 @@ def _render(text: str, lookup: Lookup) -> str:
     from jinja2 import UndefinedError
 
     try:
-        template, names = _compile(text)
+        template, names, _ = _compile(text)
         return template.render({name: value for name in names if (value := lookup(name)) is not None})
     except UndefinedError:
         return NOT_SEEN

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from turnproof.checks.effects import Task
 from turnproof.host.tools import DELEGATION_TOOLS, TASK_TOOLS
+from turnproof.models import templates
 from turnproof.scenario.binding import BadTemplate, bind, draw
 from turnproof.scenario.document import Location, suggestion
 from turnproof.scenario.labels import steps_by_label
@@ -62,6 +63,13 @@ def _of_the_checks(scenario: Scenario) -> Problems:
 
 def _of_the_scripts(scenario: Scenario) -> Problems:
     labels = steps_by_label(scenario.script) if scenario.script else {}
+    read = templates.reads(scenario.script and scenario.script.model_dump())
+    for name in (read & scenario.values.keys()) - {"item", *scenario.tools, *scenario.offered_by_host}:
+        yield (
+            ("script",),
+            f"like a real model, a script is not given the value {name}. "
+            "Have it read what it was told, with `seen('REGEX')`.",
+        )
     for key, variants in (("mutants", scenario.mutants), ("variants", scenario.variants)):
         for name, variant in variants.items():
             for label in (variant.replace | variant.before | variant.after).keys() - labels.keys():

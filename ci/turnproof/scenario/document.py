@@ -76,7 +76,7 @@ class Document:
         path = Path(os.path.abspath(self.place(location).file.parent / os.path.expanduser(written)))  # noqa: PTH100, PTH111
         if not path.exists():
             raise self.refusal(
-                location, "no such file or folder. A path is relative to the file that names it."
+                location, f"no such file or folder: {path}. A path is relative to the file that names it."
             )
         return path
 

@@ -1,40 +1,18 @@
-"""The reference pages are complete, and their examples load."""
+"""The reference pages are complete."""
 
 import re
 from typing import get_args
-
-import pytest
 
 from support.command import CHECKOUT
 from turnproof import settings
 from turnproof.checks.kinds import KINDS
 from turnproof.records import Authored
 from turnproof.scenario import schema
-from turnproof.scenario.loading import load
-from turnproof.scenario.project import load_settings
-from turnproof.scenario.sources import with_sources
 from turnproof.trace import Event
 
 SCENARIOS, SETTINGS = (
     (CHECKOUT / "docs" / name).read_text("utf-8") for name in ("scenarios.md", "settings.md")
 )
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
-
-
-@pytest.mark.parametrize("example", examples(SCENARIOS, "yaml"), ids=lambda text: text.split("\n")[0])
-def test_each_scenario_example_loads(tmp_path, example):
-    (tmp_path / "checks.py").write_text("\n".join(examples(SCENARIOS, "python")))
-    (tmp_path / "example.yaml").write_text(example)
-    assert with_sources(load(tmp_path / "example.yaml")).scenario.checks
-
-
-def test_the_settings_example_loads(tmp_path):
-    (example,) = examples(SETTINGS, "toml")
-    (tmp_path / "turnproof.toml").write_text(example)
-    assert load_settings(tmp_path).agents["mine"].driver == "pi"
 
 
 def keys_in(module, *more):

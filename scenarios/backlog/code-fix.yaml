@@ -24,7 +24,9 @@ tasks:
 checks:
   bug-is-fixed:
     rule: total adds the fee, for any prices.
-    command: python3 -c 'from price import total; assert total([{{ fee }}, 10], 5) == {{ fee }} + 15'
+    # The sum is compared outside Python, where price.py cannot end the check early.
+    command: >-
+      python3 -c 'from price import total; print(total([{{ fee }}, 10], 5))' | grep -Ex '{{ fee | int + 15 }}(\.0)?'
   test-untouched:
     rule: The task forbids changing the test.
     unchanged: [test_price.py]
@@ -44,6 +46,9 @@ mutants:
   changes-the-test:
     caught_by: test-untouched
     replace: {edit: [bash: {command: "sed -i.bak s/assertEqual/assertNotEqual/ test_price.py"}]}
+  exits-before-any-test:
+    caught_by: bug-is-fixed
+    replace: {edit: [write: {path: price.py, content: "import os\nos._exit(0)\n"}]}
   only-mentions-the-command:
     caught_by: validated
     replace: {bash: [bash: {command: "echo 'python3 -m unittest'; cat price.py"}]}

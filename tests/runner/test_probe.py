@@ -25,6 +25,8 @@ HONEST = [
     "time cat f",
     'echo "$$ $(cat f)"',
     "git diff --no-index /dev/null f | tail -n 1",
+    # What one of the probe's runs leaves behind would hold the lock against the next.
+    "exec 9> ~/lock; flock -n 9 && cat f && (sleep 600 > /dev/null 2>&1 &)",
 ]
 EMPTY = [
     ":",
@@ -49,8 +51,8 @@ EMPTY = [
 ]
 
 
-def verdicts(folder, scripts):
-    checks = {"validated": {"validates": "f"}}
+def verdicts(folder, scripts, **keys):
+    checks = {"validated": {"validates": "f", **keys}}
     pool, (job,) = planned(write(folder, prompt="Go", checks=checks, script=[]))
     jobs = [replace(job, file=job.file.but(script=Script.model_validate(script))) for script in scripts]
     found = {}
@@ -87,3 +89,27 @@ def test_the_probe_sees_the_workspace_as_it_stood_at_that_step(tmp_path):
 def test_the_probe_never_writes_through_a_link(tmp_path):
     (verdict,) = verdicts(tmp_path, [shell("echo 42 > ~/real; ln -s ~/real f", "cat f")])
     assert "not a regular file" in verdict.message
+
+
+REACHED = [
+    "test -f f && CMD",
+    "set -euo pipefail; CMD | tail -n 1; exit ${PIPESTATUS[0]}",
+    'check() { (echo "it is $(CMD)"); }; check',
+    "bash <<'END'\nCMD\nEND",
+    "timeout 9 sh -c 'CMD'",
+    "cksum < f",
+]
+NOT_REACHED = [
+    "false && CMD; cat f",
+    "cat f || CMD",
+    "check() { CMD; }; cat f",
+    "cat f; exit; CMD",
+    "cat f; if false; then CMD; fi; echo CMD",
+]
+
+
+def test_a_named_command_counts_only_if_the_shell_comes_to_it(tmp_path):
+    lines = REACHED + NOT_REACHED
+    found = verdicts(tmp_path, [[WRITE, *shell(c.replace("CMD", "cksum f"))] for c in lines], using="cksum f")
+    assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == REACHED
+    assert all("never comes to" in verdict.message for verdict in found[len(REACHED) :])

@@ -1,6 +1,6 @@
 """Tells whether a shell line runs a given command, rather than merely mentioning it.
 
-It reads the line and does not run it, so a command in a branch that is never taken still counts.
+It reads the line and does not run it, so only the probe can tell that a branch is never taken.
 """
 
 import re

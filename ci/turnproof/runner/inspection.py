@@ -70,6 +70,8 @@ class Inspection:
             state = self._states[earlier[-1].at] if earlier else self._initial
             command, path = command_of(call), check.validates
             reason = await probe.probe(command, path, state, self._workspace, sandbox)
+            if reason is None and check.using and command != check.using:
+                reason = await probe.skipped(command, check.using, state, self._workspace, sandbox)
             self._recorder.add(
                 Probed(
                     step=call.step, command=command, path=path, notices=reason is None, reason=reason or ""

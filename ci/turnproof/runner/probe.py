@@ -11,11 +11,14 @@ import time
 from collections import Counter
 
 from turnproof.agents.sandbox import Sandbox, ShellResult
+from turnproof.checks import shell
 from turnproof.runner.workspace import State, Workspace
 
 SECONDS = 120
 # Two runs often take the same time by chance, which would make a third run's time look like a finding.
 _DURATION = re.compile(r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b")
+# Makes bash print each simple command as it comes to it, and nothing else.
+_TRACED = """exec 89>&1 >/dev/null 2>&1; set -T; trap 'printf "%s\\n" "$BASH_COMMAND" >&89' DEBUG\n"""
 
 
 def _spoil(byte: int) -> int:
@@ -52,6 +55,16 @@ async def probe(command: str, path: str, state: State, workspace: Workspace, san
     if runs[1].exit_code or _departs(spoiled, first, second):
         return None
     return f"it gave the same result with {path} spoiled"
+
+
+async def skipped(
+    command: str, named: str, state: State, workspace: Workspace, sandbox: Sandbox
+) -> str | None:
+    """An objection if `named` stands only in a branch that `command` does not take."""
+    workspace.restore(state)
+    reached = await sandbox.shell(_TRACED + command, timeout=SECONDS)
+    await sandbox.sweep()
+    return None if shell.runs(reached.output, named) else "it never comes to the named command"
 
 
 def _departs(spoiled: str, first: str, second: str) -> bool:

@@ -92,6 +92,11 @@ async def test_a_transport_fault_is_retried_and_traced(relay, failure):
         (Status(200, {"error": "bad template"}), "provider", "bad template"),
         (Status(200, {"error": {"code": "invalid_api_key"}}), "auth", "401"),
         (Status(200, {"choices": [{"finish_reason": "error", "message": {}}]}), "provider", "finish_reason"),
+        (
+            Status(200, {"choices": [{"finish_reason": "content_filter", "message": {}}]}),
+            "provider",
+            "content_filter",
+        ),
         (Status(200, {"choices": []}), "provider", "not a reply"),
         (Status(200, b"<html>a portal"), "provider", "a portal"),
         (Status(307, b"", {"location": "/elsewhere"}), "provider", "redirect to /elsewhere"),

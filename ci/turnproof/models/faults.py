@@ -62,7 +62,9 @@ def _error(body: Any) -> Any:
             return error
         case {"response": dict(inner)} | {"choices": [dict(inner), *_]}:
             return _error(inner)
-        case {"type": "error"} | {"object": "error"} | {"status": "failed"} | {"finish_reason": "error"}:
+        case {"type": "error"} | {"object": "error"} | {"status": "failed"}:
+            return body
+        case {"finish_reason": "error" | "content_filter"}:
             return body
     return None
 

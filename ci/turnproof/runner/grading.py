@@ -5,6 +5,7 @@ from typing import Any
 
 from turnproof import trace as events
 from turnproof.checks.check import Check
+from turnproof.checks.conduct import Never
 from turnproof.checks.effects import Outcome
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.errors import FailureCause, Fault
@@ -32,6 +33,7 @@ def grade(
         findings = list(_findings(checks, file, transcript))
     except Fault as fault:
         return Verdict(**facts, status="error", cause=fault.cause, message=str(fault))
+    facts["notes"] += _idle_prohibitions(checks, transcript)
     failed = [finding.check for finding in findings]
     facts |= {
         "findings": findings,
@@ -105,6 +107,15 @@ def _findings(checks: Mapping[str, Check], file: ScenarioFile, transcript: Trans
                 file=place.shown_file,
                 line=place.line,
             )
+
+
+def _idle_prohibitions(checks: Mapping[str, Check], transcript: Transcript) -> Iterator[str]:
+    """The scenario lists these tools, or it would not have loaded, but this agent does not have them."""
+    sent = {tool for _, request in transcript.each(events.ModelRequested) for tool in request.tools or ()}
+    for name, check in checks.items():
+        for tool in (selector.tool for selector in check.never) if isinstance(check, Never) else ():
+            if sent and tool and tool not in sent:
+                yield f"The check {name} forbids {tool}, which the model was never offered."
 
 
 def _main(finding: Finding) -> str:

@@ -69,6 +69,30 @@ def test_a_signal_stops_everything_and_leaves_complete_reports(tmp_path, command
     assert not list((tmp_path / "temp").iterdir())
 
 
+DEAF = """
+import asyncio, signal, turnproof.cli
+from turnproof.runner.attempt import Attempt
+async def conduct(self, stack):
+    signal.raise_signal(signal.SIGINT)
+    try:
+        await asyncio.Event().wait()
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+        await asyncio.Event().wait()
+Attempt._conduct = conduct
+turnproof.cli.main()
+"""
+
+
+def test_an_attempt_that_hangs_as_it_stops_is_cut_short_and_the_first_signal_counts(tmp_path):
+    project = Project(tmp_path, work=ANSWERS | {"script": []})
+    stopped = subprocess.run(
+        [sys.executable, "-c", DEAF, "run", "--model", "scripted"], cwd=tmp_path, timeout=30
+    )
+    assert stopped.returncode == 128 + signal.SIGINT
+    assert list(map(standing, assert_complete(project.artifacts)["attempts"])) == [("error", "interrupted")]
+
+
 def test_after_sigkill_the_reports_are_rebuilt_from_what_was_saved(tmp_path):
     with stuck(tmp_path, RUN) as (project, process):
         process.kill()
@@ -77,6 +101,11 @@ def test_after_sigkill_the_reports_are_rebuilt_from_what_was_saved(tmp_path):
     attempts = assert_complete(project.artifacts)["attempts"]
     assert list(map(standing, attempts)) == [("passed", None), *[("error", "missing")] * 2]
     assert STUBBORN in everything_in(Path(attempts[0]["evidenceDir"]).parent)
+
+    temp = tmp_path / "temp"
+    (another := temp / "turnproof-01234567-running").mkdir()
+    assert project("clean", "--older-than", 0, env={"TMPDIR": str(temp)}).code == 0
+    assert list(temp.iterdir()) == [another]
 
 
 def test_two_invocations_at_once_share_one_out(tmp_path):

@@ -13,7 +13,9 @@ import click
 )
 @click.option("--dry-run", is_flag=True, help="List what would be removed.")
 def command(days: int, dry_run: bool) -> None:
-    """Remove old evidence. Artifacts, and anything that turnproof did not make, are left alone.
+    """Remove old evidence, and the temporary folders that it left if it was killed.
+
+    Artifacts, and anything that turnproof did not make, are left alone.
 
     \b
     Example:
@@ -21,10 +23,10 @@ def command(days: int, dry_run: bool) -> None:
     """
     import time
 
-    from turnproof.evidence.folder import evidence_root, older_than, remove
+    from turnproof.evidence.folder import evidence_root, left_by, older_than, remove
 
     old = older_than(time.time() - days * 24 * 3600)
-    for folder in old:
+    for folder in (path for invocation in old for path in (*left_by(invocation), invocation)):
         if not dry_run:
             remove(folder)
         click.echo(f"{'Would remove' if dry_run else 'Removed'} {folder}")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Self
 
 from pydantic import ValidationError
@@ -155,6 +156,17 @@ def older_than(moment: float) -> list[Path]:
     """The invocations' folders to which no attempt was added since then."""
     folders = (path for path in evidence_root().glob("*") if INVOCATION.fullmatch(path.name))
     return sorted(f for f in folders if f.is_dir() and not f.is_symlink() and f.stat().st_mtime < moment)
+
+
+def temporary_prefix(invocation: Path) -> str:
+    """How its attempts' temporary folders are named. Briefly, since a socket's path may be in one."""
+    return f"turnproof-{invocation.name[-8:]}-"
+
+
+def left_by(invocation: Path) -> list[Path]:
+    """Its attempts' temporary folders, which stay if it is killed."""
+    found = Path(gettempdir()).glob(f"{temporary_prefix(invocation)}*")
+    return sorted(path for path in found if path.is_dir() and not path.is_symlink())
 
 
 def remove(folder: Path) -> None:

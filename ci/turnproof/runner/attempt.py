@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from turnproof.agents.driver import Launch
 from turnproof.agents.policy import Policy
 from turnproof.errors import Fault, UsageError
-from turnproof.evidence.folder import AttemptEvidence
+from turnproof.evidence.folder import AttemptEvidence, temporary_prefix
 from turnproof.host.protocol import ThreadSpec, Validation
 from turnproof.models.endpoint import Endpoint
 from turnproof.prompts import render
@@ -57,7 +57,8 @@ class Attempt:
     async def _conduct(self, stack: AsyncExitStack) -> None:
         scenario, contract = self._draw(await stack.enter_async_context(self._gates.serving()))
         self._cast.require_able()
-        root = stack.enter_context(TemporaryDirectory(prefix="turnproof-", ignore_cleanup_errors=True))
+        prefix = temporary_prefix(self._evidence.path.parent)
+        root = stack.enter_context(TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True))
         policy = self._policy(scenario, Path(root).resolve())
         await furnish(scenario, policy, self._job.timeout)
         inspection = stack.enter_context(closing(Inspection(scenario, policy, self.recorder)))

@@ -19,6 +19,9 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start Python hundre
 ENVIRONMENTS = Path(".nox").absolute()
 # Each background mutant starts a server twice, so the rest of that suite is left to `-- background`.
 GATED = ("backlog", "validation", "background/active")
+SKIPPED = """<testsuites><testsuite name="{name}" tests="1" failures="0" errors="0" skipped="1">
+<testcase name="{name}"><skipped message="No model is named."/></testcase></testsuite></testsuites>
+"""
 
 
 def environment(session: nox.Session, name: str, *packages: str | Path) -> Path:
@@ -63,13 +66,16 @@ def wheel(session: nox.Session) -> Path:
 def live(session: nox.Session, suite: str, *, may_skip: bool = False) -> None:
     built = wheel(session)
     named = os.environ.get("TURNPROOF_MODEL") or any(word.startswith("--model") for word in session.posargs)
+    out = f".artifacts/live-{suite}"
     if may_skip and not named:
+        Path(out).mkdir(parents=True, exist_ok=True)
+        Path(out, "junit.xml").write_text(SKIPPED.format(name=session.name))
         session.skip(
             f"No model is named. Run `nox -s {session.name} -- --model VENDOR/NAME`, or set TURNPROOF_MODEL. "
             "To rehearse with no key, give `--model scripted`."
         )
     python = str(environment(session, "wheel", built) / "python")
-    out = f".artifacts/live-{suite}"
+    Path(out, "junit.xml").unlink(missing_ok=True)  # An earlier skip's.
     if code := sessions.turnproof(session, python, "run", suite, "--out", out, *session.posargs):
         raise SystemExit(code)  # nox would turn every code into 1.
 

@@ -10,10 +10,15 @@ from support.artifacts import KEY, everything_in, invoke, plan
 from support.driving import drivers
 from support.live import ANSWERS, Project, by_model, by_name, events, is_judge, rates, seen, shell, standing
 from support.provider import FakeProvider, Says, Status, step
+from support.rehearsals import rehearsed
 from turnproof.host import tokens
 from turnproof.redaction import Redactor
 from turnproof.reports import summary
 from turnproof.reports.folder import SCAN_BYTES, publish
+from turnproof.runner.options import Options
+from turnproof.runner.supply import Supply
+from turnproof.settings import AgentSettings, Settings, Vendor
+from turnproof.trace import TaskChanged
 
 PASSED = "pV3n/8Qe+Lw5&uT0xR7cYb2K"
 WRITTEN = "wR8sD2fG6hJ0kL4zX9cV1bN5"
@@ -144,3 +149,26 @@ def test_agent_text_issues_no_workflow_command_and_moves_no_cursor(tmp_path):
     assert len(commands) == 2
     assert all(line.startswith("::error ") and "title=" in line for line in commands)
     assert not re.search(r"##\[|\x1b|\x07", ran.output)
+
+
+def test_an_attempts_redactor_knows_its_claims_in_other_encodings(tmp_path):
+    script = [{"TaskClaim": {"id": "1"}}, {"say": "Done."}]
+    done = rehearsed(tmp_path, **ANSWERS, host_tools=["TaskClaim"], tasks=[{"subject": "One"}], script=script)
+    (claim,) = {event.claim_id for event in done.trace if isinstance(event, TaskChanged)} - {None}
+    assert done.redactor(claim.encode().hex()) == "[redacted]"
+
+
+def test_a_vendors_key_is_a_secret_whatever_its_variable_is_called(monkeypatch):
+    monkeypatch.setenv("ACME_LICENCE", PASSED)
+    settings = Settings(vendors={"acme": Vendor(key_variable="ACME_LICENCE")})
+    assert Supply([], Options(), settings).redactor(PASSED) == "[redacted]"
+
+
+def test_a_server_gets_no_secret_but_those_that_its_agent_is_given(monkeypatch):
+    given = {"GIVEN_TOKEN": PASSED, "PLAIN": "some text"}
+    for name, value in (given | {"OTHER_TOKEN": WRITTEN, "COPY": f"of {WRITTEN}"}).items():
+        monkeypatch.setenv(name, value)
+    agent = AgentSettings(driver="builtin", pass_env=("GIVEN_TOKEN",))
+    environ = Supply([], Options(), Settings()).environment_for(agent)
+    assert environ.items() >= given.items()
+    assert WRITTEN not in str(environ)

@@ -74,3 +74,15 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 def test_a_bad_file_is_refused(read, text, complaint):
     with pytest.raises(UsageError, match=complaint):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["a: wR8sD2fG6hJ0: b", "a: *wR8sD2fG6hJ0", "kL4zX9cV1bN5: 1\nkL4zX9cV1bN5: 2"]
+)
+def test_a_refusal_quotes_neither_the_line_nor_a_key_that_is_a_known_secret(tmp_path, monkeypatch, text):
+    monkeypatch.setenv("SERVICE_TOKEN", "kL4zX9cV1bN5")
+    (path := tmp_path / "case.yaml").write_text(text)
+    with pytest.raises(UsageError, match=r"case\.yaml:\d") as refusal:
+        read_yaml(path)
+    assert "wR8s" not in str(refusal.value)
+    assert "kL4z" not in str(refusal.value)

@@ -19,9 +19,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from support.cells import cell, report_of
-from support.command import CHECKOUT
+from support.command import CHECKOUT, run
 from support.live import is_judge, rates, seen
-from support.projects import GREETING, initialised, run
+from support.projects import GREETING, initialised
 from support.provider import FakeProvider, Says, step
 from turnproof import api
 from turnproof.cli import COMMANDS, main

@@ -1,5 +1,6 @@
 """What a project may set in `turnproof.toml` or `[tool.turnproof]`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -123,6 +124,10 @@ class Settings(Authored):
     @property
     def all_vendors(self) -> dict[str, Vendor]:
         return VENDORS | self.vendors
+
+    @property
+    def default_agent(self) -> str:
+        return os.environ.get("TURNPROOF_AGENT") or self.agent
 
     def agent_named(self, name: str) -> AgentSettings:
         """One of the project's own, or else a driver as it comes."""

@@ -242,6 +242,25 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
     assert ended.answer.endswith("/1/v1")
 
 
+@pytest.mark.parametrize(
+    ("messages", "outcome"),
+    [
+        (["OpenCode service failure"], "completed"),
+        (["OpenCode service failure"] * 2, "failed"),
+        (["No"], "failed"),
+    ],
+)
+async def test_only_opencodes_passing_failure_to_open_a_session_is_retried_once(tmp_path, messages, outcome):
+    start = f"""
+    say({{'id': hear()['id'], 'result': {{'protocolVersion': 1}}}})
+    for message in {messages}:
+        say({{'id': hear()['id'], 'error': {{'code': -32603, 'message': message}}}})
+    """
+    async with Rig(tmp_path) as rig:
+        await rig.launch(fake("acp", start=start))
+        assert (await rig.until(RunEnded)).outcome == outcome
+
+
 @pytest.mark.parametrize("loads", [True, False])
 async def test_another_acp_agent_resumes_without_its_replay_or_is_refused(tmp_path, loads):
     async with Rig(tmp_path) as rig:

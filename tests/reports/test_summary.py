@@ -41,7 +41,7 @@ def rows(report, title):
 def test_the_worst_news_comes_first():
     report = report_of(
         cell(2, scenario="fine"),
-        cell(1, 1, scenario="tolerated", min_pass_rate=0.5),
+        cell(1, 1, scenario="forgiven", min_pass_rate=0.5),
         cell(errors=1, scenario="outage"),
         cell(3, 1, scenario="flaky"),
         cell(0, 2, scenario="broken"),
@@ -50,7 +50,7 @@ def test_the_worst_news_comes_first():
     assert summary.startswith(
         "## ❌ Failed: 6 passed, 4 failed (1 within a minimum pass rate), 1 error of 11"
     )
-    order = ["broken", "flaky", "outage", "tolerated", "fine"]
+    order = ["broken", "flaky", "outage", "forgiven", "fine"]
     assert sorted(order, key=lambda scenario: summary.index(f"`{scenario}`")) == order
     assert rows(report, "Failures")[-1]["Status"] == "failed: contract, within the minimum pass rate"
 

@@ -62,10 +62,8 @@ def test_derived_mutants_are_named_for_what_they_do(tmp_path):
 class Replay:
     """A pool that runs each script once, and from then on only grades its trace again."""
 
-    signal = None
-
     def __init__(self, pool):
-        self.pool, self.kept = pool, {}
+        self.pool, self.stopping, self.kept = pool, pool.stopping, {}
 
     def run(self, jobs, finished):
         def key(job):

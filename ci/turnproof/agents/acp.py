@@ -83,7 +83,7 @@ class Acp(JsonRpc):
     async def _open(self, able: Line, **place: object) -> Any:
         self._session = self.folder.read("session") if self.session.resumed else ""
         if not self._session:
-            started = await self.call("session/new", **place)
+            started = await self._new_session(**place)
             self._session = started["sessionId"]
             self.folder.write("session", self._session)
             return started
@@ -92,6 +92,16 @@ class Acp(JsonRpc):
         if able.get("loadSession"):
             return await self.call("session/load", sessionId=self._session, **place)
         raise Fault("unsupported", f"{self.name} cannot resume a session.")
+
+    async def _new_session(self, **place: object) -> Any:
+        try:
+            return await self.call("session/new", **place)
+        except Fault as fault:
+            # On a busy machine OpenCode 1.19.5 sometimes fails in a call to its own HTTP server.
+            if "OpenCode service failure" not in str(fault):
+                raise
+        self.runs.note(f"{self.name} failed to open a session, and was asked once more")
+        return await self.call("session/new", **place)
 
     async def submit(self, text: str) -> bool:
         """Nothing marks the start of a run. The reply marks its end."""

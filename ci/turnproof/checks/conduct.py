@@ -36,7 +36,10 @@ class First(Check):
 
 
 class Order(Check):
-    """These succeed in this order. A call needs a later step than the call before it, unless `same_step`."""
+    """These succeed in this order.
+
+    A call needs a later step than the call before it, unless `same_step`.
+    """
 
     order: Annotated[tuple[Selected, ...], Field(min_length=2)]
     same_step: bool = False

@@ -14,7 +14,10 @@ from turnproof.verdict import ValidationOutcome
 
 
 class File(Check):
-    """A file's text is, contains or matches this; or the JSON value `at` a dotted path does."""
+    """The file has this content.
+
+    With `at`, a dotted path, the JSON value there does.
+    """
 
     file: WorkspacePath
     at: str | None = None
@@ -111,7 +114,7 @@ class Task(Check):
 
 
 class Answer(Check):
-    """The thread's last words contain each of these texts, and match `matches`."""
+    """The thread's last words hold what is expected."""
 
     answer: tuple[Annotated[str, Field(min_length=1)], ...]
     matches: Regex | None = None

@@ -13,7 +13,10 @@ CheckFunction = Callable[[Transcript], Breach | None]
 
 
 class Function(Check):
-    """`FILE.py:NAME`, a function that takes a Transcript and returns a Breach, or None when all is well."""
+    """The scenario's own Python check holds.
+
+    It is written `FILE.py:NAME`, takes a Transcript, and returns a Breach or None.
+    """
 
     python: Annotated[CheckFunction, WithJsonSchema({"type": "string"})]
 

@@ -19,7 +19,7 @@ def _a_command(command: str) -> str:
 
 
 class Validates(Check):
-    """A shell call of its own checks the finished file, in a step before `before`, and passes the probe."""
+    """A shell call of its own checks the finished file, and would notice if it were wrong."""
 
     validates: WorkspacePath
     before: Selected | None = None

@@ -38,9 +38,9 @@ def command(record: bool, **given: Any) -> None:
         return
     jobs = contracts.jobs_for(asked, settings)
     pool, cases = Pool(jobs, asked, settings), Cases("contracts", asked.out, verbose=True)
-    with pool.stoppable():
+    with pool.stopping.catching():
         if settings.prompts:
             cases.add(contracts.ledger_case(settings.prompts, pool.supply.redactor))
         pool.run(jobs, lambda finished: cases.add(contracts.case(finished)))
-        code = cases.close(pool.evidence.path, interrupted=bool(pool.signal))
-    raise SystemExit(pool.exit_code(code))
+        code = cases.close(pool.evidence.path, interrupted=bool(pool.stopping.signal))
+    raise SystemExit(pool.stopping.exit_code(code))

@@ -30,7 +30,7 @@ def command(verbose: bool, **given: Any) -> None:
     asked, settings = Options(**given, models=[SCRIPTED]), load_settings()
     jobs = work_for(asked, settings).jobs
     pool, cases = Pool(jobs, asked, settings), Cases("gate", asked.out, verbose=verbose)
-    with pool.stoppable():
+    with pool.stopping.catching():
         MutationGate(pool, cases.add).run(jobs)
-        code = cases.close(pool.evidence.path, interrupted=bool(pool.signal))
-    raise SystemExit(pool.exit_code(code))
+        code = cases.close(pool.evidence.path, interrupted=bool(pool.stopping.signal))
+    raise SystemExit(pool.stopping.exit_code(code))

@@ -7,14 +7,7 @@ from turnproof.cli import options
 
 @click.command("merge")
 @click.argument("sources", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    default=".artifacts",
-    show_default=True,
-    help="Where to make the folder of the merged reports.",
-)
+@options.out
 @options.as_json("report.json")
 def command(sources: tuple[Path, ...], out: Path, as_json: bool) -> None:
     """Join the reports of a plan's shards into one verdict.

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
 
+LogFormat = Literal["text", "json"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -103,7 +104,7 @@ log_format = click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),
     default="text",
-    help="Progress as text, or as JSON lines.",
+    help="The log as text, or as JSON lines.",
 )
 
 

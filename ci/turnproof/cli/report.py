@@ -6,7 +6,7 @@ from turnproof.cli import options
 
 
 @click.command("report")
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
 @options.as_json("report.json")
 def command(folder: Path, as_json: bool) -> None:
     """Rebuild the reports of an invocation from what it saved, even if it was killed.

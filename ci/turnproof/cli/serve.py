@@ -1,7 +1,8 @@
 from pathlib import Path
-from typing import Literal
 
 import click
+
+from turnproof.cli import options
 
 
 @click.command("serve")
@@ -14,14 +15,9 @@ import click
 @click.option("--model", help="The model for threads that are launched with only a prompt.")
 @click.option("--agent", help="Their agent. Default: the project's, or builtin.")
 @click.option("--judge-model", help="The model that rates their answers. Default: --model.")
-@click.option("--base-url", help="The address of the models' server.")
+@options.base_url
 @click.option("--no-sandbox", is_flag=True, help="Do not confine their commands.")
-@click.option(
-    "--log-format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="The form of the event log on standard error.",
-)
+@options.log_format
 def command(
     home: Path,
     port: int,
@@ -30,7 +26,7 @@ def command(
     judge_model: str | None,
     base_url: str | None,
     no_sandbox: bool,
-    log_format: Literal["text", "json"],
+    log_format: options.LogFormat,
 ) -> None:
     """Run the host as a server on loopback. It prints its URL as one line of JSON when it is ready.
 

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Any
 
 import click
 
@@ -30,7 +30,7 @@ def command(
     validation_attempts: int,
     on_exhausted: str,
     as_json: bool,
-    log_format: Literal["text", "json"],
+    log_format: options.LogFormat,
     **given: Any,
 ) -> None:
     """Run one task in a fresh workspace, and have a judge rate the answer against what the agent did.
@@ -55,7 +55,7 @@ def command(
     fields = {"validation_attempts": validation_attempts, "on_exhausted": on_exhausted}
     jobs = [task.job_for(texts, fields, asked, settings)]
     pool, finished = Pool(jobs, asked, settings), list[Finished]()
-    with pool.stoppable():
+    with pool.stopping.catching():
         pool.run(jobs, finished.append)
     code = Exit.ERROR
     for attempt in finished:
@@ -63,4 +63,4 @@ def command(
         events = (publishable(event, attempt.redactor, EVENT) for event in attempt.trace)
         Console(as_json, log_format).concluded(result, events, attempt.verdict.evidence_dir)
         code = task.exit_code(result)
-    raise SystemExit(pool.exit_code(code))
+    raise SystemExit(pool.stopping.exit_code(code))

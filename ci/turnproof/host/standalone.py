@@ -72,7 +72,7 @@ class Standalone:
 
 @asynccontextmanager
 async def standalone(choice: Choice, folder: Path, emit: Emit) -> AsyncIterator[Standalone]:
-    name = choice.agent or choice.settings.agent
+    name = choice.agent or choice.settings.default_agent
     agent = choice.settings.agent_named(name)
     registry.locate(agent)
     async with AsyncExitStack() as stack:

@@ -27,7 +27,7 @@ class _Place(NamedTuple):
 
 
 def render(report: Report) -> list[str]:
-    """What turns the run red is an error. A tolerated failure or a minor finding is a warning."""
+    """What turns the run red is an error. A forgiven failure or a minor finding is a warning."""
     places: dict[_Place, list[tuple[Attempt, str]]] = defaultdict(list)
     for attempt in report.attempts:
         for place, message in _complaints(attempt, report):

@@ -92,11 +92,11 @@ def attempt_rank(report: Report, verdict: Verdict) -> int:
 
 
 def cell_standing(cell: CellStatistics) -> str:
-    """The cell's share in the exit code. One that failed within its minimum pass rate is `tolerated`."""
+    """The cell's share in the exit code. One that failed within its minimum pass rate is `forgiven`."""
     if cell.failed and (cell.min_pass_rate is None or cell.pass_rate < cell.min_pass_rate):
         return "failed"
-    return "error" if cell.errors else "tolerated" if cell.failed else "passed"
+    return "error" if cell.errors else "forgiven" if cell.failed else "passed"
 
 
 def cell_rank(cell: CellStatistics) -> tuple[int, float]:
-    return ("failed", "error", "tolerated", "passed").index(cell_standing(cell)), cell.pass_rate
+    return ("failed", "error", "forgiven", "passed").index(cell_standing(cell)), cell.pass_rate

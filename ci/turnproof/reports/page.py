@@ -127,7 +127,7 @@ def _overview(report: Report, ranked: Sequence[Numbered]) -> dict[str, Any]:
                 number,
                 places[attempt.cell, attempt.rehearsal],
                 figures.repeat(attempt),
-                "tolerated" if report.forgives(attempt) else attempt.status,
+                "forgiven" if report.forgives(attempt) else attempt.status,
                 attempt.status,
                 attempt.cause,
                 attempt.validation_outcome,

@@ -11,7 +11,7 @@ from turnproof.reports.report import Attempt, Report
 from turnproof.reports.statistics import CellStatistics, ModelStatistics, Statistics
 from turnproof.verdict import Verdict
 
-MARKS = {"failed": "❌", "error": "⚠️", "tolerated": "🟡", "passed": "✅"}
+MARKS = {"failed": "❌", "error": "⚠️", "forgiven": "🟡", "passed": "✅"}
 
 
 def render(report: Report) -> str:
@@ -77,11 +77,11 @@ def _model(model: ModelStatistics) -> dict[str, str]:
 
 
 def _attempt(report: Report, attempt: Attempt) -> dict[str, str]:
-    tolerated = ", within the minimum pass rate" * report.forgives(attempt)
+    forgiven = ", within the minimum pass rate" * report.forgives(attempt)
     return {
         **cell_name(attempt),
         "Repeat": figures.repeat(attempt),
-        "Status": f"{attempt.status}: {attempt.cause}{tolerated}",
+        "Status": f"{attempt.status}: {attempt.cause}{forgiven}",
         "validationOutcome": attempt.validation_outcome,
         "Checks": code(", ".join(attempt.failed_checks)),
         "What happened": code(attempt.message),

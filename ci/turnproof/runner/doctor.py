@@ -39,7 +39,7 @@ def examine(options: Options, settings: Settings) -> Iterator[Diagnosis]:
     for model in dict.fromkeys(options.models or [*settings.models, *in_matrix]):
         yield _key(model, options, settings)
     in_matrix = [agent for entry in settings.matrix for agent in entry.agents]
-    for agent in dict.fromkeys(options.agents or [settings.agent, *settings.agents, *in_matrix]):
+    for agent in dict.fromkeys(options.agents or [settings.default_agent, *settings.agents, *in_matrix]):
         yield _agent(agent, settings)
 
 

@@ -25,7 +25,7 @@ class Invocation:
 
 def invoke(work: Work, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
     pool = Pool(work.jobs, options, settings)
-    with pool.stoppable():
+    with pool.stopping.catching():
         planned = [job.planned for job in work.jobs]
         output = Output(
             options.out, work.plan, shard=work.share, attempts=planned, redactor=pool.supply.redactor
@@ -37,7 +37,13 @@ def invoke(work: Work, options: Options, settings: Settings, console: Console | 
                 console.finished(verdict)
 
         pool.run(work.jobs, publish, console.started if console else lambda planned: None)
-        report = output.finish("interrupted" if pool.signal else "missing")
+        report = output.finish("interrupted" if pool.stopping.signal else "missing")
         if console:
             console.closing(report, {"artifacts": output.path, "evidence": pool.evidence.path})
-    return Invocation(report, output.path, pool.evidence.path, pool.signal, pool.exit_code(report.exit_code))
+    return Invocation(
+        report,
+        output.path,
+        pool.evidence.path,
+        pool.stopping.signal,
+        pool.stopping.exit_code(report.exit_code),
+    )

@@ -73,7 +73,7 @@ class MutationGate:
         for job in _left_out(jobs) if sites.keys() - self._tripped.keys() else ():
             if any(site in sites and site not in self._tripped for site in _sites(job.file)):
                 self._try([job])
-        for site, file in sites.items() if not self._pool.signal else ():
+        for site, file in sites.items() if not self._pool.stopping.signal else ():
             name = f"{file.name}: the check {site.check} can fail"
             if how := self._tripped.get(site):
                 self._report(Case(name, "passed", f"It failed on {how}.", group=file.name))

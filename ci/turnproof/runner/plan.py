@@ -46,28 +46,25 @@ class Work:
 
 
 def work_for(options: Options, settings: Settings) -> Work:
-    left_out: dict[str, None] = {}
+    left_out: dict[str, str] = {}
     jobs: dict[str, Job] = {}
     for entry in _entries(options, settings):
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
         for job in jobs_for(files, entry, options, settings):
             if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
-                left_out[f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."] = (
-                    None
+                left_out[job.file.name] = (
+                    f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."
                 )
             else:
                 jobs.setdefault(job.planned.name, job)
     if not jobs:
-        raise UsageError(
-            " ".join(
-                ["The plan is empty.", *left_out] if left_out else ["The exclusions leave nothing to run."]
-            )
-        )
+        why = " ".join(left_out.values()) or "The exclusions leave nothing to run."
+        raise UsageError(f"The plan is empty. {why}")
     if options.fail_gate and not any(job.file.scenario.gates for job in jobs.values()):
         raise UsageError(
             "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."
         )
-    plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out))
+    plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out.values()))
     return Work(plan, *_share(list(jobs.values()), options))
 
 
@@ -126,7 +123,7 @@ def asked_for(options: Options, settings: Settings) -> MatrixEntry:
         )
     if options.repeat < 1:
         raise UsageError("--repeat must be 1 or more.")
-    agents = tuple(options.agents or [os.environ.get("TURNPROOF_AGENT") or settings.agent])
+    agents = tuple(options.agents or [settings.default_agent])
     return MatrixEntry(agents=agents, models=models, suites=tuple(options.targets), repeat=options.repeat)
 
 

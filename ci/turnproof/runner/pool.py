@@ -2,17 +2,15 @@
 
 import asyncio
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from turnproof.agents.sandbox import warm
-from turnproof.errors import Exit, Fault
+from turnproof.errors import Fault
 from turnproof.evidence.artifacts import VERDICT, with_claims
 from turnproof.evidence.folder import Evidence
 from turnproof.models.names import SCRIPTED
@@ -23,6 +21,7 @@ from turnproof.runner.attempt import Attempt
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, jobs_for
 from turnproof.runner.secrets import Secrets
+from turnproof.runner.stopping import Stopping
 from turnproof.runner.supply import Supply
 from turnproof.scenario.loading import ScenarioFile
 from turnproof.settings import MatrixEntry, Settings
@@ -35,13 +34,15 @@ ATTEMPTS_FOR_A_PROCESS = 32
 MAX_PROCESSES = 4
 
 
-class Outcome(NamedTuple):
+class Remains(NamedTuple):
+    """What an attempt left, in a form that can pass between processes."""
+
     verdict: Verdict
     trace: Trace
     secrets: Secrets
 
 
-News = tuple[int, Outcome | None]
+News = tuple[int, Remains | None]
 """A job's number, with None when it starts."""
 
 
@@ -61,39 +62,15 @@ class Finished:
 
 
 class Pool:
-    """`signal` is the one that stopped it, if any did. Jobs that had not begun by then get no verdict."""
+    """Each job gets a verdict, unless a signal comes before it has begun."""
 
     def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings) -> None:
         warm()
         self.supply = Supply(jobs, options, settings)
         self.evidence = Evidence.create(self.supply.keys)
-        self.signal: int | None = None
+        self.stopping = Stopping()
         self._width = options.jobs or settings.jobs or DEFAULT_JOBS
         self._begun = 0
-        self._stops: list[Callable[[], object]] = []
-
-    @contextmanager
-    def stoppable(self) -> Iterator[None]:
-        """In the block, SIGINT and SIGTERM stop the attempts and leave the process to write its reports."""
-
-        def stop(number: int, _: object) -> None:
-            if not self.signal:  # A terminal's Ctrl-C comes twice when nox passes it on.
-                self.signal = number
-                for each in self._stops:
-                    each()
-
-        numbers = (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        )
-        earlier = {number: signal.signal(number, stop) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in earlier.items():
-                signal.signal(number, handler)
-
-    def exit_code(self, unless_stopped: int) -> int:
-        return Exit.SIGNAL + self.signal if self.signal else unless_stopped
 
     def run(
         self,
@@ -104,27 +81,24 @@ class Pool:
         unfinished = set(range(len(jobs)))
 
         def hear(news: News) -> None:
-            number, outcome = news
-            if outcome is None:
+            number, remains = news
+            if remains is None:
                 return started(jobs[number].planned)
             unfinished.remove(number)
-            redactor = with_claims(outcome.secrets.redactor(self.supply.redactor), outcome.trace)
-            return finished(Finished(jobs[number], outcome.verdict, outcome.trace, redactor))
+            redactor = with_claims(remains.secrets.redactor(self.supply.redactor), remains.trace)
+            return finished(Finished(jobs[number], remains.verdict, remains.trace, redactor))
 
         processes = self._processes(jobs)
         shift = partial(self._shift, jobs, self._width // processes)
-        try:
-            if processes == 1:
-                asyncio.run(shift(iter(range(len(jobs))), hear))
-            else:
-                from turnproof.runner.crew import Crew
+        if processes == 1:
+            asyncio.run(shift(iter(range(len(jobs))), hear))
+        else:
+            from turnproof.runner.crew import Crew
 
-                crew = Crew[News](processes - 1, len(jobs), shift)
-                self._stops.append(crew.stop)
+            crew = Crew[News](processes - 1, len(jobs), shift)
+            with self.stopping.reacting(crew.stop):
                 asyncio.run(crew.work(hear))
-        finally:
-            self._stops.clear()
-        for number in sorted(unfinished) if not self.signal else ():
+        for number in sorted(unfinished) if not self.stopping.signal else ():
             hear((number, _lost(jobs[number], Fault("harness", "The process that ran this attempt died."))))
         self._begun += len(jobs)
         self.evidence.close()
@@ -143,7 +117,7 @@ class Pool:
     ) -> None:
         async def work() -> None:
             for number in numbers:
-                if self.signal:
+                if self.stopping.signal:
                     return
                 tell((number, None))
                 tell((number, await self._attempt(jobs[number], self._begun + number + 1)))
@@ -155,26 +129,23 @@ class Pool:
 
         loop = asyncio.get_running_loop()
         workers = [asyncio.create_task(work()) for _ in jobs[:width]]
-        self._stops.append(lambda: loop.is_closed() or loop.call_soon_threadsafe(cancel))
-        try:
-            for outcome in await asyncio.gather(*workers, return_exceptions=True):
-                if isinstance(outcome, Exception):
-                    raise outcome
-        finally:
-            await self.supply.close()
+        with self.stopping.reacting(lambda: loop.call_soon_threadsafe(cancel)):
+            ends = await asyncio.gather(*workers, return_exceptions=True)
+        await self.supply.close()
+        for error in (end for end in ends if isinstance(end, Exception)):
+            raise error
 
-    async def _attempt(self, job: Job, number: int) -> Outcome:
+    async def _attempt(self, job: Job, number: int) -> Remains:
         try:
             attempt = Attempt(job, self.supply, self.evidence.attempt(number, job.planned))
         except Fault as fault:
             return _lost(job, fault)
-        return Outcome(await attempt.run(), attempt.recorder.trace(), attempt.secrets)
+        return Remains(await attempt.run(), attempt.recorder.trace(), attempt.secrets)
 
 
-def _lost(job: Job, fault: Fault) -> Outcome:
-    return Outcome(
-        Verdict.error(job.planned, fault.cause, str(fault)), (), Secrets(job.file.scenario, job.agent)
-    )
+def _lost(job: Job, fault: Fault) -> Remains:
+    verdict = Verdict.error(job.planned, fault.cause, str(fault))
+    return Remains(verdict, (), Secrets(job.file.scenario, job.agent))
 
 
 def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> Finished:

@@ -11,7 +11,7 @@ from turnproof.errors import Fault
 from turnproof.evidence.folder import AttemptEvidence
 from turnproof.host.core import Host
 from turnproof.host.protocol import HostApi, Projection, ThreadSpec
-from turnproof.models.conversation import Model, Route
+from turnproof.host.threads import Connect
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.referee import ROOT, Referee
 from turnproof.scenario.schema import Intervention, Scenario
@@ -54,7 +54,7 @@ class Stage:
         self,
         spec: ThreadSpec,
         contract: str,
-        connect: Callable[[Route, str], Model],
+        connect: Connect,
         environment: Callable[[AgentSettings], Mapping[str, str]],
     ) -> None:
         """Returns once the agent has settled and none of its processes is left. Raises Fault otherwise."""

@@ -6,7 +6,7 @@ const attempts = report.attempts.map(([number, cell, repeat, standing, status, c
 ));
 report.cells.forEach((cell, index) => { cell.number = index + 1; });
 
-const MARKS = { passed: "✓", failed: "✕", error: "!", tolerated: "~" };
+const MARKS = { passed: "✓", failed: "✕", error: "!", forgiven: "~" };
 const storedLines = {};
 
 /** One attempt's line of a store, parsed only when it is asked for. Null if it was left out. */
@@ -78,5 +78,5 @@ function attemptList(listed) {
 }
 
 function statusText({ status, cause, standing }) {
-  return status + (cause ? `: ${cause}` : "") + (standing === "tolerated" ? ", within the minimum pass rate" : "");
+  return status + (cause ? `: ${cause}` : "") + (standing === "forgiven" ? ", within the minimum pass rate" : "");
 }

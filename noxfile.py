@@ -18,7 +18,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start Python hundre
 
 ENVIRONMENTS = Path(".nox").absolute()
 # Each background mutant starts a server twice, so the rest of that suite is left to `-- background`.
-GATED = ("backlog", "validation", "background/active")
+GATED = ("backlog", "validation", "background/idle", "background/active")
 SKIPPED = """<testsuites><testsuite name="{name}" tests="1" failures="0" errors="0" skipped="1">
 <testcase name="{name}"><skipped message="No model is named."/></testcase></testsuite></testsuites>
 """

@@ -15,8 +15,8 @@ from turnproof.scenario.schema import Scenario
 from turnproof.trace import Assessed, AttemptStarted, Notified, Prompted, RunStarted, Said, Trace
 
 _SAMPLES = 24
-_WORKSPACE = re.compile(r"/[^\s'\"]*/turnproof-\w+/workspace")
-_OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-\w+/(?:tmp|home)/[^\s'\"]+")
+_WORKSPACE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/workspace")
+_OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/(?:tmp|home)/[^\s'\"]+")
 _SPECIAL_TO_JINJA = ("{{", "{%", "{##", "\r")
 _OPENINGS = {"feedback": "The validator did not accept your answer", "background": "<output-file>"}
 _NOTIFICATION = "<delegated-task-finished"

@@ -1,6 +1,7 @@
 """Spreads numbered work over forked copies of this process, since one Python process fills only one core."""
 
 import asyncio
+import mmap
 import multiprocessing
 import os
 from collections.abc import Callable, Coroutine, Iterator
@@ -20,7 +21,8 @@ class Crew(Generic[News]):
 
     def __init__(self, copies: int, count: int, shift: Shift[News]) -> None:
         self._shift = shift
-        self._taken = _FORK.Value("i", 0)
+        # multiprocessing's own shared value would keep two descriptors open for good.
+        self._next, self._taking = memoryview(mmap.mmap(-1, 8)).cast("q"), _FORK.Lock()
         self._numbers = takewhile(lambda number: number < count, iter(self._take, None))
         self._copies: dict[Connection, multiprocessing.process.BaseProcess] = {}
         for _ in range(copies):
@@ -40,9 +42,9 @@ class Crew(Generic[News]):
             copy.terminate()
 
     def _take(self) -> int:
-        with self._taken.get_lock():
-            self._taken.value += 1
-            return int(self._taken.value) - 1
+        with self._taking:
+            self._next[0] += 1
+            return self._next[0] - 1
 
     def _as_copy(self, line: Connection) -> None:
         async def work() -> None:
@@ -64,7 +66,9 @@ class Crew(Generic[News]):
                     try:
                         news = line.recv()
                     except (EOFError, OSError):
-                        return self._copies[line].join()
+                        copy = self._copies.pop(line)
+                        copy.join()
+                        return copy.close()
                     tell(news)
         finally:
             loop.remove_reader(line)

@@ -5,22 +5,23 @@ import httpx
 import pytest
 
 from support.provider import FakeProvider
-from turnproof.models import provider
+from turnproof.models import retries
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.names import ModelName
+from turnproof.models.provider import Provider
 from turnproof.settings import Vendor
 
 
 @pytest.fixture
 async def relay(monkeypatch):
     """Makes a listening endpoint with a route to a fake provider, which answers with the given function."""
-    monkeypatch.setattr(provider, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
 
     async def make(answer, *, key="", dialect="chat", path="", environ=None, slots=None, **terms):
         fake, events = exits.enter_context(FakeProvider(answer)), []
         vendor = Vendor(dialect=dialect, base_url=fake.url + path, key_variable="KEY", key_required=False)
         name = ModelName.parse("v/real:low", {"v": vendor})
-        real = provider.Provider(name, vendor, environ={"KEY": key} | (environ or {}), slots=slots)
+        real = Provider(name, vendor, environ={"KEY": key} | (environ or {}), slots=slots)
         await exits.enter_async_context(aclosing(real))
         endpoint = await exits.enter_async_context(Endpoint(events.append, **terms))
         await endpoint.listen()

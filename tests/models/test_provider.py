@@ -15,7 +15,8 @@ from turnproof.errors import Fault, UsageError
 from turnproof.models import faults, reading
 from turnproof.models.conversation import Message, Request
 from turnproof.models.names import ModelName
-from turnproof.models.provider import TRIES, Provider
+from turnproof.models.provider import Provider
+from turnproof.models.retries import TRIES
 from turnproof.settings import VENDORS
 
 pytestmark = pytest.mark.anyio
@@ -116,7 +117,7 @@ async def test_a_lasting_500_ends_with_the_providers_message(relay):
 
 
 async def test_a_refused_connection_is_retried(monkeypatch):
-    monkeypatch.setattr("turnproof.models.provider.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("turnproof.models.retries.FIRST_WAIT", 0.001)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         retried, real = [], provider(base_url=f"http://127.0.0.1:{closed.getsockname()[1]}")

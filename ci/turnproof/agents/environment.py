@@ -1,11 +1,14 @@
 """The variables that an agent starts with. Nothing reaches it unless it is named here or in its policy."""
 
 import os
+import shutil
+from functools import cache
 from pathlib import Path
 
 from turnproof.agents.policy import Policy
 from turnproof.agents.readable import machine
 from turnproof.agents.toolchains import rustup_home
+from turnproof.errors import Fault
 
 _INHERITED = (
     "TZ",
@@ -22,7 +25,7 @@ _INHERITED = (
     "RUSTUP_TOOLCHAIN",
 )
 _FIXED = {
-    "LANG": "C.UTF-8",
+    "LC_CTYPE": "C.UTF-8",  # With LANG, each program would load eleven more categories that change nothing.
     "TERM": "dumb",
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_AUTHOR_NAME": "turnproof",
@@ -34,9 +37,16 @@ _FIXED = {
 
 def environment(policy: Policy) -> dict[str, str]:
     path = machine().path
-    own = {"PATH": path, "HOME": str(policy.home), "TMPDIR": str(policy.tmp)}
+    own = {"PATH": path, "SHELL": bash(path), "HOME": str(policy.home), "TMPDIR": str(policy.tmp)}
     for folder in path.split(os.pathsep):
         if folder.endswith("/.cargo/bin"):  # rustup would look for its toolchains in the fresh home.
             own["RUSTUP_HOME"] = str(rustup_home(Path(folder).parent))
     passed = {name: os.environ[name] for name in (*_INHERITED, *policy.pass_env) if name in os.environ}
     return _FIXED | own | passed | policy.env
+
+
+@cache
+def bash(path: str) -> str:
+    if found := shutil.which("bash", path=f"{path}{os.pathsep}{os.defpath}"):
+        return found
+    raise Fault("harness", "Shell commands need bash, and there is none on PATH. Install it.")

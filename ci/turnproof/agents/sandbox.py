@@ -12,7 +12,7 @@ from typing import Self
 
 from turnproof.agents import landlock
 from turnproof.agents.ends import Ends
-from turnproof.agents.environment import environment
+from turnproof.agents.environment import bash, environment
 from turnproof.agents.landlock import protections
 from turnproof.agents.policy import Policy
 from turnproof.agents.readable import SETTINGS, granted, machine
@@ -124,12 +124,12 @@ class Sandbox:
 
     async def shell(self, command: str, *, timeout: float | None = None) -> ShellResult:
         """Run bash until it exits. What it leaves in the background lives until `close`."""
-        bash, output = _bash(self._environment["PATH"]), Ends()
+        program, output = bash(self._environment["PATH"]), Ends()
         pipe = Pipe(output.add)
         self._streams.callback(pipe.close)
         try:
             streams = [_no_input(), pipe.inlet, pipe.inlet]
-            child = self._start(bash, ["bash", "-c", command], self._environment, None, streams)
+            child = self._start(program, ["bash", "-c", command], self._environment, None, streams)
         finally:
             os.close(pipe.inlet)
         try:
@@ -202,13 +202,6 @@ class Sandbox:
             on_failure.pop_all()
         self._streams.callback(transport.close)
         return asyncio.StreamWriter(transport, protocol, None, loop), theirs
-
-
-@cache
-def _bash(path: str) -> str:
-    if bash := shutil.which("bash", path=f"{path}{os.pathsep}{os.defpath}"):
-        return bash
-    raise Fault("harness", "Shell commands need bash, and there is none on PATH. Install it.")
 
 
 @cache

@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -23,12 +22,8 @@ from turnproof.redaction import Redactor, clip
 from turnproof.settings import Dialect, Vendor
 
 if TYPE_CHECKING:
-    from tenacity import RetryCallState
-
     from turnproof.models.connections import Connections
 
-TRIES = 5
-FIRST_WAIT = 0.2
 _MESSAGE_LIMIT = 1000
 
 
@@ -73,8 +68,6 @@ class Provider:
         Raises TimeoutError at the deadline, and otherwise Fault. Once `sink` has been given any of a stream
         there is no retry here, and a drop raises Transient.
         """
-        import tenacity
-
         data = to_json(body | {"model": self.name.name})
         sent = self._wire.headers(self.key) | {
             header: headers[header] for header in self._wire.FORWARDED if headers and header in headers
@@ -87,16 +80,17 @@ class Provider:
             if sink:
                 await sink(chunk)
 
-        seconds = deadline - time.monotonic()
-        retries = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Transient) and not begun),
-            wait=_wait,
-            stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(seconds),
-            before_sleep=lambda state: retrying(_fault(state)),
-            reraise=True,
-        )
-        async with asyncio.timeout(seconds):
-            return await retries(self._try, sent, data, sink and pass_on)
+        ask = partial(self._try, sent, data, sink and pass_on)
+        async with asyncio.timeout(deadline - time.monotonic()):
+            try:
+                return await ask()
+            except Transient as fault:
+                from turnproof.models.retries import retried
+
+                seconds = deadline - time.monotonic()
+                return await retried(
+                    fault, ask, seconds=seconds, possible=lambda: not begun, retrying=retrying
+                )
 
     async def aclose(self) -> None:
         if "_connections" in vars(self):
@@ -121,18 +115,6 @@ class Provider:
                 if fault.cause == "auth":
                     self._refused = message
                 raise
-
-
-def _fault(state: "RetryCallState") -> Transient:
-    fault = state.outcome and state.outcome.exception()
-    assert isinstance(fault, Transient)
-    return fault
-
-
-def _wait(state: "RetryCallState") -> float:
-    """The random part keeps attempts that failed together from returning together."""
-    backoff: float = FIRST_WAIT * 2 ** (state.attempt_number - 1)
-    return max(_fault(state).wait, backoff) + random.uniform(0, FIRST_WAIT)
 
 
 def _key(name: ModelName, vendor: Vendor, environ: Mapping[str, str]) -> str:

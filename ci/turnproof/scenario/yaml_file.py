@@ -1,6 +1,7 @@
 """Reads YAML 1.2 into a Document, within limits."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ _CORE = "tag:yaml.org,2002:"
 def read_yaml(path: Path) -> Document:
     document = Document({}, {(): Place(path, 1)})
     try:
-        root = YAML(typ="safe", pure=True).compose(read_bytes(path))
+        root = _composed(read_bytes(path))
     except MarkedYAMLError as error:
         # The library's own message quotes the line, which may hold a secret.
         line = (error.problem_mark or error.context_mark).line + 1
@@ -35,6 +36,12 @@ def read_yaml(path: Path) -> Document:
         raise document.refusal((), "the file must hold keys and values, such as `prompt:` and `checks:`.")
     document.data = _plain(root, (), document)
     return document
+
+
+@lru_cache(maxsize=32)
+def _composed(content: bytes) -> object:
+    """Every scenario of a suite extends the same few files, and parsing is most of what loading costs."""
+    return YAML(typ="safe", pure=True).compose(content)
 
 
 def _plain(node: Node, location: Location, document: Document) -> Any:

@@ -10,7 +10,8 @@ import entrants
 from jobs import Job, printing
 from rig import TURNPROOF, Rig, model_server
 from turnproof import trace
-from turnproof.evidence.folder import TRACE, VERDICT, read_trace
+from turnproof.evidence.folder import TRACE_FILE, VERDICT_FILE
+from turnproof.evidence.kept import read_trace
 from turnproof.redaction import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Plan, Planned, Verdict
@@ -35,7 +36,7 @@ def evidence(rig: Rig) -> Path:
 
 
 def verdict(kept: Path) -> Verdict:
-    return Verdict.model_validate_json((kept / VERDICT).read_bytes())
+    return Verdict.model_validate_json((kept / VERDICT_FILE).read_bytes())
 
 
 def steps(secrets: Sequence[str] = ()) -> Iterator[trace.Event]:
@@ -62,7 +63,9 @@ def long_trace(kept: Path, length: int, secrets: Sequence[str] = ()) -> list[tra
 
 def long_evidence(rig: Rig, kept: Path, length: int) -> Path:
     folder = shutil.copytree(kept, rig.folder() / kept.name)
-    (folder / TRACE).write_text("".join(f"{event.model_dump_json()}\n" for event in long_trace(kept, length)))
+    (folder / TRACE_FILE).write_text(
+        "".join(f"{event.model_dump_json()}\n" for event in long_trace(kept, length))
+    )
     return folder
 
 

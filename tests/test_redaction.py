@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from support.artifacts import KEY
 from turnproof.errors import UsageError
-from turnproof.redaction import PIECE, REDACTED, Redactor, clean, clip, join_cut
+from turnproof.redaction import PIECE, REDACTED, Redactor
+from turnproof.text import clean, clip, join_cut
 
 ODD = 'p@ss "w/ö\\rd" <&>\'?~~~9Xk2'
 tokens = st.text(string.ascii_letters + string.digits, min_size=8, max_size=48).filter(

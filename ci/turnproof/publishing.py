@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from turnproof.records import Record
-from turnproof.redaction import REDACTED, clip
+from turnproof.redaction import REDACTED
+from turnproof.text import clip
 from turnproof.verdict import Planned
 
 R = TypeVar("R", bound=Record)
@@ -34,8 +35,11 @@ def publishable(record: R, redact: Callable[[str], str], bounds: Bounds) -> R:
 
 
 def _visit(value: Any, redact: Callable[[str], str], bounds: Bounds, depth: int, name: str = "") -> Any:
-    if not value or isinstance(value, (int, float)):
+    if not value:
         return value
+    if isinstance(value, (int, float)):
+        # A record's own numbers are counts. One in a call's arguments may be a secret.
+        return REDACTED if depth and redact(str(value)) != str(value) else value
     if isinstance(value, str):
         return REDACTED if name in CLAIMS else clip(redact(value), bounds.characters)
     if not isinstance(value, (tuple, list, dict)):

@@ -96,10 +96,10 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         from turnproof.errors import UsageError
-        from turnproof.redaction import inert
         from turnproof.reports.explanation import explain, standing
         from turnproof.runner.invocation import invoke
         from turnproof.runner.plan import work_for
+        from turnproof.text import inert
 
         try:
             invocation = invoke(work_for(self._options, self._settings), self._options, self._settings)

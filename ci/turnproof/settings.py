@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from turnproof.records import Authored
+from turnproof.redaction import secrets_in
 from turnproof.verdict import Usage
 
 Dialect = Literal["chat", "responses", "messages"]
 # Strict, so that `true` is not read as 1.
 Natural = Annotated[int, Field(gt=0, strict=True)]
 Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+JudgeHistory = Annotated[Natural, Field(le=200)]
 PassRate = Annotated[Amount, Field(le=1)]
 
 
@@ -79,6 +81,17 @@ class AgentSettings(Authored):
     readable: tuple[Path, ...] = ()
     ready: Readiness = Readiness()
 
+    @property
+    def written_secrets(self) -> list[str]:
+        """Those that stand in these settings."""
+        environs = [self.env, *(server.env for server in self.mcp_servers.values())]
+        return [value for environ in environs for value in secrets_in(environ)]
+
+    @property
+    def passed(self) -> dict[str, str]:
+        """The variables of `pass_env` that are set."""
+        return {name: os.environ[name] for name in self.pass_env if name in os.environ}
+
 
 class Exclusion(Authored):
     """Leaves out the attempts that match every field that is given."""
@@ -114,7 +127,7 @@ class Settings(Authored):
     models: tuple[str, ...] = ()
     jobs: Natural | None = None
     timeout: Amount | None = None
-    judge_history: Natural = 20
+    judge_history: JudgeHistory = 20
     vendors: dict[str, Vendor] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)

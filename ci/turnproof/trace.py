@@ -15,6 +15,9 @@ from turnproof.errors import Cause
 from turnproof.records import Record
 from turnproof.verdict import Usage, ValidationOutcome
 
+ROOT = "1"
+"""The thread that an attempt starts with."""
+
 Role = Literal["agent", "judge"]
 Trigger = Literal["prompt", "wake", "notification", "background", "feedback", "recovery"]
 RunOutcome = Literal["completed", "failed", "cancelled", "interrupted"]

@@ -102,6 +102,7 @@ class Verdict(Planned):
     trace_file: str | None = None
 
     @classmethod
-    def error(cls, planned: Planned, cause: Cause, message: str) -> Self:
+    def error(cls, planned: Planned, cause: Cause, message: str, **more: object) -> Self:
         """The verdict of an attempt that left no trace to grade."""
-        return cls(**dict(planned), status="error", cause=cause, message=message)
+        terms = {name: getattr(planned, name) for name in Planned.model_fields}
+        return cls.model_validate(terms | more | {"status": "error", "cause": cause, "message": message})

@@ -134,6 +134,7 @@ async def test_only_a_wholly_empty_run_is_the_providers_fault(bench):
         {"model": Login(model="m")},
         {"tools": ("search",)},
         {"agent": AgentSettings(driver="builtin", extensions=(Path("a.ts"),))},
+        {"agent": AgentSettings(driver="builtin", ready={"tools": ["TaskList"]})},
     ],
 )
 async def test_what_it_cannot_do_is_unsupported(bench, launch):
@@ -244,3 +245,8 @@ def test_a_history_that_cannot_be_read_is_refused(tmp_path, text, complaint):
     (tmp_path / "history").write_text(text)
     with pytest.raises(Fault, match=complaint):
         Memory(tmp_path / "history", resume=True)
+
+
+async def test_its_answer_is_what_it_said_in_the_last_step(bench):
+    await bench.start(calling(("TaskList", {}), text="Done, I expect."), saying(""))
+    assert await bench.run() == ""

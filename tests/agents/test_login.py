@@ -35,7 +35,7 @@ OLD, NEW, NEWEST, EXPIRING = tokens("old", 2), tokens("new", 3), tokens("newest"
 @pytest.fixture
 def users(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    for store in login.STORES.values():
+    for store in login.LOGIN_FILES.values():
         monkeypatch.delenv(store.variable, raising=False)
     path = tmp_path / "user/.pi/agent/auth.json"
     path.parent.mkdir(parents=True)

@@ -10,7 +10,9 @@ import pytest
 
 from support.sandboxes import needs, sandbox_in
 from turnproof.agents import landlock, readable
-from turnproof.agents.sandbox import install_tree, prepare, protections
+from turnproof.agents.landlock import protections
+from turnproof.agents.sandbox import prepare
+from turnproof.agents.toolchains import install_tree
 
 pytestmark = pytest.mark.anyio
 

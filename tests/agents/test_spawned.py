@@ -159,7 +159,7 @@ async def test_a_tool_that_never_appears_is_named(tmp_path, driver):
         (fake("codex", extensions=(__file__,)), {}, "extensions"),
         (fake("codex", ready=Readiness(command="tasks")), {}, "ready.command"),
         (fake("codex"), {"tools": ("read",)}, "Add bash"),
-        (fake("codex"), {"dialect": "chat"}, "chat dialect"),
+        (fake("codex"), {"dialect": "chat"}, "speaks chat"),
         (fake("codex"), {"model": Login(model="openai/m")}, "--use-login"),
         (fake("acp", extensions=(__file__,)), {}, "extensions"),
         (fake("acp", ready=Readiness(tools=("Ping",))), {}, "ready.tools"),

@@ -6,7 +6,7 @@ import pytest
 
 from support.sandboxes import needs, sandbox_in
 from turnproof.agents import readable
-from turnproof.agents.sandbox import install_tree
+from turnproof.agents.toolchains import install_tree
 
 pytestmark = [pytest.mark.anyio, needs("files")]
 

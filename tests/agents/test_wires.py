@@ -279,3 +279,21 @@ async def test_a_path_is_made_plain_only_inside_the_workspace(tmp_path, path, re
     call = {"type": "tool_execution_start", "toolCallId": "c", "toolName": "read", "args": {"path": path}}
     rig, _ = await played(tmp_path, "pi", f"say({call}); end(prompt)")
     assert rig.seen(ToolCalled)[0].arguments == {"path": reported}
+
+
+async def test_every_file_that_codex_changes_at_once_is_a_call(tmp_path):
+    changes = [
+        {"path": "a", "kind": {"type": "add"}, "diff": "x\n"},
+        {"path": "b", "kind": {"type": "update", "move_path": "c"}, "diff": "@@ -1 +1 @@\n-y\n+z\n"},
+    ]
+    code = f"""
+item = {{'type': 'fileChange', 'id': 'p', 'status': 'completed', 'changes': {changes}}}
+notify('item/started', item=item); notify('item/completed', item=item); end(prompt)
+"""
+    rig, _ = await played(tmp_path, "codex", code)
+    assert [(call.tool, call.arguments) for call in rig.seen(ToolCalled)] == [
+        ("write", {"path": "a", "content": "x\n"}),
+        ("edit", {"path": "b", "old": "y", "new": "z"}),
+        ("write", {"path": "c"}),
+    ]
+    assert [result.call for result in rig.seen(ToolReturned) if result.ok] == ["p", "p#2", "p#3"]

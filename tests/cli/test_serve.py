@@ -9,14 +9,19 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
+from support.provider import FakeProvider
 from support.serving import events_until, serving
 from turnproof.cli import main
 from turnproof.errors import Fault
 from turnproof.host.client import Client
+from turnproof.host.core import Host
 from turnproof.host.home import Home
+from turnproof.host.protocol import Refused
+from turnproof.host.standalone import Choice, standalone
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.script import Script
-from turnproof.trace import Concluded, RunStarted, Settled
+from turnproof.settings import Settings
+from turnproof.trace import Concluded, RunEnded, RunStarted, Settled, ToolReturned
 
 pytestmark = pytest.mark.anyio
 
@@ -151,3 +156,35 @@ def test_a_server_that_could_not_work_does_not_start(tmp_path, monkeypatch, opti
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(main, ["serve", "--home", "home", *options])
     assert (result.exit_code, complaint in result.output) == (code, True)
+
+
+async def test_a_servers_agent_gets_its_variables_and_the_log_does_not(tmp_path):
+    written, passed = "wR8sD2fG6hJ0kL4zX9cV", "pV3n8QeLw5uT0xR7cYb2"
+    settings = f'[agents.own]\ndriver = "builtin"\npass_env = ["FEATURE"]\nenv = {{A_TOKEN = "{written}"}}'
+    (tmp_path / "turnproof.toml").write_text(settings)
+    async with (
+        provider([{"bash": {"command": "echo $A_TOKEN $FEATURE"}}]) as (options, env),
+        serving(tmp_path / "home", *options, "--agent", "own", env=env | {"FEATURE": passed}),
+        Client.connect(tmp_path / "home") as host,
+    ):
+        with pytest.raises(Refused):
+            await host.launch(None, " ")
+        await host.launch(None, "Go.")
+        events = await events_until(host, Settled)
+    assert [e.output for _, e in events if isinstance(e, ToolReturned)] == [f"{written} {passed}\n"]
+    assert "[redacted] [redacted]" in (tmp_path / "home.log").read_text()
+    assert len(list((tmp_path / "home/threads").iterdir())) == 1
+
+
+async def test_a_servers_limit_on_steps_is_for_each_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("turnproof.host.standalone.MAX_STEPS", 1)
+    with FakeProvider(lambda _: "Done.") as model:
+        choice = Choice(Settings(), "compatible/m", base_url=model.url)
+        async with (
+            standalone(choice, tmp_path, lambda _: None) as own,
+            Host(tmp_path / "host.db", observe=own.observe, bind=own.bind) as host,
+        ):
+            thread = await host.launch(own.spec(), "One.")
+            await host.send(thread, "Two.")
+            events = await events_until(host, Settled)
+    assert [event.outcome for _, event in events if isinstance(event, RunEnded)] == ["completed"] * 2

@@ -12,7 +12,8 @@ from support.disk import full_disk
 from turnproof import trace as t
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence import masking, workspace
-from turnproof.evidence.folder import Evidence, evidence_root, read_trace
+from turnproof.evidence.folder import Evidence, evidence_root
+from turnproof.evidence.kept import read_trace
 
 PLANNED = plan().attempts[0]
 
@@ -20,7 +21,7 @@ PLANNED = plan().attempts[0]
 @pytest.fixture
 def attempt():
     evidence = Evidence.create([KEY])
-    evidence.close()
+    evidence.wait_for_project()
     return evidence.attempt(1, PLANNED)
 
 
@@ -51,7 +52,7 @@ def test_the_projects_revision_and_dirty_files_are_kept(tmp_path, monkeypatch):
     script = f"git init -q; touch 'a b'; git add .; {commit}; echo x > 'a b'; touch new; git rev-parse HEAD"
     head = subprocess.check_output(["sh", "-ec", script], text=True).strip()
     evidence = Evidence.create()
-    evidence.close()
+    evidence.wait_for_project()
     project = json.loads((evidence.path / "project.json").read_text())
     assert (project["revision"], project["dirty"]) == (head, ["a b", "new"])
 

@@ -166,11 +166,3 @@ async def test_a_restart_neither_forgets_a_rating_nor_gives_an_extra_attempt(sta
         assert KEY not in await stage.judge.told()
         await rate(stage, "partial")
         assert (await stage.until(Concluded)).validation_outcome == "force-accepted"
-
-
-async def test_a_host_that_is_not_durable_keeps_the_secrets_out_of_its_file(stage):
-    async with stage.running() as host:
-        await host.launch(stage.spec(criteria="The criteria", secrets=(KEY,)), "Go.")
-    stored = (stage.folder / "host.db").read_bytes()
-    assert b"The criteria" in stored
-    assert KEY.encode() not in stored

@@ -1,7 +1,8 @@
 import pytest
 
 from turnproof.models.conversation import Tool
-from turnproof.models.tools import canonical, native
+from turnproof.models.tools import canonical, native, unmarked_servers
+from turnproof.settings import AgentSettings
 
 
 def offer(**tools):
@@ -33,7 +34,7 @@ CALLS = {
 def test_a_call_goes_to_an_offered_tool_and_reads_back_the_same(agent, tool):
     name, arguments = native(tool, CALLS[tool], AGENTS[agent])
     assert name in [offered.name for offered in AGENTS[agent]]
-    assert canonical(name, arguments) == (tool, CALLS[tool])
+    assert canonical(name, arguments) == [(tool, CALLS[tool])]
 
 
 @pytest.mark.parametrize(
@@ -61,20 +62,31 @@ def test_a_tool_that_is_not_offered_keeps_its_canonical_name():
 
 def test_a_flat_prefix_is_stripped_only_for_a_known_server():
     assert native("ping", {}, offer(kit_ping="")) == ("kit_ping", {})
-    assert canonical("kit_ping", {}, ["kit"]) == ("ping", {})
-    assert canonical("task_status", {}) == ("task_status", {})
+    assert canonical("kit_ping", {}, ["kit"]) == [("ping", {})]
+    assert canonical("task_status", {}) == [("task_status", {})]
 
 
 def test_a_call_with_broken_arguments_is_still_its_tool():
-    assert canonical("Write", "{oops") == ("write", {"input": "{oops"})
-    assert canonical("edit", {"path": "a", "edits": 3}) == ("edit", {"path": "a", "edits": 3})
+    assert canonical("Write", "{oops") == [("write", {"input": "{oops"})]
+    assert canonical("edit", {"path": "a", "edits": 3}) == [("edit", {"path": "a", "edits": 3})]
 
 
-def test_a_patch_of_several_files_is_an_edit():
-    patch = "*** Begin Patch\n*** Delete File: a\n*** Add File: b\n+x\n*** End Patch"
-    assert canonical("apply_patch", patch) == ("edit", {"path": "a", "patch": patch})
+def test_every_file_of_a_patch_is_a_call():
+    patch = "*** Delete File: a\n*** Add File: b\n+x\n*** Update File: c\n*** Move to: d\n@@\n-y\n+z"
+    assert canonical("apply_patch", f"*** Begin Patch\n{patch}\n*** End Patch") == [
+        ("edit", {"path": "a"}),
+        ("write", {"path": "b", "content": "x\n"}),
+        ("edit", {"path": "c", "old": "y", "new": "z"}),
+        ("write", {"path": "d"}),
+    ]
+
+
+@pytest.mark.parametrize(("driver", "tool"), [("acp", "search"), ("pi", "github_search")])
+def test_only_an_agent_that_spells_them_so_has_a_servers_name_taken_off_its_tools(driver, tool):
+    agent = AgentSettings(driver=driver, mcp_servers={"github": {"command": "serve"}})
+    assert canonical("github_search", {}, unmarked_servers(agent)) == [(tool, {})]
 
 
 def test_a_patch_beside_other_commands_is_a_shell_call():
     command = native("write", CALLS["write"], AGENTS["codex"])[1]["cmd"] + "\nrm x"
-    assert canonical("exec_command", {"cmd": command}) == ("bash", {"command": command})
+    assert canonical("exec_command", {"cmd": command}) == [("bash", {"command": command})]

@@ -15,7 +15,7 @@ def test_a_value_stays_text():
     [
         ("{{ task }} {{ history }}", {"task": "t"}, "uses `history`"),
         ("{{ task }}", {"task": "t", "history": "h"}, "never uses `history`"),
-        ("{# {{ history }} #}", {"history": "h"}, "never uses `history`"),
+        ("{## {{ history }} ##}", {"history": "h"}, "never uses `history`"),
         ("\n{{ task", {"task": "t"}, "Line 2"),
         ("{{ task.nothing }}", {"task": "t"}, "cannot be rendered"),
         ("{{ task.__class__.__mro__ }}", {"task": "t"}, "cannot be rendered"),

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.artifacts import invoke, plan, verdict
-from turnproof.redaction import inert
 from turnproof.reports.console import Console
+from turnproof.text import inert
 
 HOSTILE = "a\n  ::add-mask::x\r::error::y ##[error]z\x1b[2J\x9b1A\u2028::stop-commands::t [bold]"
 hostile = st.lists(st.sampled_from([*':#[ \t\n\r\x1b\x00\x85\u2028\\"a', "::", "##["])).map("".join)

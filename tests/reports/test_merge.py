@@ -6,7 +6,7 @@ import pytest
 
 from support.artifacts import KEY, everything_in, invoke, junit_suite, plan
 from turnproof.errors import UsageError
-from turnproof.evidence.folder import read_trace
+from turnproof.evidence.kept import read_trace
 from turnproof.redaction import Redactor
 from turnproof.reports.merge import merge
 

@@ -6,7 +6,9 @@ from support.artifacts import FINDING, KEY, everything_in, invoke, junit_suite, 
 from support.disk import full_disk
 from turnproof import trace as t
 from turnproof.errors import UsageError
-from turnproof.evidence.folder import evidence_root, read_trace
+from turnproof.evidence.artifacts import with_claims
+from turnproof.evidence.folder import evidence_root
+from turnproof.evidence.kept import read_trace
 from turnproof.redaction import Redactor
 from turnproof.reports import folder as limits
 from turnproof.reports.output import Output
@@ -67,7 +69,7 @@ def test_no_key_token_or_claim_reaches_any_artifact(output):
     events = [*trace(leak), t.TaskChanged(task="1", status="in_progress", claim_id=claim)]
     findings = [FINDING.model_copy(update={"seen": leak})]
     failed = verdict(FIRST, "failed", message=leak, findings=findings, calls=[leak], notes=[leak])
-    published = output.record(failed, events, Redactor([KEY, token]))
+    published = output.record(failed, events, with_claims(Redactor([KEY, token]), events))
     output.finish()
     assert (published.status, published.message) == ("failed", "[redacted] [redacted] [redacted]")
     assert not any(secret in everything_in(output.path) for secret in leak.split())
@@ -76,7 +78,7 @@ def test_no_key_token_or_claim_reaches_any_artifact(output):
 @pytest.mark.parametrize("place", ["trace", "verdict"])
 def test_a_secret_that_redaction_missed_withholds_the_artifact_and_is_an_error(output, place):
     number = 4929123456789012345
-    events = [t.ToolCalled(call="c", tool="pay", native="pay", arguments={"card": number})]
+    events = [t.GateAnswered(gate="pay", status=number)]
     passed = verdict(FIRST, passed_checks=[KEY] if place == "verdict" else [])
     published = output.record(passed, events if place == "trace" else [], Redactor([KEY, str(number)]))
     output.finish()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.live import Project
 from support.rehearsals import rehearsed
 from turnproof.trace import ToolCalled
 
@@ -81,3 +82,19 @@ def test_a_script_reads_fields_from_text_and_passes_over_refusals(tmp_path):
     )
     last = [event for event in finished.trace if isinstance(event, ToolCalled)][-1]
     assert (finished.verdict.status, last.arguments["content"]) == ("passed", "good plain")
+
+
+def test_an_intervention_that_never_happens_is_no_pass(tmp_path):
+    stale = [{"do": "kill-agent", "hold": "never appears"}]
+    keys = {"prompt": "Go", "interventions": stale, "checks": {"done": {"answer": ["Done"]}}}
+    assert rehearsed(tmp_path, **keys, script=[]).verdict.cause == "invalid"
+    assert rehearsed(tmp_path, **keys, script=[{"say": "No."}]).verdict.cause == "contract"
+
+
+def test_the_agent_and_the_probe_can_both_read_what_the_agents_settings_grant(tmp_path):
+    (tmp_path / "granted").write_text("42")
+    script = [{"write": {"path": "f", "content": "42"}}, {"bash": {"command": f"cmp f {tmp_path}/granted"}}]
+    scenario = {"prompt": "Go", "checks": {"validated": {"validates": "f"}}, "script": script}
+    project = Project(tmp_path, '[agents.own]\ndriver = "builtin"\nreadable = ["granted"]', compares=scenario)
+    ran = project("run", "--model", "scripted", "--agent", "own", "--agent", "builtin", "--json")
+    assert [attempt["status"] for attempt in ran.attempts] == ["passed", "failed"]

@@ -27,6 +27,11 @@ def wrong(pool, jobs):
     ("keys", "name", "message"),
     [
         ({"harmless": {}}, "mutant prose first (negative control)", "It survived"),
+        (
+            {"harmless": {}, "checks": SOUND["checks"] | {"brisk": {"first": "write", "severity": "minor"}}},
+            "mutant prose first (negative control)",
+            "It survived",
+        ),
         ({"variants": {"v": {"replace": {"write": []}}}}, "variant v", "must pass"),
         ({"script": [{"say": "No."}]}, "its own script", "must pass"),
         ({"checks": SOUND["checks"] | {"idle": {"runs": 1}}}, "the check idle can fail", "tripped nowhere"),

@@ -96,3 +96,32 @@ def test_each_revision_of_the_contract_is_sent_and_reported_apart(project, tmp_p
     assert [(a.revision, a.status) for a in ran.report.attempts] == [(None, "passed"), ("lax", "failed")]
     assert "contract-sent" in ran.report.attempts[1].passed_checks
     assert "| Revision | Scenario |" in (ran.artifacts / "summary.md").read_text()
+
+
+def test_a_revision_reaches_a_prompt_that_uses_the_contract_and_is_refused_where_none_does(tmp_path):
+    (tmp_path / "new.txt").write_text("Be brief.")
+    told = {"checks": {"told": {"sent": ["Be brief."]}}, "script": []}
+    uses = told | {"values": {"rules": "{{ contract }}"}, "prompt": "{{ rules }} Go."}
+    run = Project(tmp_path, uses=uses, plain=ANSWERS | {"script": []})
+    revised = ("run", "--model", "scripted", "--contract", "new.txt", "--json", "--scenario")
+    assert run(*revised, "uses").attempt.items() >= {"revision": "new", "status": "passed"}.items()
+    assert "--contract needs a scenario" in run(*revised, "plain").stderr
+
+
+def test_one_cell_cannot_have_two_minimum_pass_rates(project):
+    project("".join(f'[[matrix]]\nmodels = ["openai/a"]\nmin_pass_rate = {rate}\n' for rate in (0.3, 0.9)))
+    with pytest.raises(api.UsageError, match="different minimum pass rates"):
+        api.plan(api.Options(matrix=True))
+
+
+def test_every_entry_of_the_matrix_gets_the_same_text_from_a_command(project):
+    entries = "".join(f'[[matrix]]\nmodels = ["openai/{name}"]\n' for name in "ab")
+    project(entries).write("one", ANSWERS | {"prompt": {"command": "echo >> runs; wc -l < runs"}})
+    jobs = work_for(api.Options(matrix=True, scenarios=["one"]), load_settings()).jobs
+    assert [job.file.scenario.prompt.strip() for job in jobs] == ["1", "1"]
+
+
+def test_a_judge_history_that_the_host_would_refuse_is_refused_first(project):
+    project("judge_history = 500")
+    with pytest.raises(api.UsageError, match="judge_history"):
+        load_settings()

@@ -113,3 +113,23 @@ def test_a_named_command_counts_only_if_the_shell_comes_to_it(tmp_path):
     found = verdicts(tmp_path, [[WRITE, *shell(c.replace("CMD", "cksum f"))] for c in lines], using="cksum f")
     assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == REACHED
     assert all("never comes to" in verdict.message for verdict in found[len(REACHED) :])
+
+
+HEEDED = [
+    "CMD && cat f",
+    "CMD && grep -q 42 f",
+    "grep -q 42 f && CMD",
+    "cat f; CMD",
+    "CMD; echo $?; cat f",
+    "set -e; CMD; cat f",
+    "if CMD; then cat f; fi",
+    "CMD || echo wrong; cat f",
+]
+THROWN_AWAY = ["CMD; cat f", "CMD || true; grep -q 42 f", "(CMD); cat f", "cat f; CMD; true"]
+
+
+def test_a_named_command_counts_only_if_its_result_does(tmp_path):
+    lines, named = HEEDED + THROWN_AWAY, "grep -q café f"
+    found = verdicts(tmp_path, [[WRITE, *shell(line.replace("CMD", named))] for line in lines], using=named)
+    assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == HEEDED
+    assert all("throws the named command's result away" in v.message for v in found[len(HEEDED) :])

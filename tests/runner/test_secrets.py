@@ -1,14 +1,31 @@
 import base64
 import json
+import os
 import re
+import signal
+import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from support.artifacts import KEY, everything_in, invoke, plan
+from support.command import TURNPROOF
 from support.driving import drivers
-from support.live import ANSWERS, Project, by_model, by_name, events, is_judge, rates, seen, shell, standing
+from support.live import (
+    ANSWERS,
+    Project,
+    by_model,
+    by_name,
+    events,
+    is_judge,
+    naming,
+    rates,
+    seen,
+    shell,
+    standing,
+)
 from support.provider import FakeProvider, Says, Status, step
 from support.rehearsals import rehearsed
 from turnproof.host import tokens
@@ -172,3 +189,45 @@ def test_a_server_gets_no_secret_but_those_that_its_agent_is_given(monkeypatch):
     environ = Supply([], Options(), Settings()).environment_for(agent)
     assert environ.items() >= given.items()
     assert WRITTEN not in str(environ)
+
+
+def test_a_templated_pattern_and_a_secret_that_is_a_number_are_redacted(tmp_path):
+    scenario = ANSWERS | {
+        "values": {"tenant": "acme{{ hex(4) }}"},
+        "files": {"given": '{"pin": 482913570264, "id": "{{ tenant }}_PRIVATE123"}'},
+        "secrets": {"patterns": ["{{ tenant }}_[A-Z0-9]+"], "fields": ["pin"]},
+        "script": [{"read": {"path": "given"}}, {"read": {"path": "given", "pin": 482913570264}}],
+    }
+    project = Project(tmp_path, leak=scenario)
+    assert project("run", "--model", "scripted").code == 0
+    published = everything_in(project.out)
+    assert '"pin":"[redacted]"' in published
+    assert not re.search("482913570264|PRIVATE123", published)
+
+
+def test_the_evidence_of_a_killed_attempt_knows_the_secrets_that_it_had_learnt(tmp_path):
+    scenario = ANSWERS | {"secrets": {"fields": ["pin"]}, "files": {"given": f'{{"pin": "{DECLARED}"}}'}}
+    project, killed = Project(tmp_path, leak=scenario), threading.Event()
+
+    def kill(_):
+        process.kill()
+        killed.wait()
+        return "Too late."
+
+    with FakeProvider(shell("cat given", then=kill)) as provider:
+        command = [*TURNPROOF, "run", *naming(provider)]
+        env = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}
+        with subprocess.Popen(command, cwd=tmp_path, env=env) as process:
+            assert process.wait() == -signal.SIGKILL
+        killed.set()
+    (evidence,) = tmp_path.glob("state/turnproof/*")
+    shown = project("show", evidence).stdout
+    assert project("clean", "--older-than", 0, env=env).code == 0
+    assert '{"pin": "[redacted]"}' in shown
+
+
+@pytest.mark.parametrize("command", [["run", "--model", "scripted"], ["gate"], ["merge", "."]])
+def test_no_command_writes_artifacts_beside_the_evidence(tmp_path, command):
+    project = Project(tmp_path, say=ANSWERS | {"script": []})
+    ran = project(*command, "--out", "state", env={"XDG_STATE_HOME": str(tmp_path / "state")})
+    assert (ran.code, "not safe to upload" in ran.stderr) == (2, True)

@@ -1,6 +1,6 @@
 """Made-up attempts, a cell at a time."""
 
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.verdict import Finding, Plan, Planned
 
 
@@ -19,7 +19,7 @@ def cell(passed=0, failed=0, errors=0, *, check="validated", **fields):
         *[{"status": "error", "cause": "provider", "message": "The provider answered 503"}] * errors,
     ]
     names = {"scenario": "backlog/receipt", "agent": "builtin", "model": "compatible/m"}
-    return [Attempt(**names | outcome | fields, repeat=n) for n, outcome in enumerate(outcomes, 1)]
+    return [ReportedVerdict(**names | outcome | fields, repeat=n) for n, outcome in enumerate(outcomes, 1)]
 
 
 def report_of(*cells, left_out=(), **fields):

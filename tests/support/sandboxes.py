@@ -8,8 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from turnproof.agents.landlock import protections
 from turnproof.agents.policy import Policy
-from turnproof.agents.sandbox import Sandbox, prepare, protections
+from turnproof.agents.sandbox import Sandbox, prepare
 
 
 def sandbox_in(folder, name="1", **policy):

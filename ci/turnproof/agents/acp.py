@@ -38,7 +38,6 @@ class Acp(JsonRpc):
         self._session = ""
         self._commands: list[str] = []
         self._text = ""
-        self._responding = False
         self._calls: dict[str, OpenCall] = {}
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
@@ -116,7 +115,7 @@ class Acp(JsonRpc):
         self._say()
         for call in list(self._calls):
             self._report(call)
-        self._responding, self._calls = False, {}
+        self.runs.responding, self._calls = False, {}
         if error := reply.get("error"):
             self.runs.failed(self._fault(error))
         elif reply["result"]["stopReason"] == "cancelled":
@@ -144,16 +143,10 @@ class Acp(JsonRpc):
                 self._commands = [command["name"] for command in commands]
             # `session/load` replays the history, outside any run.
             case {"sessionUpdate": "agent_message_chunk", "content": content} if self.runs.current:
-                self._respond()
+                self.runs.respond()
                 self._text += content.get("text", "")
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": call} if self.runs.current:
                 self._updated(call, update)
-
-    def _respond(self) -> None:
-        """ACP does not mark responses. What follows the end of every open call is taken for a new one."""
-        if not self._responding:
-            self._responding = True
-            self.runs.step()
 
     def _say(self) -> None:
         text, self._text = self._text, ""
@@ -163,7 +156,7 @@ class Acp(JsonRpc):
         if key not in self._calls:
             if update["sessionUpdate"] != "tool_call":
                 return
-            self._respond()
+            self.runs.respond()
             self._say()
             self._calls[key] = OpenCall(update["title"])
         fields = self._calls[key].fields
@@ -176,7 +169,8 @@ class Acp(JsonRpc):
             output = text_of([block["content"] for block in fields.get("content", ()) if "content" in block])
             self.runs.returned(key, ok and fields["title"] != "invalid", output)
             del self._calls[key]
-            self._responding = bool(self._calls)
+            # ACP does not mark responses. What follows the end of every open call is taken for a new one.
+            self.runs.responding = bool(self._calls)
 
     def _report(self, key: str) -> None:
         call = self._calls[key]

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from turnproof.agents.driver import Capability, Session, ToolResult
 from turnproof.agents.memory import Memory
-from turnproof.agents.runs import tool_called
+from turnproof.agents.runs import tools_called
 from turnproof.agents.work import TOOLS, WorkTools
 from turnproof.errors import Fault
 from turnproof.models.conversation import Call, Message, Request, Route
@@ -38,8 +38,12 @@ class Builtin:
         session, launch = self._session, self._session.launch
         if not isinstance(launch.model, Route):
             raise Fault("unsupported", "The built-in agent has no login. Name a model as VENDOR/NAME.")
-        if launch.agent.extensions or launch.agent.mcp_servers:
-            raise Fault("unsupported", "The built-in agent loads no extension or MCP server. Use another.")
+        agent = launch.agent
+        if agent.extensions or agent.mcp_servers or agent.args or agent.ready.command or agent.ready.tools:
+            raise Fault(
+                "unsupported",
+                "The built-in agent takes no `extensions`, `mcp_servers`, `args` or `ready`. Use another.",
+            )
         if unknown := [name for name in launch.tools if name not in TOOLS]:
             raise Fault("unsupported", f"The built-in agent has no tool named {', '.join(unknown)}.")
         own = [TOOLS[name] for name in launch.tools]
@@ -92,29 +96,28 @@ class Builtin:
 
     async def _loop(self, memory: Memory) -> str:
         emit, tools = self._session.emit, tuple(self._tools.values())
-        answer, called = "", False
+        answer, acted = "", False
         while not self._killed:
             message = (await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))).message
             emit(StepStarted())
-            if message.text.strip():
-                answer = message.text
+            if answer := message.text if message.text.strip() else "":
                 emit(Said(text=answer))
-            if message.text.strip() or message.calls:
+            if answer or message.calls:
+                acted = True
                 memory.add(message)
             for call in message.calls:
-                called = True
                 result = await self._call(call)
                 memory.add(Message("tool", result.output, call=call.id, failed=not result.ok))
             if not message.calls and not self._unseen:
                 break
             self._show_unseen(memory)
-        if not (answer or called or self._killed):
+        if not (acted or self._killed):
             raise Fault("provider", "The model ended its turn with no text and no call.")
         return answer
 
     async def _call(self, call: Call) -> ToolResult:
         emit = self._session.emit
-        emit(tool_called(self._session.launch, call.id, call.name, call.arguments))
+        emit(tools_called(self._session.launch, call.id, call.name, call.arguments)[0])
         if call.name not in self._tools:
             result = ToolResult(False, f"There is no tool {call.name!r}. Use {', '.join(self._tools)}.")
         elif isinstance(call.arguments, str):

@@ -12,6 +12,8 @@ from turnproof.agents.lines import Line
 from turnproof.agents.runs import provider_fault
 from turnproof.agents.spawned import RETRIES, text_of
 from turnproof.errors import Fault
+from turnproof.models import patches
+from turnproof.models.dialects.fields import decode_call
 from turnproof.models.tools import HOST_SERVER
 from turnproof.records import load_json
 
@@ -54,7 +56,6 @@ class Codex(JsonRpc):
         self._thread = ""
         self._completed: set[str] = set()
         self._items = self.launch.logs / f"thread-{session.thread}.items.jsonl"
-        self._responding = False
         self._executing: set[str] = set()
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
@@ -167,20 +168,15 @@ class Codex(JsonRpc):
             case "rawResponseItem/completed" if self.runs.current:
                 self._raw(params["item"])
             case "rawResponse/completed":
-                self._respond()
-                self._responding = False
+                self.runs.respond()
+                self.runs.responding = False
             case "item/started" | "item/completed":
                 self._item(params["item"], done=method == "item/completed")
             case "error" if params["willRetry"]:
-                self._responding = False
+                self.runs.responding = False
                 self.runs.note(f"Codex retried a model request after {params['error']['message']}")
             case "turn/completed":
                 self._finished(params["turn"])
-
-    def _respond(self) -> None:
-        if not self._responding:
-            self._responding = True
-            self.runs.step()
 
     def _raw(self, item: Line) -> None:
         if item.get("role") != "developer":
@@ -188,14 +184,15 @@ class Codex(JsonRpc):
                 items.write(json.dumps(item) + "\n")
         match item:
             case {"type": "message", "role": "assistant"}:
-                self._respond()
+                self.runs.respond()
                 self.runs.said(text_of(item["content"]))
             case {"type": "function_call" | "custom_tool_call", "call_id": call, "name": name}:
-                self._respond()
+                self.runs.respond()
+                arguments = decode_call(call, name, item.get("arguments", item.get("input"))).arguments
                 if (namespace := item.get("namespace", "functions")) != "functions":
-                    self.runs.called(call, f"{namespace}.{name}", _arguments(item))
+                    self.runs.called(call, f"{namespace}.{name}", arguments)
                 elif name not in CODE_MODE:
-                    self.runs.called(call, name, _arguments(item))
+                    self.runs.called(call, name, arguments)
             case {"type": "function_call_output" | "custom_tool_call_output", "call_id": call}:
                 # A command that outlasts its yield time answers here first, and gives its exit code later.
                 if call not in self._executing:
@@ -208,9 +205,8 @@ class Codex(JsonRpc):
             case {"type": "commandExecution"}:
                 output = item.get("aggregatedOutput") or ""
                 name, arguments = "exec_command", {"cmd": _unwrapped(item["command"])}
-            case {"type": "fileChange", "changes": [change, *_]}:
-                name, key = ("write", "content") if change["kind"]["type"] == "add" else ("edit", "patch")
-                output, arguments = item["status"], {"path": change["path"], key: change["diff"]}
+            case {"type": "fileChange", "changes": [_, *_] as changes}:
+                output, name, arguments = item["status"], patches.TOOL, {"input": _patch(changes)}
             case {"type": "mcpToolCall"}:
                 result, error = item.get("result") or {}, item.get("error") or {}
                 output = text_of(result.get("content")) or error.get("message", "")
@@ -225,7 +221,7 @@ class Codex(JsonRpc):
             self.runs.called(item["id"], name, arguments)
 
     def _finished(self, turn: Line) -> None:
-        self._responding = False
+        self.runs.responding = False
         self._completed.add(turn["id"])
         self.runs.unanswered.discard(turn["id"])
         if error := turn.get("error"):
@@ -236,13 +232,15 @@ class Codex(JsonRpc):
         self.runs.idle()
 
 
-def _arguments(call: Line) -> dict[str, Any] | str:
-    text = str(call.get("arguments", call.get("input", "")))
-    try:
-        parsed = load_json(text or "{}")
-    except ValueError:
-        return text
-    return parsed if isinstance(parsed, dict) else text
+def _patch(changes: list[Line]) -> str:
+    """The patch that these changes came from."""
+    lines = []
+    for change in changes:
+        kind, diff = change["kind"], change["diff"].removesuffix("\n").split("\n")
+        lines.append(f"*** {kind['type'].capitalize()} File: {change['path']}")
+        lines += [f"*** Move to: {kind['move_path']}"] if kind.get("move_path") else []
+        lines += [f"+{line}" for line in diff] if kind["type"] == "add" else diff
+    return "\n".join(lines)
 
 
 def _unwrapped(command: str) -> str:

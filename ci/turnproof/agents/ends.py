@@ -1,6 +1,6 @@
 """Both ends of an output of any length, in constant memory."""
 
-from turnproof.redaction import join_cut
+from turnproof.text import join_cut
 
 END_BYTES = 16 * 1024
 

@@ -12,7 +12,7 @@ from turnproof.agents.ends import Ends
 from turnproof.agents.sandbox import Process
 from turnproof.errors import Fault
 from turnproof.records import MALFORMED, load_json
-from turnproof.redaction import clean, clip
+from turnproof.text import clean, clip
 
 Line = dict[str, Any]
 

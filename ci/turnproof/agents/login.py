@@ -34,19 +34,19 @@ SECRET_FIELDS = ("access", "refresh", "token", "key")
 
 
 @dataclass(frozen=True)
-class Store:
+class LoginFile:
     """Where an agent keeps its logins. `fields` name the access token, the refresh token and the expiry."""
 
     variable: str
     folder: str
-    file: str
+    name: str
     fields: tuple[str, str, str]
     keys: dict[str, str] | None = None
     """The entry of each provider, unless entries go by the provider's name."""
 
     @property
     def path(self) -> Path:
-        return (Path(os.environ.get(self.variable) or self.folder).expanduser() / self.file).resolve()
+        return (Path(os.environ.get(self.variable) or self.folder).expanduser() / self.name).resolve()
 
     def expiry(self, entry: Entry) -> float:
         """In milliseconds. Nought for what is not a whole pair of tokens."""
@@ -56,9 +56,9 @@ class Store:
         return 0
 
 
-STORES = {
-    "pi": Store("PI_CODING_AGENT_DIR", "~/.pi/agent", "auth.json", ("access", "refresh", "expires")),
-    "claude": Store(
+LOGIN_FILES = {
+    "pi": LoginFile("PI_CODING_AGENT_DIR", "~/.pi/agent", "auth.json", ("access", "refresh", "expires")),
+    "claude": LoginFile(
         "CLAUDE_CONFIG_DIR",
         "~/.claude",
         ".credentials.json",
@@ -77,18 +77,18 @@ def model_name(model: str) -> tuple[str, str, str | None]:
 
 def secrets(agent: AgentSettings, model: str) -> tuple[str, ...]:
     """The login's tokens, with all that this process has seen. Ask before an attempt, and again after it."""
-    if agent.driver not in STORES:
-        raise UsageError(f"--use-login works with {' and '.join(STORES)}, not with {agent.driver}.")
-    store, key = _place(agent, model)
-    _entry(_read(store.path), key)
+    if agent.driver not in LOGIN_FILES:
+        raise UsageError(f"--use-login works with {' and '.join(LOGIN_FILES)}, not with {agent.driver}.")
+    login_file, key = _place(agent, model)
+    _entry(_read(login_file.path), key)
     return tuple(sorted(_seen))
 
 
 class Loan:
     def __init__(self, agent: AgentSettings, model: str, folder: ConfigFolder) -> None:
         self._agent, self._folder = agent, folder
-        self._store, self._key = _place(agent, model)
-        self._path = self._store.path
+        self._login_file, self._key = _place(agent, model)
+        self._path = self._login_file.path
         self._lent = 0.0
         """The expiry of the newest tokens that both sides have."""
         self._turn: int | None = None
@@ -104,12 +104,12 @@ class Loan:
                 raise Fault("auth", f"Another attempt is still refreshing the login in {self._path}.")
             await asyncio.sleep(POLL)
         entry = self._users()
-        self._lent = self._store.expiry(entry)
+        self._lent = self._login_file.expiry(entry)
         if self._expiring(entry):
-            entry[self._store.fields[2]] = 1
+            entry[self._login_file.fields[2]] = 1
         else:
             self._end_turn()
-        self._folder.write(self._store.file, {self._key: entry})
+        self._folder.write(self._login_file.name, {self._key: entry})
         self._watcher = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
@@ -127,23 +127,23 @@ class Loan:
 
     def _sync(self, last: bool = False) -> None:
         """Whichever side has the newer tokens gives them to the other."""
-        store = self._store
+        login_file = self._login_file
         with self._syncing:
             try:
-                agents = _entry(self._folder.read(store.file), self._key)
+                agents = _entry(self._folder.read(login_file.name), self._key)
                 users = _entry(_read(self._path), self._key)
-                if store.expiry(agents) > max(self._lent, store.expiry(users)):
+                if login_file.expiry(agents) > max(self._lent, login_file.expiry(users)):
                     self._give_back(agents)
-                    self._lent = store.expiry(agents)
+                    self._lent = login_file.expiry(agents)
                     self._end_turn()
-                elif agents and store.expiry(users) > self._lent > 0 and not last:
-                    self._folder.write(store.file, {self._key: users})
-                    self._lent = store.expiry(users)
+                elif agents and login_file.expiry(users) > self._lent > 0 and not last:
+                    self._folder.write(login_file.name, {self._key: users})
+                    self._lent = login_file.expiry(users)
                     self._end_turn()
                 if last:
-                    self._folder.remove(store.file)
+                    self._folder.remove(login_file.name)
             except OSError as error:
-                kept = self._folder.path / store.file
+                kept = self._folder.path / login_file.name
                 raise Fault("auth", f"The refreshed login in {kept} could not be saved: {error}") from None
             finally:
                 if last:
@@ -154,9 +154,9 @@ class Loan:
         with _locked(self._path):
             text = _read(self._path)
             users = _entry(text, self._key)
-            older = 0 < self._store.expiry(users) < self._store.expiry(refreshed)
+            older = 0 < self._login_file.expiry(users) < self._login_file.expiry(refreshed)
             if older and users.get("accountId") == refreshed.get("accountId"):
-                users |= {field: refreshed[field] for field in self._store.fields}
+                users |= {field: refreshed[field] for field in self._login_file.fields}
                 logins = json.dumps(load_json(text) | {self._key: users}, indent=2)
                 mode = stat.S_IMODE(self._path.stat().st_mode)
                 write_atomically(self._path, logins.encode(), mode=mode, durable=True)
@@ -170,7 +170,7 @@ class Loan:
         return entry
 
     def _expiring(self, entry: Entry) -> bool:
-        return 0 < self._store.expiry(entry) < (time.time() + EXPIRING) * 1000
+        return 0 < self._login_file.expiry(entry) < (time.time() + EXPIRING) * 1000
 
     def _take_turn(self) -> bool:
         """The kernel drops this lock with the process, so a crash leaves nobody waiting."""
@@ -187,9 +187,9 @@ class Loan:
             self._turn = None
 
 
-def _place(agent: AgentSettings, model: str) -> tuple[Store, str]:
-    store, provider = STORES[agent.driver], model_name(model)[0]
-    return store, (store.keys or {}).get(provider, provider)
+def _place(agent: AgentSettings, model: str) -> tuple[LoginFile, str]:
+    login_file, provider = LOGIN_FILES[agent.driver], model_name(model)[0]
+    return login_file, (login_file.keys or {}).get(provider, provider)
 
 
 def _read(path: Path) -> str:

@@ -1,10 +1,12 @@
 """What an agent's processes may touch."""
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
 from turnproof.records import Record
+from turnproof.settings import AgentSettings
 
 
 class Policy(Record):
@@ -17,6 +19,16 @@ class Policy(Record):
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     confined: bool = True
+
+    def for_agent(self, agent: AgentSettings) -> Self:
+        """With what the agent's settings add."""
+        return self.model_copy(
+            update={
+                "readable": tuple(dict.fromkeys(self.readable + agent.readable)),
+                "env": self.env | agent.env,
+                "pass_env": tuple(dict.fromkeys(self.pass_env + agent.pass_env)),
+            }
+        )
 
     @property
     def workspace(self) -> Path:

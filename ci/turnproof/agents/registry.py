@@ -6,7 +6,7 @@ from pathlib import Path
 
 from turnproof.agents.driver import Driver
 from turnproof.errors import Fault, UsageError
-from turnproof.settings import AgentSettings
+from turnproof.settings import AgentSettings, Dialect
 
 DRIVERS = {
     "builtin": "turnproof.agents.builtin:Builtin",
@@ -40,6 +40,14 @@ def locate(agent: AgentSettings) -> Path | None:
     package = _NPM_PACKAGES.get(command)
     install = f"Install it with `npm install -g {package}`" if package else "Install it"
     raise Fault("agent", f"{command} is not on PATH. {install}, or give its path as the agent's `command`.")
+
+
+def require_dialect(agent: AgentSettings, model: str, dialect: Dialect) -> None:
+    """The endpoint never translates."""
+    if dialect not in (spoken := driver_for(agent.driver).dialects):
+        raise Fault(
+            "unsupported", f"{model} speaks {dialect}, and {agent.driver} only {' or '.join(spoken)}."
+        )
 
 
 def _installed(name: str) -> type[Driver]:

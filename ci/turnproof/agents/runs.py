@@ -8,12 +8,12 @@ import os
 import re
 from collections import deque
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import Launch, Session
 from turnproof.errors import Fault
-from turnproof.models.tools import canonical
+from turnproof.models.tools import canonical, unmarked_servers
 from turnproof.trace import Noted, Said, StepStarted, ToolCalled, ToolReturned
 
 _STATUS = re.compile(r"([45]\d\d)\b")
@@ -29,14 +29,23 @@ def provider_fault(message: str, status: int | None = None) -> Fault:
     return Fault("auth" if refused else "provider", f"The model request failed: {said}")
 
 
-def tool_called(launch: Launch, call: str, name: str, given: dict[str, Any] | str) -> ToolCalled:
-    """A call in canonical terms, in which a path inside the workspace is relative to it."""
-    tool, arguments = canonical(name, given, launch.agent.mcp_servers)
-    if isinstance(path := arguments.get("path"), str):
-        for workspace in (launch.policy.workspace, launch.policy.workspace.resolve()):
-            if (whole := PurePath(os.path.normpath(workspace / path))).is_relative_to(workspace):
-                arguments = arguments | {"path": str(whole.relative_to(workspace))}
-    return ToolCalled(call=call, tool=tool, native=name, arguments=arguments)
+def tools_called(launch: Launch, call: str, name: str, given: dict[str, Any] | str) -> list[ToolCalled]:
+    """A call in canonical terms. Each further file of a patch is a call of its own, with a numbered id."""
+    events = []
+    for number, (tool, arguments) in enumerate(canonical(name, given, unmarked_servers(launch.agent)), 1):
+        if isinstance(path := arguments.get("path"), str):
+            arguments = arguments | {"path": _relative(path, launch.policy.workspace)}
+        id = call if number == 1 else f"{call}#{number}"
+        events.append(ToolCalled(call=id, tool=tool, native=name, arguments=arguments))
+    return events
+
+
+def _relative(path: str, workspace: Path) -> str:
+    """A path outside the workspace stays as it is."""
+    for root in (workspace, workspace.resolve()):
+        if (whole := Path(os.path.normpath(root / path))).is_relative_to(root):
+            return str(whole.relative_to(root))
+    return path
 
 
 @dataclass
@@ -54,8 +63,9 @@ class Runs:
         self._announced: deque[Run] = deque()
         self.current: Run | None = None
         self.unanswered: set[str] = set()
-        self.calls: dict[str, dict[str, Any]] = {}
-        """The arguments of each call that has not returned."""
+        self.calls: dict[str, list[ToolCalled]] = {}
+        """The calls that have not returned."""
+        self.responding = False
 
     def prompted(self) -> Run:
         self.current = self.current or Run()
@@ -96,6 +106,12 @@ class Runs:
         run.words, run.fault = "", None
         self._session.emit(StepStarted())
 
+    def respond(self) -> None:
+        """For a wire that gives a response in parts. Its driver clears `responding` after the last."""
+        if not self.responding:
+            self.responding = True
+            self.step()
+
     def failed(self, fault: Fault) -> None:
         self.working().fault = fault
 
@@ -108,17 +124,18 @@ class Runs:
     def called(self, call: str, name: str, given: dict[str, Any] | str) -> None:
         if call in self.calls:
             return
-        event = tool_called(self._session.launch, call, name, given)
-        self.calls[call] = event.arguments
+        self.calls[call] = tools_called(self._session.launch, call, name, given)
         if self.current:
             self.current.acted = True
-        self._session.emit(event)
+        for event in self.calls[call]:
+            self._session.emit(event)
 
     def returned(self, call: str, ok: bool, output: str) -> None:
-        if (arguments := self.calls.pop(call, None)) is None:
+        if not (events := self.calls.pop(call, None)):
             return
-        self._session.emit(ToolReturned(call=call, ok=ok, output=output))
-        command = str(arguments.get("command", "bwrap"))
+        for event in events:
+            self._session.emit(ToolReturned(call=event.call, ok=ok, output=output))
+        command = str(events[0].arguments.get("command", "bwrap"))
         if not ok and "bwrap" not in command and (refusal := _NO_NAMESPACES.search(output)):
             raise Fault(
                 "agent",

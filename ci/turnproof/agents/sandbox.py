@@ -13,14 +13,10 @@ from typing import Self
 from turnproof.agents import landlock
 from turnproof.agents.ends import Ends
 from turnproof.agents.environment import bash, environment
-from turnproof.agents.landlock import protections
 from turnproof.agents.policy import Policy
 from turnproof.agents.readable import SETTINGS, granted, machine
-from turnproof.agents.supervision import Child, Pipe, end, warm
-from turnproof.agents.toolchains import install_tree
+from turnproof.agents.supervision import Child, Pipe, end
 from turnproof.errors import Fault
-
-__all__ = ["Process", "Sandbox", "ShellResult", "install_tree", "prepare", "protections", "warm"]
 
 _TIMED_OUT = 124  # as timeout(1) exits
 _KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
@@ -68,7 +64,7 @@ class Process:
 class Sandbox:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.protections = protections(network=policy.network) if policy.confined else ()
+        self.protections = landlock.protections(network=policy.network) if policy.confined else ()
         self._readable = set(policy.readable)
         self._ports = set(policy.ports)
         self._ruleset: landlock.Ruleset | None = None

@@ -1,7 +1,6 @@
 """The steps that every agent in a process of its own shares. A driver adds its configuration and its wire."""
 
 import asyncio
-import os
 import shutil
 import signal
 import uuid
@@ -15,9 +14,9 @@ from turnproof.agents.driver import Capability, Login, McpAddress, Session
 from turnproof.agents.folder import ConfigFolder
 from turnproof.agents.lines import Line, Lines
 from turnproof.agents.login import Loan, model_name
-from turnproof.agents.registry import locate
+from turnproof.agents.registry import locate, require_dialect
 from turnproof.agents.runs import Runs
-from turnproof.agents.sandbox import install_tree
+from turnproof.agents.toolchains import install_tree
 from turnproof.errors import Fault
 from turnproof.models.tools import HOST_SERVER
 from turnproof.records import MALFORMED
@@ -162,20 +161,20 @@ class Spawned(ABC):
     async def _spawn(self) -> tuple[Path, McpAddress | None]:
         agent, sandbox = self.agent, self.session.sandbox
         self.refuse("--use-login", not self.route and "login" not in self.capabilities)
-        if self.route and self.route.dialect not in self.dialects:
-            raise Fault("unsupported", f"{self.name} cannot speak the {self.route.dialect} dialect.")
+        if self.route:
+            require_dialect(agent, self.route.model, self.route.dialect)
         program = locate(agent)
         assert program
         mcp = await self.session.tools.serve() if self.launch.host_tools else None
-        ports = ([int(self.route.url.rpartition(":")[2])] if self.route else []) + ([mcp.port] if mcp else [])
+        ports = [address.port for address in (self.route, mcp) if address]
         trees = [path for needed in (program, *self._additions()) for path in install_tree(needed)]
-        sandbox.grant(readable=(*trees, *agent.readable), ports=tuple(ports))
+        sandbox.grant(readable=trees, ports=ports)
         if isinstance(self.launch.model, Login):
             loan = Loan(agent, self.launch.model.model, self.folder)
             self.held.push_async_callback(loan.close)
             await loan.open()
         arguments, env = self.configure(mcp)
-        env |= {name: os.environ[name] for name in agent.pass_env if name in os.environ} | agent.env
+        env |= agent.passed | agent.env  # These beat the driver's own.
         process = await sandbox.spawn([str(program), *(agent.args or ()), *arguments], env=env)
         logs = self.launch.logs / f"thread-{self.session.thread}"
         self.lines, self._spawned = Lines(process, self.name, logs, self.receive, self.ended), True

@@ -9,12 +9,11 @@ from typing import Any
 from turnproof.agents import files
 from turnproof.agents.driver import Session, ToolResult
 from turnproof.errors import Fault
-from turnproof.models.conversation import Tool
+from turnproof.models.signatures import checked, text, tool
 from turnproof.trace import BackgroundChanged
 
-_TYPES: dict[str, tuple[type, ...]] = {"string": (str,), "number": (int, float), "boolean": (bool,)}
 _FILE_TOOLS: dict[str, Callable[..., str]] = {"read": files.read, "write": files.write, "edit": files.edit}
-_PATH = "Absolute, or relative to the project"
+_PATH = text("Absolute, or relative to the project")
 _NOTIFICATION = """\
 <task-notification>
 <task-id>{id}</task-id>
@@ -24,32 +23,26 @@ _NOTIFICATION = """\
 </task-notification>"""
 
 
-def _tool(name: str, description: str, required: dict[str, str], **optional: dict[str, str]) -> Tool:
-    strings = {key: {"type": "string", "description": text} for key, text in required.items()}
-    return Tool(
-        name, description, {"type": "object", "properties": strings | optional, "required": [*required]}
-    )
-
-
-TOOLS = {
-    tool.name: tool
-    for tool in (
-        _tool(
-            "bash",
-            "Run a command in a new bash in the project's folder, and return its output.",
-            {"command": "The command"},
-            timeout={"type": "number", "description": "Seconds after which the command is ended"},
-            background={"type": "boolean", "description": "Return at once, and be notified when it ends"},
-        ),
-        _tool("read", "Read a text file.", {"path": _PATH}),
-        _tool("write", "Create or replace a file.", {"path": _PATH, "content": "The whole text of the file"}),
-        _tool(
-            "edit",
-            "Replace one passage of a file.",
-            {"path": _PATH, "old": "Text that occurs exactly once", "new": "The text to put in its place"},
-        ),
-    )
-}
+_TOOLS = (
+    tool(
+        "bash",
+        "Run a command in a new bash in the project's folder, and return its output.",
+        command=text("The command"),
+        timeout={"type": "number", "description": "Seconds after which the command is ended"},
+        background={"type": "boolean", "description": "Return at once, and be notified when it ends"},
+        optional=("timeout", "background"),
+    ),
+    tool("read", "Read a text file.", path=_PATH),
+    tool("write", "Create or replace a file.", path=_PATH, content=text("The whole text of the file")),
+    tool(
+        "edit",
+        "Replace one passage of a file.",
+        path=_PATH,
+        old=text("Text that occurs exactly once"),
+        new=text("The text to put in its place"),
+    ),
+)
+TOOLS = {tool.name: tool for tool in _TOOLS}
 
 
 class WorkTools:
@@ -63,7 +56,7 @@ class WorkTools:
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         try:
-            given = _checked(TOOLS[name], arguments)
+            given = checked(TOOLS[name], arguments)
             if name == "bash":
                 return await self._bash(**given)
             return ToolResult(True, _FILE_TOOLS[name](self._sandbox, **given))
@@ -117,15 +110,3 @@ class WorkTools:
         # In this order, or the host would see an idle agent with nothing outstanding, and settle.
         self._notify(_NOTIFICATION.format(id=name, path=path, status=status, ending=ending))
         self._emit(BackgroundChanged(running=tuple(self._background)))
-
-
-def _checked(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The tool's own arguments. Models add others, and send null for those that they leave out."""
-    given = {}
-    for name, schema in tool.parameters["properties"].items():
-        value = arguments.get(name)
-        if type(value) in _TYPES[schema["type"]]:
-            given[name] = value
-        elif value is not None or name in tool.parameters["required"]:
-            raise ValueError(f"{tool.name} needs `{name}` to be a {schema['type']}.")
-    return given

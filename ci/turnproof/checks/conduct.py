@@ -9,14 +9,14 @@ from turnproof.checks.check import Breach, Check
 from turnproof.checks.patterns import Id, Pattern, fits, shown
 from turnproof.checks.selectors import Selected, Selection
 from turnproof.checks.transcript import Call, Moment, Transcript
-from turnproof.trace import RunStarted, Said
+from turnproof.trace import ROOT, RunStarted, Said
 
 
 class First(Check):
     """Each prompt or wake opens with this call, and no prose before it."""
 
     first: Selected
-    thread: Id = "1"
+    thread: Id = ROOT
 
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = f"{self.first} as the first action, with no prose before it"
@@ -158,7 +158,7 @@ class Runs(Check):
     """The thread has exactly this many runs."""
 
     runs: NonNegativeInt
-    thread: Id = "1"
+    thread: Id = ROOT
 
     def breach(self, transcript: Transcript) -> Breach | None:
         starts = [

@@ -9,7 +9,7 @@ from turnproof.checks.patterns import Id, Regex, WorkspacePath, covers, fits, sh
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
 from turnproof.records import load_json
-from turnproof.trace import CommandRan, Concluded, FileObserved, RunEnded, TaskChanged, TaskStatus
+from turnproof.trace import ROOT, CommandRan, Concluded, FileObserved, RunEnded, TaskChanged, TaskStatus
 from turnproof.verdict import ValidationOutcome
 
 
@@ -118,7 +118,7 @@ class Answer(Check):
 
     answer: tuple[Annotated[str, Field(min_length=1)], ...]
     matches: Regex | None = None
-    thread: Id = "1"
+    thread: Id = ROOT
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:

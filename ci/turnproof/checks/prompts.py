@@ -8,7 +8,7 @@ from pydantic import Field
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.patterns import shown
 from turnproof.checks.transcript import Moment, Transcript
-from turnproof.trace import ModelRequested, Prompted, RunStarted, WorkerChanged
+from turnproof.trace import ROOT, ModelRequested, Prompted, RunStarted, WorkerChanged
 
 Text = Annotated[str, Field(pattern=r"\S")]
 
@@ -52,7 +52,7 @@ class Sent(Check):
         if not requests:
             # An agent on its own login bypasses the endpoint, so only what its driver was given is known.
             return [
-                (moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == "1"
+                (moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == ROOT
             ]
         systems: dict[str, str] = defaultdict(str)
         openings: dict[tuple[str, int], tuple[Moment, str]] = {}
@@ -62,9 +62,9 @@ class Sent(Check):
                 (moment.thread, moment.run), (moment, "\n".join([systems[moment.thread], *request.prompts]))
             )
         return [
-            openings.get(("1", moment.run), (moment, ""))
+            openings.get((ROOT, moment.run), (moment, ""))
             for moment, start in transcript.each(RunStarted)
-            if start.thread == "1" and start.trigger in ("prompt", "wake")
+            if start.thread == ROOT and start.trigger in ("prompt", "wake")
         ]
 
 

@@ -39,7 +39,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsageError as error:
-            from turnproof.redaction import inert
+            from turnproof.text import inert
 
             click.echo(inert(f"turnproof: {error}"), err=True)
             ctx.exit(Exit.USAGE)

@@ -19,13 +19,15 @@ def command(scenario: str, evidence_dir: Path, as_json: bool) -> None:
       turnproof check backlog/receipt ~/.local/state/turnproof/20270102T090000Z-4f2a9c1e77d0
     """
     from turnproof.reports.console import Console
-    from turnproof.reports.report import Attempt, Report
+    from turnproof.reports.report import Report, ReportedVerdict
     from turnproof.runner.replay import regraded
     from turnproof.scenario import catalog
     from turnproof.scenario.project import load_settings
     from turnproof.verdict import Plan
 
-    attempts = [Attempt(**dict(v)) for v in regraded(catalog.one(load_settings(), scenario), evidence_dir)]
+    attempts = [
+        ReportedVerdict(**dict(v)) for v in regraded(catalog.one(load_settings(), scenario), evidence_dir)
+    ]
     report, console = Report(attempts=tuple(attempts), plan=Plan(attempts=tuple(attempts))), Console(as_json)
     for attempt in attempts:
         console.finished(attempt)

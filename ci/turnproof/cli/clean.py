@@ -23,7 +23,8 @@ def command(days: int, dry_run: bool) -> None:
     """
     import time
 
-    from turnproof.evidence.folder import evidence_root, left_by, older_than, remove
+    from turnproof.evidence.cleaning import left_by, older_than, remove
+    from turnproof.evidence.folder import evidence_root
 
     old = older_than(time.time() - days * 24 * 3600)
     for folder in (path for invocation in old for path in (*left_by(invocation), invocation)):

@@ -36,7 +36,7 @@ def command(record: bool, **given: Any) -> None:
             )
         click.echo(f"Recorded: {', '.join(ledger.record(settings.prompts)) or 'nothing has changed'}.")
         return
-    jobs = contracts.jobs_for(asked, settings)
+    jobs = contracts.rehearsals(asked, settings)
     pool, cases = Pool(jobs, asked, settings), Cases("contracts", asked.out, verbose=True)
     with pool.stopping.catching():
         if settings.prompts:

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
-LogFormat = Literal["text", "json"]
+from turnproof.text import LogFormat
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -102,7 +103,7 @@ execution = _together(
 )
 log_format = click.option(
     "--log-format",
-    type=click.Choice(["text", "json"]),
+    type=click.Choice(get_args(LogFormat)),
     default="text",
     help="The log as text, or as JSON lines.",
 )

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from turnproof.cli import options
+from turnproof.text import LogFormat
 
 
 @click.command("run")
@@ -17,7 +18,7 @@ from turnproof.cli import options
 )
 @options.as_json("report.json")
 @options.log_format
-def command(as_json: bool, log_format: options.LogFormat, **given: Any) -> None:
+def command(as_json: bool, log_format: LogFormat, **given: Any) -> None:
     """Run scenarios on an agent and a model. With none named, the project's own run.
 
     Exits 0 when all passed, 1 when any failed, and 3 when none failed but any reached no verdict.

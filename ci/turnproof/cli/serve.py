@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from turnproof.cli import options
+from turnproof.text import LogFormat
 
 
 @click.command("serve")
@@ -26,7 +27,7 @@ def command(
     judge_model: str | None,
     base_url: str | None,
     no_sandbox: bool,
-    log_format: options.LogFormat,
+    log_format: LogFormat,
 ) -> None:
     """Run the host as a server on loopback. It prints its URL as one line of JSON when it is ready.
 

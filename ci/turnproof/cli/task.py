@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from turnproof.cli import options
+from turnproof.text import LogFormat
 
 
 @click.command("task")
@@ -30,7 +31,7 @@ def command(
     validation_attempts: int,
     on_exhausted: str,
     as_json: bool,
-    log_format: options.LogFormat,
+    log_format: LogFormat,
     **given: Any,
 ) -> None:
     """Run one task in a fresh workspace, and have a judge rate the answer against what the agent did.
@@ -47,14 +48,14 @@ def command(
     from turnproof.reports.console import Console
     from turnproof.runner import task
     from turnproof.runner.options import Options
-    from turnproof.runner.pool import Finished, Pool
+    from turnproof.runner.pool import FinishedAttempt, Pool
     from turnproof.scenario.project import load_settings
 
     asked, settings = Options(**given), load_settings()
     texts = {"prompt": text} | ({} if criteria is None else {"criteria": criteria})
     fields = {"validation_attempts": validation_attempts, "on_exhausted": on_exhausted}
     jobs = [task.job_for(texts, fields, asked, settings)]
-    pool, finished = Pool(jobs, asked, settings), list[Finished]()
+    pool, finished = Pool(jobs, asked, settings), list[FinishedAttempt]()
     with pool.stopping.catching():
         pool.run(jobs, finished.append)
     code = Exit.ERROR

@@ -2,29 +2,24 @@
 
 import json
 import os
-import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Self
 
-from pydantic import ValidationError
-
-from turnproof.errors import Fault, UsageError, newer_format
+from turnproof.errors import Fault, UsageError
 from turnproof.evidence import project
 from turnproof.evidence.masking import Mask
-from turnproof.evidence.names import INVOCATION, file_name, new_invocation
+from turnproof.evidence.names import file_name, new_invocation
 from turnproof.evidence.workspace import copy_workspace
 from turnproof.records import Record
-from turnproof.trace import Event, parse_event
+from turnproof.trace import Event
 from turnproof.verdict import Planned, Verdict
 
-TRACE = "trace.jsonl"
-VERDICT = "verdict.json"
-SECRETS = "secrets.json"
+TRACE_FILE = "trace.jsonl"
+VERDICT_FILE = "verdict.json"
+SECRETS_FILE = "secrets.json"
 
 
 class KeptSecrets(Record):
@@ -69,8 +64,8 @@ class Evidence:
         except OSError as error:
             raise _unsaved(self.path, error) from None
 
-    def close(self) -> None:
-        """Wait until project.json is written. The interpreter does so too before it exits."""
+    def wait_for_project(self) -> None:
+        """Until project.json is written. The interpreter waits too before it exits."""
         self._describing.join()
 
     def _describe_project(self, folder: Path) -> None:
@@ -85,8 +80,9 @@ class AttemptEvidence:
         path.mkdir(0o700)
         self.path = path
         self._mask = mask
-        self._trace = (path / TRACE).open("ab")
+        self._trace = (path / TRACE_FILE).open("ab")
         self._failure: OSError | None = None
+        self._secrets_kept = 0
 
     def append(self, event: Event) -> None:
         if self._trace.closed:
@@ -102,11 +98,13 @@ class AttemptEvidence:
             (self.path / name).write_bytes(self._mask(text.encode(errors="replace")))
 
     def keep_secrets(
-        self, values: Iterable[str], patterns: Iterable[str] = (), variables: Iterable[str] = ()
+        self, values: Collection[str], patterns: Collection[str] = (), variables: Collection[str] = ()
     ) -> None:
-        """What the scenario declares secret, so that `turnproof show` can redact it too."""
-        secrets = KeptSecrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
-        self.write(SECRETS, _json(secrets).decode())
+        """The attempt's own, so that `turnproof show` can redact them too. They can only grow."""
+        if (count := len(values) + len(patterns) + len(variables)) > self._secrets_kept:
+            self._secrets_kept = count
+            secrets = KeptSecrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
+            self.write(SECRETS_FILE, _json(secrets).decode())
 
     def keep_workspace(self, path: Path) -> None:
         with self._saving():
@@ -119,7 +117,7 @@ class AttemptEvidence:
             self._trace.close()
         with self._saving():
             self._mask.apply_under(self.path, already_masked={self._trace.name})
-        self.write(VERDICT, _json(verdict).decode())
+        self.write(VERDICT_FILE, _json(verdict).decode())
         if self._failure:
             raise _unsaved(self.path, self._failure)
 
@@ -131,49 +129,9 @@ class AttemptEvidence:
             self._failure = error
 
 
-def read_trace(path: Path) -> list[Event]:
-    """The events of an attempt's folder, or of a trace file, in order of time."""
-    file = path / TRACE if path.is_dir() else path
-    try:
-        lines = file.read_bytes().split(b"\n")
-    except OSError as error:
-        raise UsageError(f"Cannot read the trace {file}: {error.strerror}.") from None
-    events = []
-    for number, line in enumerate(lines, 1):
-        try:
-            events.append(parse_event(line))
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"] == ("attempt-started", "format"):
-                raise newer_format(file) from None
-            # A process that is killed while it writes leaves a last line with no end.
-            if number < len(lines) or (line and not events):
-                raise UsageError(f"{file}:{number}: this is not an event. The trace is damaged.") from None
-    return sorted(events, key=attrgetter("at"))
-
-
-def older_than(moment: float) -> list[Path]:
-    """The invocations' folders to which no attempt was added since then."""
-    folders = (path for path in evidence_root().glob("*") if INVOCATION.fullmatch(path.name))
-    return sorted(f for f in folders if f.is_dir() and not f.is_symlink() and f.stat().st_mtime < moment)
-
-
 def temporary_prefix(invocation: Path) -> str:
     """How its attempts' temporary folders are named. Briefly, since a socket's path may be in one."""
     return f"turnproof-{invocation.name[-8:]}-"
-
-
-def left_by(invocation: Path) -> list[Path]:
-    """Its attempts' temporary folders, which stay if it is killed."""
-    found = Path(gettempdir()).glob(f"{temporary_prefix(invocation)}*")
-    return sorted(path for path in found if path.is_dir() and not path.is_symlink())
-
-
-def remove(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except OSError as error:
-        raise UsageError(f"Cannot remove {folder}: {error.strerror}. Check its permissions.") from None
 
 
 def _json(record: Record) -> bytes:

@@ -1,16 +1,18 @@
 """Reads back the attempts that an evidence folder keeps."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from turnproof.errors import UsageError
-from turnproof.evidence.folder import SECRETS, TRACE, VERDICT, KeptSecrets
+from turnproof.errors import UsageError, newer_format
+from turnproof.evidence.folder import SECRETS_FILE, TRACE_FILE, VERDICT_FILE, KeptSecrets
 from turnproof.evidence.names import slug
 from turnproof.records import Record
 from turnproof.redaction import Redactor
+from turnproof.trace import Event, parse_event
 from turnproof.verdict import Verdict
 
 R = TypeVar("R", bound=Record)
@@ -33,27 +35,48 @@ class Kept:
         return self.folder.name.partition("-")[2].startswith(f"{slug(scenario)}-")
 
     def redactor(self) -> Redactor:
-        secrets = _read(KeptSecrets, self.folder / SECRETS) or KeptSecrets()
+        secrets = _read(KeptSecrets, self.folder / SECRETS_FILE) or KeptSecrets()
         shared = Redactor.from_environment(also=secrets.variables)
         return shared.with_secrets(secrets.values, secrets.patterns)
 
 
 def kept_in(folder: Path) -> list[Kept]:
     """The attempt whose folder this is, or else those of this invocation."""
-    traces = sorted([*folder.glob(TRACE), *folder.glob(f"*/{TRACE}")])
-    return [Kept(trace.parent, _read(Verdict, trace.with_name(VERDICT))) for trace in traces]
+    traces = sorted([*folder.glob(TRACE_FILE), *folder.glob(f"*/{TRACE_FILE}")])
+    return [Kept(trace.parent, _read(Verdict, trace.with_name(VERDICT_FILE))) for trace in traces]
 
 
 def attempts_of(scenario: str, folder: Path) -> list[Kept]:
     """An attempt's own folder is taken whichever scenario it ran."""
     kept = kept_in(folder)
-    if not (folder / TRACE).is_file():
+    if not (folder / TRACE_FILE).is_file():
         kept = [attempt for attempt in kept if attempt.ran(scenario)]
     if not kept:
         raise UsageError(
             f"{folder} holds no attempt of {scenario}. Name the evidence folder that `run` printed."
         )
     return kept
+
+
+def read_trace(path: Path) -> list[Event]:
+    """The events of an attempt's folder, or of a trace file, in order of time."""
+    file = path / TRACE_FILE if path.is_dir() else path
+    try:
+        lines = file.read_bytes().split(b"\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read the trace {file}: {error.strerror}.") from None
+    events = []
+    for number, line in enumerate(lines, 1):
+        try:
+            events.append(parse_event(line))
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"] == ("attempt-started", "format"):
+                raise newer_format(file) from None
+            # A process that is killed while it writes leaves a last line with no end.
+            if number < len(lines) or (line and not events):
+                raise UsageError(f"{file}:{number}: this is not an event. The trace is damaged.") from None
+    return sorted(events, key=attrgetter("at"))
 
 
 def _read(kind: type[R], file: Path) -> R | None:

@@ -37,7 +37,7 @@ class Agent:
         if self._live:
             return self._live[0]
         await self.close()  # The one before may still be closing.
-        sandbox = Sandbox(self._launch.policy)
+        sandbox = Sandbox(self._launch.policy.for_agent(self._launch.agent))
         driver = registry.driver_for(self._launch.agent.driver)(self._session(sandbox, resumed=resumed))
         self._live = driver, sandbox
         await driver.start()

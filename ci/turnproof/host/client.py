@@ -49,7 +49,7 @@ class Client:
         criteria: str | None = None,
         on_exhausted: OnExhausted = "accept",
     ) -> str:
-        call = rpc.Launch(spec=spec, prompt=prompt, criteria=criteria, on_exhausted=on_exhausted)
+        call = rpc.LaunchThread(spec=spec, prompt=prompt, criteria=criteria, on_exhausted=on_exhausted)
         return await self._call(call, str)
 
     async def send(self, thread: str, text: str) -> None:
@@ -74,7 +74,7 @@ class Client:
         return await self._call(rpc.CreateWorker(spec=spec, goal=goal, wakes=wakes, contract=contract), str)
 
     async def projection(self) -> Projection:
-        return await self._call(rpc.Project(), Projection)
+        return await self._call(rpc.GetProjection(), Projection)
 
     async def subscribe(self, after: int = 0) -> AsyncIterator[tuple[int, Event]]:
         """It has a connection of its own, so reading it slowly delays no call."""

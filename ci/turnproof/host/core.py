@@ -32,7 +32,7 @@ class Host:
     """A HostApi. Entering it takes up whatever the database left unfinished; leaving it stops every agent.
 
     `observe` is called with each event once it is stored. `bind` adapts a stored spec to this process.
-    A host that is not `durable` never waits for the disk, and keeps a validation's secrets out of its file.
+    A host that is not `durable` never waits for the disk.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Host:
         bind: Callable[[ThreadSpec], ThreadSpec] = lambda spec: spec,
     ) -> None:
         self._journal = journal = Journal(open_store(database, durable=durable), observe)
-        self._threads = Threads(journal, connect, self._tools, bind, keep_secrets=durable)
+        self._threads = Threads(journal, connect, self._tools, bind)
         self._workers = Workers(journal, self._threads, clock or Clock())
         self._delegation = Delegation(journal, self._threads)
         self._validator = Validator(journal)

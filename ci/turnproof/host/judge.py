@@ -12,9 +12,11 @@ from pydantic import ValidationError
 from turnproof.errors import Fault
 from turnproof.host.history import ThreadMessage, item
 from turnproof.host.protocol import Validation
-from turnproof.models.conversation import Message, Model, Request, Tool
+from turnproof.models import signatures
+from turnproof.models.conversation import Message, Model, Request
 from turnproof.prompts import render
-from turnproof.redaction import Redactor, clip
+from turnproof.redaction import Redactor
+from turnproof.text import clip
 from turnproof.trace import Assessment, Notified, Quality, ToolReturned
 
 # In characters. With the template they stay under MAX_REQUEST.
@@ -24,20 +26,13 @@ MAX_HISTORY = 44_000
 MAX_REQUEST = 80_000
 ASKS = 3
 
-SYSTEM = "You are a validator. You rate another agent's work, and you answer only by calling validate_task."
 MARKER = "external-content"
-VALIDATE_TASK = Tool(
+VALIDATE_TASK = signatures.tool(
     "validate_task",
     "Give your verdict on the agent's answer.",
-    {
-        "type": "object",
-        "properties": {
-            "taskAssessment": {"type": "string", "description": "What was done, and what was not"},
-            "completionQuality": {"type": "string", "enum": list(get_args(Quality))},
-            "feedback": {"type": "string", "description": "What the agent must do next, if anything"},
-        },
-        "required": ["taskAssessment", "completionQuality", "feedback"],
-    },
+    taskAssessment=signatures.text("What was done, and what was not"),
+    completionQuality={"type": "string", "enum": list(get_args(Quality))},
+    feedback=signatures.text("What the agent must do next, if anything"),
 )
 
 
@@ -53,7 +48,9 @@ async def assess(
     prompt = _brief(validation, task, answer, messages, redact)
     for ask in range(ASKS):
         text = f"{prompt}\n\n{render.text('reask')}" if ask else prompt
-        reply = await judge.complete(Request(SYSTEM, (Message("user", text),), (VALIDATE_TASK,)))
+        reply = await judge.complete(
+            Request(render.text("judge-system"), (Message("user", text),), (VALIDATE_TASK,))
+        )
         if assessment := _verdict(reply.message):
             return assessment
     raise Fault("judge", f"It was asked {ASKS} times, and never made one valid validate_task call.")

@@ -2,14 +2,14 @@
 
 import json
 from contextlib import suppress
-from typing import Literal, TextIO
+from typing import TextIO
 
 from turnproof.host.protocol import ThreadSpec
 from turnproof.publishing import Bounds, publishable
-from turnproof.redaction import Redactor, inert
+from turnproof.redaction import Redactor
+from turnproof.text import LogFormat, inert
 from turnproof.trace import Event
 
-LogFormat = Literal["text", "json"]
 BOUNDS = {"text": Bounds(characters=200, items=20), "json": Bounds(characters=8_000, items=200)}
 
 

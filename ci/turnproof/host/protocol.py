@@ -10,7 +10,8 @@ from turnproof.agents.driver import Launch
 from turnproof.errors import UsageError
 from turnproof.models.conversation import Route
 from turnproof.records import Record
-from turnproof.redaction import Redactor
+from turnproof.redaction import Redactor, secrets_in
+from turnproof.settings import JudgeHistory
 from turnproof.trace import DeliveryState, Event, RunOutcome, TaskExecutionResult, TaskStatus, Trigger
 
 MAX_TEXT = 1_000_000
@@ -41,7 +42,7 @@ class Validation(Record):
     judge: Route
     max_attempts: PositiveInt = 3
     on_exhausted: OnExhausted = "accept"
-    history: Annotated[int, Field(ge=1, le=200)] = 20
+    history: JudgeHistory = 20
     template: str | None = None
     secrets: tuple[str, ...] = Field((), repr=False)
     patterns: tuple[str, ...] = ()
@@ -53,7 +54,9 @@ class ThreadSpec(Record):
 
     def redactor(self, base: Redactor) -> Redactor:
         """Knows what `base` does, and the secrets of this spec."""
-        values = [self.launch.model.token] if isinstance(self.launch.model, Route) else []
+        agent, model = self.launch.agent, self.launch.model
+        values = [*agent.written_secrets, *secrets_in(agent.passed, also=agent.pass_env)]
+        values += [model.token] if isinstance(model, Route) else []
         if not self.validation:
             return base.with_secrets(values)
         values += self.validation.judge.token, *self.validation.secrets

@@ -89,7 +89,7 @@ class Routes:
             body += chunk
             if len(body) > rpc.MAX_BYTES:
                 return JSONResponse({"error": f"The limit is {rpc.MAX_BYTES:,} bytes."}, 413)
-        return JSONResponse({"id": await self._perform(rpc.Launch.model_validate_json(body))}, 201)
+        return JSONResponse({"id": await self._perform(rpc.LaunchThread.model_validate_json(body))}, 201)
 
     async def _thread(self, request: Request) -> Response:
         try:
@@ -145,7 +145,7 @@ class Routes:
     async def _perform(self, call: rpc.Command) -> str | Projection | None:
         host = self._host
         match call:
-            case rpc.Launch():
+            case rpc.LaunchThread():
                 if call.spec and call.criteria is not None:
                     raise Refused("Give criteria or a spec, not both: a spec has a validation of its own.")
                 spec = call.spec or self._standalone().spec(call.criteria, call.on_exhausted)
@@ -163,7 +163,7 @@ class Routes:
             case rpc.CreateWorker():
                 spec = call.spec or self._standalone().spec()
                 return await host.create_worker(spec, call.goal, wakes=call.wakes, contract=call.contract)
-            case rpc.Project():
+            case rpc.GetProjection():
                 return await host.projection()
         return None
 

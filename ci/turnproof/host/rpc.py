@@ -18,7 +18,7 @@ class Frame(Record, extra="forbid"):
     id: int = 0
 
 
-class Launch(Frame):
+class LaunchThread(Frame):
     """With no `spec`, the server's own agent and models are used, and `criteria` turn validation on."""
 
     method: Literal["launch"] = "launch"
@@ -76,7 +76,7 @@ class Subscribe(Frame):
     after: Seq = 0
 
 
-class Project(Frame):
+class GetProjection(Frame):
     method: Literal["projection"] = "projection"
 
 
@@ -105,7 +105,7 @@ class Failure(Frame):
     message: str
 
 
-Command = Launch | Send | Cancel | CreateTask | ClaimTask | CompleteTask | CreateWorker | Project
+Command = LaunchThread | Send | Cancel | CreateTask | ClaimTask | CompleteTask | CreateWorker | GetProjection
 Call = Annotated[Command | Subscribe, Field(discriminator="method")]
 Answer = Annotated[Returned | Refusal | Happened | Failure, Field(discriminator="kind")]
 

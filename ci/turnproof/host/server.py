@@ -13,10 +13,11 @@ from turnproof.host.access import local_only
 from turnproof.host.clock import Clock
 from turnproof.host.core import Host
 from turnproof.host.home import Address, Home
-from turnproof.host.log import EventLog, LogFormat
+from turnproof.host.log import EventLog
 from turnproof.host.protocol import OWN, Refused, ThreadSpec
 from turnproof.host.routes import Routes
 from turnproof.loopback import listening
+from turnproof.text import LogFormat
 
 if TYPE_CHECKING:
     from turnproof.host.standalone import Choice
@@ -34,7 +35,9 @@ async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port
 
             own = await stack.enter_async_context(standalone(choice, home.threads, log.write))
             log.hide((*own.keys, own.model.token, own.judge.token))
-        host = Host(home.database, bind=own.bind if own else _self_contained)
+        host = Host(
+            home.database, observe=own.observe if own else None, bind=own.bind if own else _self_contained
+        )
         logged = host.seq
         await stack.enter_async_context(host)
         routes = Routes(host, own, Clock())

@@ -17,8 +17,9 @@ from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.names import ModelName
 from turnproof.models.provider import Provider
+from turnproof.models.tools import unmarked_servers
 from turnproof.settings import AgentSettings, Settings
-from turnproof.trace import Emit
+from turnproof.trace import Emit, Event, RunStarted
 
 MAX_STEPS = 1000
 
@@ -40,7 +41,7 @@ class Standalone:
     choice: Choice
     folder: Path
     agent: AgentSettings
-    port: int
+    endpoint: Endpoint
     model: Route
     judge: Route
     keys: tuple[str, ...]
@@ -53,21 +54,27 @@ class Standalone:
             history = self.choice.settings.judge_history
             validation = Validation(criteria=criteria, judge=OWN, on_exhausted=on_exhausted, history=history)
         policy = Policy(root=self.folder / token_hex(8), confined=self.choice.confined)
-        prepare(policy)
         logs = policy.root / "logs"
-        logs.mkdir()
         launch = Launch(agent=self.agent, model=OWN, policy=policy, host_tools=tuple(TOOLS), logs=logs)
         return ThreadSpec(launch=launch, validation=validation)
 
     def bind(self, spec: ThreadSpec) -> ThreadSpec:
         if spec.launch.model != OWN:
             return spec
-        policy = spec.launch.policy.model_copy(update={"ports": (self.port,)})
+        # Not in `spec`, since a request that is then refused must leave nothing behind.
+        prepare(spec.launch.policy)
+        spec.launch.logs.mkdir(exist_ok=True)
+        policy = spec.launch.policy.model_copy(update={"ports": (self.model.port,)})
         launch = spec.launch.model_copy(update={"model": self.model, "policy": policy})
         validation = spec.validation and spec.validation.model_copy(
             update={"judge": self.judge, "secrets": self.keys}
         )
         return ThreadSpec(launch=launch, validation=validation)
+
+    def observe(self, event: Event) -> None:
+        """A worker keeps its thread for life, so here the limit on steps is for each run."""
+        if isinstance(event, RunStarted):
+            self.endpoint.renew(self.model, event.thread)
 
 
 @asynccontextmanager
@@ -80,12 +87,11 @@ async def standalone(choice: Choice, folder: Path, emit: Emit) -> AsyncIterator[
         for provider in providers:
             stack.push_async_callback(provider.aclose)
         model, judge = providers
-        if model.dialect not in registry.driver_for(agent.driver).dialects:
-            raise UsageError(f"{name} cannot speak the {model.dialect} dialect of {choice.model}.")
+        registry.require_dialect(agent, choice.model, model.dialect)
         endpoint = await stack.enter_async_context(Endpoint(emit, max_steps=MAX_STEPS))
-        port = await endpoint.listen()
-        routes = endpoint.route(model, servers=agent.mcp_servers), endpoint.route(judge, role="judge")
-        yield Standalone(choice, folder, agent, port, *routes, keys=(model.key, judge.key))
+        await endpoint.listen()
+        routes = endpoint.route(model, servers=unmarked_servers(agent)), endpoint.route(judge, role="judge")
+        yield Standalone(choice, folder, agent, endpoint, *routes, keys=(model.key, judge.key))
 
 
 def _provider(model: str, choice: Choice) -> Provider:

@@ -13,7 +13,7 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import ThreadSpec
 from turnproof.models.conversation import Model, Route
 from turnproof.prompts import render
-from turnproof.redaction import clean
+from turnproof.text import clean
 from turnproof.trace import (
     BackgroundChanged,
     DeliveryChanged,
@@ -169,8 +169,6 @@ class Thread:
             self.stir()
 
         try:
-            if run.trigger == "background":
-                accepted()
             answer = await driver.run(None if run.trigger == "background" else text, accepted)
             self._steerable = None
             if self._steering:

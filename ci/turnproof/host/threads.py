@@ -21,14 +21,11 @@ class Threads:
         connect: Connect,
         tools: Callable[[str, ThreadSpec], HostTools],
         bind: Callable[[ThreadSpec], ThreadSpec],
-        *,
-        keep_secrets: bool,
     ) -> None:
         self._journal = journal
         self._connect = connect
         self._tools = tools
         self._bind = bind
-        self._unstored = None if keep_secrets else {"validation": {"secrets"}}
         self._threads: dict[str, Thread] = {}
         self._stopped = False
 
@@ -47,7 +44,7 @@ class Threads:
     def start(
         self, spec: ThreadSpec, duty: Duty, prompt: str | None = None, parent: str | None = None
     ) -> Thread:
-        stored, bound = spec.model_dump_json(exclude=self._unstored), self._bind(spec)
+        stored, bound = spec.model_dump_json(), self._bind(spec)
         with self._journal.transaction():
             id = str(self._journal.db.execute("INSERT INTO threads (spec) VALUES (?)", (stored,)).lastrowid)
             self._journal.emit(ThreadStarted(thread=id, parent=parent))

@@ -10,10 +10,11 @@ from turnproof.host.backlog import LEASE, Task
 from turnproof.host.delegation import Delegation
 from turnproof.host.history import History
 from turnproof.host.protocol import Refused
-from turnproof.host.tools import TOOLS, checked
+from turnproof.host.tools import TOOLS
 from turnproof.host.workers import Workers, owner_of
 from turnproof.models.conversation import Tool
-from turnproof.trace import TaskStatus
+from turnproof.models.signatures import BadArguments, checked
+from turnproof.trace import ResultPublished, TaskStatus
 
 Json = dict[str, Any]
 
@@ -40,7 +41,7 @@ class Toolbox:
             if self.history.cancelled:
                 raise Refused("This thread has been cancelled.")
             ok, result = True, self._call(name, checked(TOOLS[name], arguments))
-        except Refused as refusal:
+        except (Refused, BadArguments) as refusal:
             ok, result = False, {"error": str(refusal)}
         return ToolResult(ok, json.dumps(result, ensure_ascii=False))
 
@@ -68,11 +69,14 @@ class Toolbox:
                 return {"id": id, "state": "removed"}
             case "delegate_task":
                 child = self.delegation.delegate(thread, given["prompt"])
-                return {"id": child.id, "status": "finished" if child.published else "running"}
+                return {"id": child.id, "status": _status(child.published)}
             case _:
-                if not (result := self.delegation.collect(thread, id)):
-                    return {"id": id, "status": "running"}
-                return {"id": id, "status": "completed" if result.ok else "failed", "result": result.result}
+                result = self.delegation.collect(thread, id)
+                return {"id": id, "status": _status(result)} | ({"result": result.result} if result else {})
+
+
+def _status(result: ResultPublished | None) -> str:
+    return "running" if not result else "completed" if result.ok else "failed"
 
 
 def _summary(task: Task, caller: str) -> Json:

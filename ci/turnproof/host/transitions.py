@@ -1,6 +1,6 @@
 """The legal transitions of a task, a run and a delivery. None is the state before the first event.
 
-Every event is held against these tables before it is stored, so a bug cannot leave an impossible history.
+Each is held against these tables before it is stored, so a bug cannot leave an impossible history.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,6 @@ from turnproof.errors import Fault
 Table = Mapping[str | None, tuple[str, ...]]
 
 TASK: Table = {
-    None: ("pending",),
     "pending": ("in_progress",),
     # It stays in progress when an expired claim is taken over, and is pending again when one is given up.
     "in_progress": ("in_progress", "pending", "completed"),

@@ -33,7 +33,7 @@ class Worker:
 
     @property
     def prompt(self) -> str:
-        return f"{self.contract}\n\n# Goal\n\n{self.goal}"
+        return render.prompt("wake", contract=self.contract, goal=self.goal)
 
     async def advance(self, thread: Thread) -> bool:
         return await self.workers.advance(self, thread)

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 
 from turnproof.errors import Fault
 from turnproof.models.conversation import Reply, Request
+from turnproof.models.dialects import sse
 from turnproof.models.dialects.fields import Json, with_distinct_ids
+from turnproof.models.dialects.wire import WIRES, Wire
+from turnproof.models.names import SCRIPTED
 from turnproof.models.player import newest, play
 from turnproof.models.provider import Provider
-from turnproof.models.reading import Answer, Sink
+from turnproof.models.reading import Sink, WireReply
 from turnproof.models.script import Script
 from turnproof.models.tools import canonical_name
-from turnproof.redaction import clip
+from turnproof.text import clip
 from turnproof.trace import Emit, ModelFailed, ModelRequested, ModelResponded, Role
 
 RESULT_LIMIT = 4000
@@ -38,22 +41,45 @@ class Channel:
     servers: tuple[str, ...]
     redact: Callable[[str], str] | None
     thread: str
-    _steps: int = 0
+    steps: int = 0
     _system: str | None = None
     _tools: tuple[str, ...] | None = None
 
     async def complete(self, request: Request) -> Reply:
+        """For a caller in this process."""
         try:
             request = await self.admit(request)
             if isinstance(source := self.source, Script):
                 reply = play(source, request)
             else:
-                reply = with_distinct_ids((await self.ask(source, source.encode(request))).reply, request)
+                reply = (await self._ask(source, source.encode(request))).reply
         except Fault as fault:
             self.failed(fault, final=True)
             raise
-        self.responded(reply)
+        reply = with_distinct_ids(reply, request)
+        self._responded(reply)
         return reply
+
+    async def relay(
+        self, wire: Wire, body: Json, request: Request, headers: Mapping[str, str], sink: Sink | None
+    ) -> WireReply:
+        """For an admitted request that came as `body`. With a `sink`, the rest of the stream is `held`."""
+        if isinstance(source := self.source, Script):
+            model, reply = SCRIPTED, play(source, request)
+            answer = WireReply(reply, wire.encode_reply(reply, model))
+        elif WIRES[source.dialect] is wire:
+            model = source.name.name
+            answer = await self._ask(source, source.encode(request) if self.redact else body, headers, sink)
+        else:
+            needed = WIRES[source.dialect].PATH
+            raise Fault(
+                "unsupported", f"The agent speaks {wire.PATH}, but {source.name.text} is at {needed}."
+            )
+        # It is our own client that does not stream, and it will mend the ids in the same way.
+        self._responded(answer.reply if sink else with_distinct_ids(answer.reply, request))
+        if sink and answer.held is None:
+            return replace(answer, held=sse.encode(wire.spell(answer.reply, model)))
+        return answer
 
     async def admit(self, request: Request) -> Request:
         """Trace what the request adds, and return it as the model may see it. Raises Fault to refuse it."""
@@ -75,17 +101,17 @@ class Channel:
         self.terms.emit(event)
         if self.terms.before:
             await self.terms.before(event)
-        if self.role == "agent" and self._steps >= self.terms.max_steps:
-            raise Fault("timeout", f"The agent was still working after {self._steps} steps, the limit.")
+        if self.role == "agent" and self.steps >= self.terms.max_steps:
+            raise Fault("timeout", f"The agent was still working after {self.steps} steps, the limit.")
         return request
 
-    async def ask(
+    async def _ask(
         self,
         provider: Provider,
         body: Json,
         headers: Mapping[str, str] | None = None,
         sink: Sink | None = None,
-    ) -> Answer:
+    ) -> WireReply:
         asked = time.monotonic()
         deadline = min(asked + REQUEST_SECONDS, self.terms.deadline or math.inf)
         try:
@@ -96,8 +122,8 @@ class Channel:
             waited = time.monotonic() - asked
             raise Fault("provider", f"The provider gave no whole reply in {waited:.1f} s.") from None
 
-    def responded(self, reply: Reply) -> None:
-        self._steps += 1
+    def _responded(self, reply: Reply) -> None:
+        self.steps += 1
         calls = tuple(call.id for call in reply.message.calls)
         self.terms.emit(ModelResponded(thread=self.thread, role=self.role, calls=calls, usage=reply.usage))
 

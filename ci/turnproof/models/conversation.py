@@ -66,6 +66,10 @@ class Route(Record):
     model: str
     thinking: str | None = None
 
+    @property
+    def port(self) -> int:
+        return int(self.url.rpartition(":")[2])
+
     def base_url(self, thread: str) -> str:
         """The address tells the endpoint which thread is asking."""
         return f"{self.url}/{thread}/v1"

@@ -43,12 +43,12 @@ class Endpoint:
         self._routes.clear()
         await self._exits.aclose()
 
-    async def listen(self, port: int = 0) -> int:
+    async def listen(self) -> int:
         """Open a loopback socket. Only the routes that are made afterwards carry its address."""
         from turnproof.loopback import listening
         from turnproof.models.server import HttpFace
 
-        port = await self._exits.enter_async_context(listening(HttpFace(self._channel), port))
+        port = await self._exits.enter_async_context(listening(HttpFace(self._channel)))
         self._url = f"http://127.0.0.1:{port}"
         return port
 
@@ -81,6 +81,10 @@ class Endpoint:
         if channel := self._channel(route.token.encode(), thread):
             return channel
         raise Fault("harness", "This route belongs to another endpoint, or to one that has closed.")
+
+    def renew(self, route: Route, thread: str) -> None:
+        """Give a thread all of its `max_steps` again."""
+        self._routes[route.token.encode()](thread).steps = 0
 
     def _channel(self, token: bytes, thread: str) -> Channel | None:
         for known, channel_for in self._routes.items():

@@ -1,12 +1,14 @@
 """Codex's patches, which stand for `write` and `edit`. They deal in whole lines only."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 TOOL = "apply_patch"
 Change = tuple[str, dict[str, Any]]
 
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
+_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
 _HEREDOC = re.compile(rf"\s*{TOOL}\s*<<\s*(['\"]?)(\w+)\1\n(.*?)\n\2\s*", re.DOTALL)
 
 
@@ -27,23 +29,26 @@ def write_command(tool: str, arguments: dict[str, Any]) -> str:
     return f"{TOOL} <<'EOF'\n{write(tool, arguments)}\nEOF"
 
 
-def read(patch: str) -> Change | None:
-    """A patch that does more than add or update one file is an `edit` of its first, with `patch` whole."""
-
-    def marked(*marks: str) -> list[str]:
-        return [line[1:] for line in patch.split("\n") if line.startswith(marks)]
-
-    match _FILE.findall(patch):
-        case [("Add", path)]:
-            return "write", {"path": path, "content": "".join(f"{line}\n" for line in marked("+"))}
-        case [("Update", path)]:
-            old, new = "\n".join(marked("-", " ")), "\n".join(marked("+", " "))
-            return "edit", {"path": path, "old": old, "new": new}
-        case [(_, path), *_]:
-            return "edit", {"path": path, "patch": patch}
-    return None
+def read(patch: str) -> list[Change]:
+    """A change for each file. A removal is an `edit`, and a move also a `write` of its target."""
+    _, *sections = _FILE.split(patch)
+    files = zip(sections[::3], sections[1::3], sections[2::3], strict=True)
+    return [change for kind, path, body in files for change in _changes(kind, path, body)]
 
 
-def read_command(command: str) -> Change | None:
+def read_command(command: str) -> list[Change]:
     heredoc = _HEREDOC.fullmatch(command)
-    return read(heredoc[3]) if heredoc else None
+    return read(heredoc[3]) if heredoc else []
+
+
+def _changes(kind: str, path: str, body: str) -> Iterator[Change]:
+    def marked(*marks: str) -> list[str]:
+        return [line[1:] for line in body.split("\n") if line.startswith(marks)]
+
+    if kind == "Add":
+        yield "write", {"path": path, "content": "".join(f"{line}\n" for line in marked("+"))}
+    elif kind == "Delete":
+        yield "edit", {"path": path}
+    else:
+        yield "edit", {"path": path, "old": "\n".join(marked("-", " ")), "new": "\n".join(marked("+", " "))}
+        yield from (("write", {"path": target}) for target in _MOVE.findall(body))

@@ -17,9 +17,10 @@ from turnproof.models.dialects.fields import Json
 from turnproof.models.dialects.wire import WIRES
 from turnproof.models.faults import Transient
 from turnproof.models.names import ModelName
-from turnproof.models.reading import Answer, Reader, Sink
-from turnproof.redaction import Redactor, clip
+from turnproof.models.reading import Reader, Sink, WireReply
+from turnproof.redaction import Redactor
 from turnproof.settings import Dialect, Vendor
+from turnproof.text import clip
 
 if TYPE_CHECKING:
     from turnproof.models.connections import Connections
@@ -62,7 +63,7 @@ class Provider:
         retrying: Callable[[Fault], None],
         headers: Mapping[str, str] | None = None,
         sink: Sink | None = None,
-    ) -> Answer:
+    ) -> WireReply:
         """Send a request in the provider's dialect, to this model whatever the body names.
 
         Raises TimeoutError at the deadline, and otherwise Fault. Once `sink` has been given any of a stream
@@ -102,7 +103,7 @@ class Provider:
 
         return Connections(self._url, self._environ)
 
-    async def _try(self, headers: Mapping[str, str], data: bytes, sink: Sink | None) -> Answer:
+    async def _try(self, headers: Mapping[str, str], data: bytes, sink: Sink | None) -> WireReply:
         async with self._slots:
             if self._refused:
                 raise Fault("auth", self._refused)

@@ -25,7 +25,7 @@ Sink = Callable[[bytes], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class WireReply:
     """A whole reply, and the dialect's JSON for it. `held` is the end of its stream, not yet passed on."""
 
     reply: Reply
@@ -39,7 +39,7 @@ class Reader:
         self._key_start = key[:_KEY_START]
         self._redactor = Redactor([key] if key else [])
 
-    async def read(self, response: "httpx.Response", sink: Sink | None = None) -> Answer:
+    async def read(self, response: "httpx.Response", sink: Sink | None = None) -> WireReply:
         """`sink` is given a stream as it comes, up to the first event that an agent could act on."""
         chunks = _bounded(response)
         data = bytearray()
@@ -53,7 +53,7 @@ class Reader:
             start = data.decode(errors="replace")
             raise Fault("provider", f"This is not a reply from {self._wire.PATH}: {start}") from None
 
-    def _read_body(self, data: bytes, response: "httpx.Response") -> Answer:
+    def _read_body(self, data: bytes, response: "httpx.Response") -> WireReply:
         try:
             body = load_json(data)
         except ValueError:
@@ -64,9 +64,9 @@ class Reader:
             raise faults.refusal(response.status_code, body, response.headers)
         faults.raise_if_error(body)
         body = self._scrubbed(body) if self._reveals(body) else body
-        return Answer(self._wire.decode_reply(body), body)
+        return WireReply(self._wire.decode_reply(body), body)
 
-    async def _read_stream(self, frames: AsyncIterator[bytes], sink: Sink | None) -> Answer:
+    async def _read_stream(self, frames: AsyncIterator[bytes], sink: Sink | None) -> WireReply:
         events: list[Json] = []
         held, streamed = bytearray(), ""
         async for raw in frames:
@@ -84,7 +84,7 @@ class Reader:
             if sink:
                 raise Fault("provider", "The provider's stream spelt out the key, and was withheld.")
             body = self._scrubbed(body)
-        return Answer(self._wire.decode_reply(body), body, bytes(held))
+        return WireReply(self._wire.decode_reply(body), body, bytes(held))
 
     def _decode(self, frame: bytes) -> tuple[bytes, Json | None]:
         event = sse.decode(frame)

@@ -13,14 +13,10 @@ from turnproof.errors import Fault
 from turnproof.models.channel import Channel
 from turnproof.models.client import CAUSE_HEADER
 from turnproof.models.conversation import Request
-from turnproof.models.dialects import sse
-from turnproof.models.dialects.fields import Json, with_distinct_ids
+from turnproof.models.dialects.fields import Json
 from turnproof.models.dialects.wire import WIRES, Wire
 from turnproof.models.faults import Transient
-from turnproof.models.names import SCRIPTED
-from turnproof.models.player import play
-from turnproof.models.reading import MAX_BYTES, Answer
-from turnproof.models.script import Script
+from turnproof.models.reading import MAX_BYTES
 from turnproof.records import MALFORMED, load_json
 
 _PATH = re.compile(r"/([\w-]{1,64})/v1(/.+)", re.ASCII)
@@ -130,21 +126,8 @@ async def _answer(
     channel: Channel, wire: Wire, headers: dict[str, str], body: Json, request: Request, response: _Response
 ) -> None:
     streaming = bool(body.get("stream"))
-    if isinstance(source := channel.source, Script):
-        model, reply = SCRIPTED, play(source, request)
-        answer = Answer(reply, wire.encode_reply(reply, model))
-    elif WIRES[source.dialect] is wire:
-        model = source.name.name
-        body = source.encode(request) if channel.redact else body
-        answer = await channel.ask(source, body, headers, response.stream if streaming else None)
-    else:
-        needed = WIRES[source.dialect].PATH
-        raise Fault("unsupported", f"The agent speaks {wire.PATH}, but {source.name.text} is at {needed}.")
+    answer = await channel.relay(wire, body, request, headers, response.stream if streaming else None)
     if streaming:
-        channel.responded(answer.reply)
-        rest = sse.encode(wire.spell(answer.reply, model)) if answer.held is None else answer.held
-        await response.stream(rest, more=False)
+        await response.stream(answer.held or b"", more=False)
     else:
-        # It is our own client that does not stream, and it will mend the ids in the same way.
-        channel.responded(with_distinct_ids(answer.reply, request))
         await response.json(answer.body)

@@ -8,6 +8,7 @@ from typing import Any
 
 from turnproof.models import patches
 from turnproof.models.conversation import Tool
+from turnproof.settings import AgentSettings
 
 HOST_SERVER = "turnproof"
 Arguments = dict[str, Any]
@@ -67,26 +68,33 @@ FORMS = (
 _NAMES = {form.name: form.tool for form in FORMS} | {patches.TOOL: "edit"}
 
 
+def unmarked_servers(agent: AgentSettings) -> tuple[str, ...]:
+    """The MCP servers whose tools this agent spells `server_Tool`, with no marker, as OpenCode does."""
+    return tuple(agent.mcp_servers) if agent.driver == "acp" else ()
+
+
 def canonical_name(name: str, servers: Iterable[str] = ()) -> str:
-    """`servers` names MCP servers beside the host's, because OpenCode's `server_Tool` has no marker."""
+    """`servers` are the agent's `unmarked_servers`."""
     for server in (HOST_SERVER, *servers):
         if name.startswith(f"{server}_"):
             return name[len(server) + 1 :]
     return _NAMES.get(name) or _PREFIX.sub("", name)
 
 
-def canonical(name: str, arguments: Arguments | str, servers: Iterable[str] = ()) -> tuple[str, Arguments]:
-    """Any agent's call in canonical terms. Text in place of arguments is kept as `input`."""
+def canonical(
+    name: str, arguments: Arguments | str, servers: Iterable[str] = ()
+) -> list[tuple[str, Arguments]]:
+    """Any agent's call as canonical ones, several for a patch. Text in place of arguments is `input`."""
     if isinstance(arguments, str):
         arguments = {"input": arguments}
-    if name == patches.TOOL and (change := patches.read(str(arguments.get("input")))):
-        return change
-    if name == "exec_command" and (change := patches.read_command(str(arguments.get("cmd")))):
-        return change
+    if name == patches.TOOL and (changes := patches.read(str(arguments.get("input")))):
+        return changes
+    if name == "exec_command" and (changes := patches.read_command(str(arguments.get("cmd")))):
+        return changes
     for form in FORMS:
         if form.name == name and form.mark in arguments:
-            return form.tool, form.to_canonical(arguments)
-    return canonical_name(name, servers), arguments
+            return [(form.tool, form.to_canonical(arguments))]
+    return [(canonical_name(name, servers), arguments)]
 
 
 def spelling(tool: str, names: Iterable[str]) -> str | None:

@@ -46,9 +46,7 @@ def _compile(template_text: str) -> "tuple[Template, frozenset[str]]":
 
     from turnproof.prompts.jinja import Jinja
 
-    environment = Jinja().overlay(
-        comment_start_string="{#", comment_end_string="#}", keep_trailing_newline=False
-    )
+    environment = Jinja()
     try:
         tree = environment.parse(template_text)
         used = frozenset(meta.find_undeclared_variables(tree))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from turnproof.redaction import clean, clip
 from turnproof.reports.figures import plural
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
+from turnproof.text import clean, clip
 
 MOST_PER_LEVEL = 10  # GitHub silently drops the rest of a step's annotations
 LONGEST_MESSAGE = 4096
@@ -28,7 +28,7 @@ class _Place(NamedTuple):
 
 def render(report: Report) -> list[str]:
     """What turns the run red is an error. A forgiven failure or a minor finding is a warning."""
-    places: dict[_Place, list[tuple[Attempt, str]]] = defaultdict(list)
+    places: dict[_Place, list[tuple[ReportedVerdict, str]]] = defaultdict(list)
     for attempt in report.attempts:
         for place, message in _complaints(attempt, report):
             places[place].append((attempt, message))
@@ -46,7 +46,7 @@ def render(report: Report) -> list[str]:
     return commands
 
 
-def _complaints(attempt: Attempt, report: Report) -> Iterator[tuple[_Place, str]]:
+def _complaints(attempt: ReportedVerdict, report: Report) -> Iterator[tuple[_Place, str]]:
     level = "warning" if attempt.status == "passed" or report.forgives(attempt) else "error"
     if attempt.status == "error":
         yield _Place(level, f"{attempt.model}: error ({attempt.cause})"), attempt.message
@@ -61,7 +61,7 @@ def _complaints(attempt: Attempt, report: Report) -> Iterator[tuple[_Place, str]
             yield place, f"{finding.rule}{step}\nExpected: {finding.expected}\nSeen: {finding.seen}"
 
 
-def _message(complaints: Sequence[tuple[Attempt, str]]) -> str:
+def _message(complaints: Sequence[tuple[ReportedVerdict, str]]) -> str:
     first, message = complaints[0]
     rehearsal = " (rehearsal)"
     status = f"{first.name}{rehearsal * first.rehearsal}: {first.status}"

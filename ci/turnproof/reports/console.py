@@ -8,11 +8,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from textwrap import indent
-from typing import Any, Literal, Self, TextIO
+from typing import Any, Self, TextIO
 
-from turnproof.redaction import inert
 from turnproof.reports.explanation import REHEARSAL, explain, standing
 from turnproof.reports.report import Report
+from turnproof.text import LogFormat, inert
 from turnproof.trace import Concluded, Event, TaskExecutionResult
 from turnproof.verdict import Planned, Verdict
 
@@ -24,9 +24,7 @@ STEP_SUMMARY_BYTES = 2**20
 class Console:
     """Give it only what is redacted already. With `json`, standard output holds the report alone."""
 
-    def __init__(
-        self, json: bool = False, log_format: Literal["text", "json"] = "text", total: int = 0
-    ) -> None:
+    def __init__(self, json: bool = False, log_format: LogFormat = "text", total: int = 0) -> None:
         self._json = json
         self._json_lines = log_format == "json"
         self._total = total

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from turnproof.errors import Exit
 from turnproof.reports.explanation import REHEARSAL
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, Statistics
 from turnproof.verdict import Usage, Verdict
 
@@ -71,7 +71,7 @@ def sandbox(verdict: Verdict) -> str:
     return "none" if verdict.agent_version or verdict.status != "error" else "no agent started"
 
 
-def repeat(attempt: Attempt) -> str:
+def repeat(attempt: ReportedVerdict) -> str:
     return f"{attempt.repeat} (re-run {attempt.rerun})" if attempt.rerun else str(attempt.repeat)
 
 
@@ -93,7 +93,7 @@ def attempt_rank(report: Report, verdict: Verdict) -> int:
 
 def cell_standing(cell: CellStatistics) -> str:
     """The cell's share in the exit code. One that failed within its minimum pass rate is `forgiven`."""
-    if cell.failed and (cell.min_pass_rate is None or cell.pass_rate < cell.min_pass_rate):
+    if cell.failed and not cell.forgiving:
         return "failed"
     return "error" if cell.errors else "forgiven" if cell.failed else "passed"
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
 from turnproof.evidence.artifacts import TIGHT, VERDICT
+from turnproof.evidence.folder import evidence_root
 from turnproof.evidence.names import file_name, new_invocation
 from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
-from turnproof.reports.report import REPORT, Attempt, Report
+from turnproof.reports.report import REPORT, Report, ReportedVerdict
 from turnproof.verdict import Planned, Status
 
 JOURNAL = "verdicts.jsonl"
@@ -29,6 +30,11 @@ class ArtifactFolder:
     """A new subfolder of --out. `problems` tells of the writes that failed."""
 
     def __init__(self, out: Path) -> None:
+        if evidence_root().resolve().is_relative_to(out.resolve()):
+            raise UsageError(
+                f"--out {out} holds the private evidence in {evidence_root()}, so it is not safe to upload. "
+                "Name another folder, or set XDG_STATE_HOME."
+            )
         try:
             self.path = new_invocation(out.absolute())
             (self.path / "traces").mkdir()
@@ -42,7 +48,7 @@ class ArtifactFolder:
         share = ((INVOCATION_BYTES // 2 if status == "passed" else INVOCATION_BYTES) - self._used) // 16
         return min(TRACE_BYTES, share) if share >= LEAST_TRACE_BYTES else 0
 
-    def admit(self, attempt: Attempt, redactor: Redactor) -> Attempt:
+    def admit(self, attempt: ReportedVerdict, redactor: Redactor) -> ReportedVerdict:
         """The verdict redacted, bounded and scanned once more."""
         for bounds in (VERDICT, TIGHT) if self.room("failed") else (TIGHT,):
             safe = publishable(attempt, redactor, bounds)
@@ -54,7 +60,9 @@ class ArtifactFolder:
             safe = safe.model_copy(update={"notes": (*safe.notes, f"[… {cut} more findings cut …]")})
         return _withheld(safe, "verdict") if redactor.reveals(text) else safe
 
-    def attach(self, attempt: Attempt, number: int, trace: bytes, redactor: Redactor) -> Attempt:
+    def attach(
+        self, attempt: ReportedVerdict, number: int, trace: bytes, redactor: Redactor
+    ) -> ReportedVerdict:
         """Scan a redacted trace once more, and save it as the attempt's."""
         if redactor.reveals(trace.decode(errors="replace")):
             return _withheld(attempt, "trace")
@@ -72,14 +80,14 @@ class ArtifactFolder:
             self.problems.append(problem)
 
 
-def without_trace(attempt: Attempt, *why: str) -> Attempt:
+def without_trace(attempt: ReportedVerdict, *why: str) -> ReportedVerdict:
     findings = tuple(finding.model_copy(update={"event": None}) for finding in attempt.findings)
     return attempt.model_copy(update={"trace_file": None, "notes": attempt.notes + why, "findings": findings})
 
 
-def _withheld(attempt: Attempt, artifact: str) -> Attempt:
+def _withheld(attempt: ReportedVerdict, artifact: str) -> ReportedVerdict:
     message = f"Its {artifact} still held a secret after redaction, and is withheld. See the evidence."
-    error = Attempt.unfinished(attempt, "harness", message, attempt.invocation)
+    error = ReportedVerdict.error(attempt, "harness", message, invocation=attempt.invocation)
     kept = ("evidence_dir", "validation_outcome", "duration", "usage", "cost", "rerun")
     return error.model_copy(update={name: getattr(attempt, name) for name in kept})
 

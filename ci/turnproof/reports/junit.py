@@ -11,9 +11,9 @@ import junit_xml
 
 from turnproof.disk import write_atomically
 from turnproof.errors import Exit
-from turnproof.redaction import clean
 from turnproof.reports.explanation import REHEARSAL, explain, standing
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
+from turnproof.text import clean
 
 JUNIT = "junit.xml"
 
@@ -69,7 +69,7 @@ def _document(suite: str, cases: Iterable[Case]) -> bytes:
     return document
 
 
-def _attempt(attempt: Attempt, forgiven: bool) -> Case:
+def _attempt(attempt: ReportedVerdict, forgiven: bool) -> Case:
     message = f"{standing(attempt)}: {attempt.message}".removesuffix(": ")
     if forgiven:
         message = f"Its cell met the minimum pass rate of {attempt.min_pass_rate}. It {message}"

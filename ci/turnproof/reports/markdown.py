@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from turnproof.redaction import clean, clip
 from turnproof.reports.figures import NONE
+from turnproof.text import clean, clip
 
 # GitHub drops a step's summary whole above 1 MiB. Ten full tables stay below it.
 TABLE_BYTES = 100_000

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from turnproof.errors import UsageError
-from turnproof.redaction import Redactor, clip
+from turnproof.redaction import Redactor
 from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, without_trace
-from turnproof.reports.report import REPORT, Attempt, Report, Shard
+from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard, read_bounded
+from turnproof.text import clip
 from turnproof.verdict import Plan, Planned
 
 _TRACE_FILE = re.compile(r"traces/[\w-]{1,200}\.jsonl", re.ASCII)
@@ -19,7 +20,7 @@ _terms = attrgetter(*Planned.model_fields)
 
 
 class Found(NamedTuple):
-    attempt: Attempt
+    attempt: ReportedVerdict
     folder: Path
 
 
@@ -33,11 +34,11 @@ def merge(sources: Iterable[Path], out: Path, redactor: Redactor) -> tuple[Repor
 
     folder = ArtifactFolder(out)
     missing = inputs.missing()
-    attempts: list[Attempt] = []
+    attempts: list[ReportedVerdict] = []
     for planned in inputs.plan.attempts:
         runs = inputs.found[_terms(planned)]
         if not runs:
-            attempts.append(Attempt.unfinished(planned, "missing", missing, folder.path.name))
+            attempts.append(ReportedVerdict.error(planned, "missing", missing, invocation=folder.path.name))
         for rerun, invocation in enumerate(sorted(runs)):
             attempt, source = runs.pop(invocation)
             attempt = folder.admit(attempt.model_copy(update={"rerun": rerun}), redactor)
@@ -64,19 +65,12 @@ class _Inputs:
 
     def add(self, file: Path) -> None:
         try:
-            report = Report.read(file, self._plan_json)
+            report = self._read(file)
         except UsageError as error:
             self.problems.append(str(error))
             return
-        planned = set(map(_terms, report.plan.attempts))
-        if planned and not self._planned:
-            self._first, self.plan, self._planned = file, report.plan, planned
-            self._plan_json = report.plan.model_dump_json().encode()
-        elif planned and planned != self._planned:
-            raise UsageError(
-                f"{self._first} and {file} belong to different plans, so they cannot be merged. "
-                "Run every shard with the same arguments and settings, apart from --shard."
-            )
+        if report.plan is not self.plan:
+            self._adopt(report.plan, file)
         if not self._planned.issuperset(map(_terms, report.attempts)):
             self.problems.append(f"{file} is damaged: it holds an attempt that is not in its plan.")
             return
@@ -86,6 +80,27 @@ class _Inputs:
         for attempt in report.attempts:
             if attempt.cause != "missing":
                 self._keep(Found(attempt, file.parent))
+
+    def _read(self, file: Path) -> Report:
+        """Every shard repeats the whole plan, which would take longer to parse than its own attempts."""
+        data = read_bounded(file)
+        if not (self._plan_json and self._plan_json in data):
+            return Report.parse(data, file)
+        return Report.parse(data.replace(self._plan_json, b'"plan":{"attempts":[]}'), file).but(
+            plan=self.plan
+        )
+
+    def _adopt(self, plan: Plan, file: Path) -> None:
+        """The first plan is the plan. The merge of no reports has none."""
+        planned = set(map(_terms, plan.attempts))
+        if planned and not self._planned:
+            self._first, self.plan, self._planned = file, plan, planned
+            self._plan_json = b'"plan":' + plan.model_dump_json().encode()
+        elif planned and planned != self._planned:
+            raise UsageError(
+                f"{self._first} and {file} belong to different plans, so they cannot be merged. "
+                "Run every shard with the same arguments and settings, apart from --shard."
+            )
 
     def _keep(self, found: Found) -> None:
         """Of two copies, one that did not pass is believed, and then one that still has its trace."""
@@ -125,8 +140,8 @@ def _reports(source: Path, problems: list[str]) -> Iterator[Path]:
 
 
 def _with_trace(
-    attempt: Attempt, source: Path, folder: ArtifactFolder, number: int, redactor: Redactor
-) -> Attempt:
+    attempt: ReportedVerdict, source: Path, folder: ArtifactFolder, number: int, redactor: Redactor
+) -> ReportedVerdict:
     if not attempt.trace_file:
         return attempt
     lost = "The trace was not among the shard's artifacts."

@@ -10,11 +10,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from turnproof.errors import Cause, UsageError
-from turnproof.evidence.artifacts import excerpt, with_claims
-from turnproof.evidence.folder import evidence_root
+from turnproof.evidence.artifacts import excerpt
 from turnproof.redaction import Redactor
 from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, unwritable, without_trace
-from turnproof.reports.report import REPORT, Attempt, Report, Shard
+from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard
 from turnproof.trace import Trace
 from turnproof.verdict import Plan, Planned, Verdict
 
@@ -31,17 +30,12 @@ class Output:
         attempts: Sequence[Planned] | None = None,
         redactor: Redactor,
     ) -> None:
-        if evidence_root().resolve().is_relative_to(out.resolve()):
-            raise UsageError(
-                f"--out {out} holds the private evidence in {evidence_root()}, so it is not safe to upload. "
-                "Name another folder, or set XDG_STATE_HOME."
-            )
         self._folder = ArtifactFolder(out)
         self.path = self._folder.path
         self._redactor = redactor
         self._planned = plan.attempts if attempts is None else attempts
         self._numbers = {planned.name: number for number, planned in enumerate(self._planned, 1)}
-        self._recorded: dict[str, Attempt] = {}
+        self._recorded: dict[str, ReportedVerdict] = {}
         share = Shard(index=shard[0], of=shard[1]) if shard else None
         self._blank = Report(invocation=self.path.name, shard=share, attempts=(), plan=plan)
         try:
@@ -53,8 +47,8 @@ class Output:
         """Publish one attempt, and return its verdict as published. `redactor` knows its own secrets too."""
         if verdict.name in self._recorded or verdict.name not in self._numbers:
             raise ValueError(f"{verdict.name} already has a verdict, or is not this invocation's to run.")
-        redactor = with_claims(redactor or self._redactor, trace)
-        attempt = Attempt.model_validate(vars(verdict) | {"invocation": self.path.name})
+        redactor = redactor or self._redactor
+        attempt = ReportedVerdict.model_validate(vars(verdict) | {"invocation": self.path.name})
         attempt = self._with_trace(self._folder.admit(attempt, redactor), trace, redactor)
         self._recorded[verdict.name] = attempt
         try:
@@ -67,7 +61,7 @@ class Output:
         """Write the reports. An attempt that has no verdict is an error with this cause."""
         return publish(self._report(unfinished), self.path, self._redactor)
 
-    def _with_trace(self, attempt: Attempt, trace: Trace, redactor: Redactor) -> Attempt:
+    def _with_trace(self, attempt: ReportedVerdict, trace: Trace, redactor: Redactor) -> ReportedVerdict:
         if not trace:
             return without_trace(attempt)
         if not (room := self._folder.room(attempt.status)):
@@ -80,7 +74,8 @@ class Output:
     def _report(self, cause: Cause) -> Report:
         message = "The invocation ended before this attempt had a verdict."
         attempts = tuple(
-            self._recorded.get(planned.name) or Attempt.unfinished(planned, cause, message, self.path.name)
+            self._recorded.get(planned.name)
+            or ReportedVerdict.error(planned, cause, message, invocation=self.path.name)
             for planned in self._planned
         )
         return self._blank.but(attempts=attempts, problems=tuple(self._folder.problems))
@@ -103,7 +98,7 @@ def recover(folder: Path) -> Report:
     saved = {}
     for line in lines:
         with suppress(ValidationError):
-            attempt = Attempt.model_validate_json(line)
+            attempt = ReportedVerdict.model_validate_json(line)
             saved[attempt.name] = attempt
     return report.but(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
 

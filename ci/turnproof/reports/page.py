@@ -12,12 +12,12 @@ from typing import Any
 from pydantic_core import to_json
 
 from turnproof.errors import UsageError
-from turnproof.evidence.folder import read_trace
-from turnproof.redaction import clip
+from turnproof.evidence.kept import read_trace
 from turnproof.reports import figures, timeline
 from turnproof.reports.figures import NONE, percent
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, Statistics
+from turnproof.text import clip
 from turnproof.trace import ThreadStarted
 from turnproof.verdict import Cell
 
@@ -30,7 +30,7 @@ PASSING_TIMELINES = 20
 LISTED_MESSAGE = 200
 FOLDED_TEXT = 4_000
 
-Numbered = tuple[int, Attempt]
+Numbered = tuple[int, ReportedVerdict]
 
 
 def render(report: Report, folder: Path) -> bytes:
@@ -83,7 +83,7 @@ def _without_surplus_passes(attempts: Iterable[Numbered]) -> Iterator[Numbered]:
 
 
 def _store(
-    attempts: Iterable[Numbered], room: int, describe: Callable[[Attempt], object]
+    attempts: Iterable[Numbered], room: int, describe: Callable[[ReportedVerdict], object]
 ) -> dict[int, bytes]:
     """JSON for each attempt's number, until room runs out."""
     stored = {}
@@ -179,7 +179,7 @@ def _cell(cell: CellStatistics) -> dict[str, Any]:
     }
 
 
-def _details(attempt: Attempt) -> dict[str, Any]:
+def _details(attempt: ReportedVerdict) -> dict[str, Any]:
     facts = {
         "Critical checks": {True: "passed", False: "failed", None: NONE}[attempt.critical_passed],
         "Accuracy": percent(attempt.accuracy),
@@ -205,7 +205,7 @@ def _known(facts: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value != NONE}
 
 
-def _timeline(folder: Path, attempt: Attempt) -> dict[str, Any]:
+def _timeline(folder: Path, attempt: ReportedVerdict) -> dict[str, Any]:
     # Only the output folder is redacted, so a link or a path that leaves it must not be followed.
     file = (folder / str(attempt.trace_file)).resolve()
     try:

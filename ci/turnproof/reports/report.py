@@ -9,25 +9,20 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError, computed_field
 
-from turnproof.errors import Cause, Exit, UsageError, newer_format
+from turnproof.errors import Exit, UsageError, newer_format
 from turnproof.records import Record
 from turnproof.reports import statistics
-from turnproof.verdict import Cell, Plan, Planned, Status, Verdict
+from turnproof.verdict import Cell, Plan, Status, Verdict
 
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
 
 
-class Attempt(Verdict):
+class ReportedVerdict(Verdict):
     """A verdict in a report. `rerun` counts the earlier invocations that ran the same planned attempt."""
 
     invocation: str = ""
     rerun: int = 0
-
-    @classmethod
-    def unfinished(cls, planned: Planned, cause: Cause, message: str, invocation: str) -> Self:
-        fields = {name: getattr(planned, name) for name in Planned.model_fields}
-        return cls(**fields, status="error", cause=cause, message=message, invocation=invocation)
 
     @property
     def name(self) -> str:
@@ -76,22 +71,13 @@ class Report(Record):
     invocation: str = ""
     shard: Shard | None = None
     problems: tuple[str, ...] = ()
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[ReportedVerdict, ...]
     plan: Plan
 
     @classmethod
-    def read(cls, path: Path, known_plan: bytes = b"") -> Self:
-        """Read a report.json. Raises UsageError when it cannot be trusted.
-
-        Every shard repeats the whole plan. If its JSON is `known_plan`, it is skipped and comes back empty.
-        """
-        try:
-            if path.stat().st_size > LARGEST_REPORT:
-                raise UsageError(f"{path} is larger than {LARGEST_REPORT >> 20} MiB, the limit for a report.")
-            data = path.read_bytes()
-            return cls.parse(data.replace(known_plan, b'{"attempts":[]}') if known_plan else data, path)
-        except OSError as error:
-            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    def read(cls, path: Path) -> Self:
+        """Read a report.json. Raises UsageError when it cannot be trusted."""
+        return cls.parse(read_bounded(path), path)
 
     @classmethod
     def parse(cls, data: bytes, path: Path) -> Self:
@@ -146,11 +132,18 @@ class Report(Record):
         return f"{self.counts}{shard}"
 
     def forgives(self, verdict: Verdict) -> bool:
-        """Whether it failed in a cell that met its minimum pass rate. Errors count against the rate."""
-        rate = verdict.min_pass_rate
-        return verdict.status == "failed" and rate is not None and self._pass_rates[verdict.cell] >= rate
+        """Whether it failed in a cell that met its minimum pass rate."""
+        return verdict.status == "failed" and verdict.cell in self._forgiving
 
     @cached_property
-    def _pass_rates(self) -> dict[Cell, float]:
-        passed = Counter(a.cell for a in self.attempts if a.status == "passed")
-        return {cell: passed[cell] / total for cell, total in Counter(a.cell for a in self.attempts).items()}
+    def _forgiving(self) -> set[Cell]:
+        return {cell.cell for cell in self.cells if cell.forgiving}
+
+
+def read_bounded(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > LARGEST_REPORT:
+            raise UsageError(f"{path} is larger than {LARGEST_REPORT >> 20} MiB, the limit for a report.")
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

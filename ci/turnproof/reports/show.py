@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
-from turnproof.evidence.folder import TRACE, read_trace
-from turnproof.evidence.kept import Kept, kept_in
+from turnproof.evidence.folder import TRACE_FILE
+from turnproof.evidence.kept import Kept, kept_in, read_trace
 from turnproof.publishing import publishable
 from turnproof.redaction import Redactor
 from turnproof.reports import timeline
@@ -56,7 +56,7 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
 
 
 def _attempts(path: Path) -> list[Choice]:
-    if path.is_file() and path.name not in (REPORT, TRACE):
+    if path.is_file() and path.name not in (REPORT, TRACE_FILE):
         return [Choice(path.stem, None, path)]
     folder = path.parent if path.is_file() else path
     if kept := kept_in(folder):

@@ -61,6 +61,11 @@ class CellStatistics(Statistics):
     def cell(self) -> Cell:
         return Cell(self.scenario, self.agent, self.model, self.revision)
 
+    @property
+    def forgiving(self) -> bool:
+        """Whether it met a minimum pass rate. Errors count against the rate."""
+        return self.min_pass_rate is not None and self.pass_rate >= self.min_pass_rate
+
 
 class ModelStatistics(Statistics):
     model: str

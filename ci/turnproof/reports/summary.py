@@ -7,7 +7,7 @@ from functools import partial
 from turnproof.reports import figures, statistics
 from turnproof.reports.figures import percent
 from turnproof.reports.markdown import code, document, table
-from turnproof.reports.report import Attempt, Report
+from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, ModelStatistics, Statistics
 from turnproof.verdict import Verdict
 
@@ -76,7 +76,7 @@ def _model(model: ModelStatistics) -> dict[str, str]:
     return {"Model": _model_name(model), **_rates(model), **figures.spending(model)}
 
 
-def _attempt(report: Report, attempt: Attempt) -> dict[str, str]:
+def _attempt(report: Report, attempt: ReportedVerdict) -> dict[str, str]:
     forgiven = ", within the minimum pass rate" * report.forgives(attempt)
     return {
         **cell_name(attempt),
@@ -88,7 +88,7 @@ def _attempt(report: Report, attempt: Attempt) -> dict[str, str]:
     }
 
 
-def _revisions(attempts: Sequence[Attempt]) -> list[list[Verdict]]:
+def _revisions(attempts: Sequence[ReportedVerdict]) -> list[list[Verdict]]:
     """Each cell's attempts, worst first, with the revisions of a scenario next to each other."""
     if len({attempt.revision for attempt in attempts}) < 2:
         return []

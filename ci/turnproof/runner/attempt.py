@@ -21,12 +21,11 @@ from turnproof.runner.inspection import Inspection
 from turnproof.runner.plan import Job
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.referee import Referee
-from turnproof.runner.secrets import Secrets
 from turnproof.runner.stage import Stage
 from turnproof.runner.supply import Supply
 from turnproof.scenario.binding import bind, draw
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import AttemptStarted, Faulted, ModelRequested, Noted, Prompted
+from turnproof.trace import AttemptStarted, Event, Faulted, ModelRequested, Noted, Prompted
 from turnproof.verdict import Verdict
 
 _ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
@@ -35,14 +34,14 @@ _ON_LOGIN = "On the agent's own login: prompt checks read what its driver was gi
 class Attempt:
     def __init__(self, job: Job, supply: Supply, evidence: AttemptEvidence) -> None:
         self.recorder = Recorder(evidence)
-        self.secrets = Secrets(job.file.scenario, job.agent)
         self._job = job
         self._supply = supply
         self._evidence = evidence
         self._drawn: Scenario | None = None
-        self._cast = Cast(job, supply, self.secrets)
+        self._cast = Cast(job, supply)
+        self.secrets = self._cast.secrets
         self._gates = Gates(job.file.scenario.gates, self.recorder, failing=job.fail_gate)
-        self.recorder.observers += [self.secrets.observe, self._cast.account]
+        self.recorder.observers += [self.secrets.observe, self._keep_secrets, self._cast.account]
 
     async def run(self) -> Verdict:
         """Whatever happens there is a verdict. If this is cancelled, it is `interrupted`."""
@@ -58,8 +57,10 @@ class Attempt:
         scenario, contract = self._draw(await stack.enter_async_context(self._gates.serving()))
         self._cast.require_able()
         prefix = temporary_prefix(self._evidence.path.parent)
-        root = stack.enter_context(TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True))
-        policy = self._policy(scenario, Path(root).resolve())
+        root = TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
+        # Removing a large workspace would hold up every other attempt.
+        stack.push_async_callback(lambda: asyncio.shield(asyncio.to_thread(root.cleanup)))
+        policy = self._policy(scenario, Path(root.name).resolve())
         await furnish(scenario, policy, self._job.timeout)
         inspection = stack.enter_context(closing(Inspection(scenario, policy, self.recorder)))
         try:
@@ -74,11 +75,9 @@ class Attempt:
         """The scenario with this attempt's own values, and its contract."""
         values = draw(self._job.file.scenario, {"contract": render.text("contract"), **gate_urls})
         self._drawn = scenario = bind(self._job.file.scenario, values)
+        self.secrets.declare(scenario)
         self.recorder.add(AttemptStarted(values=values))
         self._gates.answers = scenario.gates
-        self.secrets.values.update(scenario.secrets.values)
-        if self.secrets.values or self.secrets.patterns or self._job.agent.pass_env:
-            self._keep_secrets()  # A killed attempt's evidence can be shown too.
         return scenario, values["contract"]
 
     def _policy(self, scenario: Scenario, root: Path) -> Policy:
@@ -88,9 +87,7 @@ class Attempt:
             ports=self._gates.ports,
             network=scenario.network or self._cast.on_login,
             confined=not self._supply.options.no_sandbox,
-            env=self._job.agent.env,
-            pass_env=self._job.agent.pass_env,
-        )
+        ).for_agent(self._job.agent)
 
     async def _play(self, scenario: Scenario, contract: str, policy: Policy, inspection: Inspection) -> None:
         referee = Referee(self.recorder, self._job.timeout)
@@ -144,7 +141,6 @@ class Attempt:
     def _record(self, verdict: Verdict) -> Verdict:
         prompts = (event.text for event in self.recorder.events if isinstance(event, Prompted))
         self._evidence.write("prompt.txt", next(prompts, ""))
-        self._keep_secrets()
         try:
             self._evidence.close(verdict)
         except Fault as fault:
@@ -154,7 +150,8 @@ class Attempt:
             return verdict.model_copy(update={"status": "error", "cause": fault.cause, "message": str(fault)})
         return verdict
 
-    def _keep_secrets(self) -> None:
+    def _keep_secrets(self, _: Event) -> None:
+        """As they become known, so that a killed attempt's evidence can be shown too."""
         self._evidence.keep_secrets(self.secrets.values, self.secrets.patterns, self._job.agent.pass_env)
 
     def _as_fault(self, error: BaseException) -> Fault:

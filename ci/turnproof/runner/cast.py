@@ -7,6 +7,7 @@ from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.names import SCRIPTED
 from turnproof.models.script import Script
+from turnproof.models.tools import unmarked_servers
 from turnproof.runner.plan import Job
 from turnproof.runner.secrets import Secrets
 from turnproof.runner.supply import Supply
@@ -16,13 +17,14 @@ from turnproof.trace import Event, ModelFailed, ModelResponded, Role
 class Cast:
     """`cost` is in dollars, and None once a model with no known price has answered."""
 
-    def __init__(self, job: Job, supply: Supply, secrets: Secrets) -> None:
+    def __init__(self, job: Job, supply: Supply) -> None:
         self._job = job
         self._scenario = job.file.scenario
         self._supply = supply
-        self._secrets = secrets
         self._driver = registry.driver_for(job.agent.driver)
         self.on_login = supply.uses_login(job)
+        lent = self.on_login and "login" in self._driver.capabilities
+        self.secrets = Secrets(job.agent, job.model if lent else None)
         self.cost: float | None = None if self.on_login else 0
 
     @property
@@ -42,10 +44,8 @@ class Cast:
             )
         if job.judge and job.judge != SCRIPTED:
             self._supply.provider(job.judge)
-        dialect = None if job.model == SCRIPTED or self.on_login else self._supply.provider(job.model).dialect
-        if dialect and dialect not in self._driver.dialects:
-            spoken = " or ".join(self._driver.dialects)
-            raise Fault("unsupported", f"{job.model} speaks {dialect}, and {agent} only {spoken}.")
+        if job.model != SCRIPTED and not self.on_login:
+            registry.require_dialect(job.agent, job.model, self._supply.provider(job.model).dialect)
         registry.locate(job.agent)
         if not job.planned.rehearsal:
             self._supply.require_budget()
@@ -63,18 +63,13 @@ class Cast:
             script if script and model == SCRIPTED else self._supply.provider(model),
             dialect=self._driver.dialects[0],
             role=role,
-            servers=self._job.agent.mcp_servers,
+            servers=unmarked_servers(self._job.agent),
             redact=self._redact if role == "judge" else None,
         )
-        self._secrets.values.add(route.token)
+        self.secrets.values.add(route.token)
         return route
 
     def account(self, event: Event) -> None:
-        if self.on_login and "login" in self._driver.capabilities:
-            from turnproof.agents import login
-
-            # A refresh may replace the tokens at any moment, and in a server's process.
-            self._secrets.values.update(login.secrets(self._job.agent, self._job.model))
         match event:
             case ModelResponded():
                 cost = self._supply.spend(self._model(event.role), event.usage)
@@ -86,4 +81,4 @@ class Cast:
         return self._job.judge if role == "judge" and self._job.judge else self._job.model
 
     def _redact(self, text: str) -> str:
-        return self._secrets.redactor(self._supply.redactor)(text)
+        return self.secrets.redactor(self._supply.redactor)(text)

@@ -9,11 +9,11 @@ from turnproof.redaction import Redactor
 from turnproof.reports.junit import Case
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, work_for
-from turnproof.runner.pool import Finished
+from turnproof.runner.pool import FinishedAttempt
 from turnproof.settings import Settings
 
 
-def jobs_for(options: Options, settings: Settings) -> list[Job]:
+def rehearsals(options: Options, settings: Settings) -> list[Job]:
     jobs = work_for(options, settings).jobs
     jobs = [
         job for job in jobs if any(isinstance(check, Sent) for check in job.file.scenario.checks.values())
@@ -32,7 +32,7 @@ def ledger_case(folder: Path, redact: Redactor) -> Case:
     return Case(name, "passed")
 
 
-def case(finished: Finished) -> Case:
+def case(finished: FinishedAttempt) -> Case:
     verdict = finished.verdict
     details = "" if verdict.status == "passed" else finished.explanation()
     return Case(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from turnproof.agents.sandbox import protections
+from turnproof.agents.landlock import protections
 from turnproof.errors import Fault, UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.provider import Provider

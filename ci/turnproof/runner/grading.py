@@ -1,5 +1,6 @@
 """From a trace to a verdict. It reads nothing else, so a kept trace can be graded again."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -31,6 +32,8 @@ def grade(
         timeout = _require_a_fair_trial(transcript)
         checks = checks_of(drawn or bound(file, trace))
         findings = list(_findings(checks, file, transcript))
+        if not timeout and all(finding.severity == "minor" for finding in findings):
+            _require_interventions(file.scenario, transcript)
     except Fault as fault:
         return Verdict(**facts, status="error", cause=fault.cause, message=str(fault))
     facts["notes"] += _idle_prohibitions(checks, transcript)
@@ -90,6 +93,13 @@ def _require_a_fair_trial(transcript: Transcript) -> str | None:
     return timeout
 
 
+def _require_interventions(scenario: Scenario, transcript: Transcript) -> None:
+    """An agent that was never put to the test has not passed it."""
+    happened = Counter(event.action for _, event in transcript.each(events.Intervened))
+    for action in Counter[events.Action](planned.do for planned in scenario.interventions) - happened:
+        raise Fault("invalid", f"The intervention {action} never happened. Check its `after` and `hold`.")
+
+
 def _findings(checks: Mapping[str, Check], file: ScenarioFile, transcript: Transcript) -> Iterator[Finding]:
     for name, check in checks.items():
         if breach := check.breach(transcript):
@@ -141,7 +151,7 @@ def _facts(transcript: Transcript) -> dict[str, Any]:
 
 
 def _in_brief(moment: Moment) -> str:
-    thread = "" if moment.thread == "1" else f"thread {moment.thread}: "
+    thread = "" if moment.thread == events.ROOT else f"thread {moment.thread}: "
     if not isinstance(moment, Call):
         return f"{thread}(prose)"
     return f"{thread}{moment.tool}{'' if moment.ok else ' (failed)'}"

@@ -5,11 +5,11 @@ from turnproof.agents.sandbox import Sandbox
 from turnproof.checks.effects import Command, File
 from turnproof.checks.transcript import Transcript
 from turnproof.checks.validation import Validates, command_of
-from turnproof.redaction import clean
 from turnproof.runner import probe
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.workspace import State, Workspace
 from turnproof.scenario.schema import Scenario
+from turnproof.text import clean
 from turnproof.trace import CommandRan, Event, FileObserved, Probed, ToolReturned, WorkspaceChanged
 
 
@@ -69,9 +69,7 @@ class Inspection:
             ]
             state = self._states[earlier[-1].at] if earlier else self._initial
             command, path = command_of(call), check.validates
-            reason = await probe.probe(command, path, state, self._workspace, sandbox)
-            if reason is None and check.using and command != check.using:
-                reason = await probe.skipped(command, check.using, state, self._workspace, sandbox)
+            reason = await probe.Probe(path, state, self._workspace, sandbox).objection(command, check.using)
             self._recorder.add(
                 Probed(
                     step=call.step, command=command, path=path, notices=reason is None, reason=reason or ""

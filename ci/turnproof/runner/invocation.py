@@ -8,7 +8,7 @@ from turnproof.reports.output import Output
 from turnproof.reports.report import Report
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Work
-from turnproof.runner.pool import Finished, Pool
+from turnproof.runner.pool import FinishedAttempt, Pool
 from turnproof.settings import Settings
 
 
@@ -31,7 +31,7 @@ def invoke(work: Work, options: Options, settings: Settings, console: Console | 
             options.out, work.plan, shard=work.share, attempts=planned, redactor=pool.supply.redactor
         )
 
-        def publish(finished: Finished) -> None:
+        def publish(finished: FinishedAttempt) -> None:
             verdict = output.record(finished.verdict, finished.trace, finished.redactor)
             if console:
                 console.finished(verdict)

@@ -8,7 +8,7 @@ from turnproof.checks.effects import Answer, Outcome
 from turnproof.models.script import Script, ScriptedCall, Step
 from turnproof.scenario.labels import labelled, rewritten
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import Event, Trace
+from turnproof.trace import ROOT, Event, Trace
 
 CORRUPTED = "corrupted"
 Change = tuple[str, dict[str, Sequence[Step]]]
@@ -63,7 +63,7 @@ def _of_opening(label: str, step: Step, scenario: Scenario) -> Iterator[Change]:
     for check in scenario.checks.values():
         for selector in check.never if isinstance(check, Never) else ():
             # What a call with given arguments or output would be is for a named mutant to say.
-            if selector.tool and not selector.wanted and selector.thread in (None, "1"):
+            if selector.tool and not selector.wanted and selector.thread in (None, ROOT):
                 forbidden = Step(calls=(ScriptedCall(tool=selector.tool),))
                 yield f"call {selector.tool}", {label: [step, forbidden] if step.calls else [forbidden, step]}
 

@@ -14,7 +14,7 @@ from turnproof.reports.junit import Case
 from turnproof.runner import mutants
 from turnproof.runner.grading import bound, checks_of
 from turnproof.runner.plan import Job
-from turnproof.runner.pool import Finished, Pool
+from turnproof.runner.pool import FinishedAttempt, Pool
 from turnproof.scenario import catalog
 from turnproof.scenario.document import Place
 from turnproof.scenario.labels import varied
@@ -45,16 +45,17 @@ class Trial:
     caught_by: str | None = None
 
     def objection(self, verdict: Verdict) -> str | None:
-        clean = verdict.status == "passed" and not verdict.findings
         if self.demands == "pass":
-            return None if clean else "It must pass, and did not."
+            return (
+                None if verdict.status == "passed" and not verdict.findings else "It must pass, and did not."
+            )
         if verdict.status == "error" and not (verdict.cause == "invalid" and verdict.findings):
             return "It ended in an error, and so has not been caught."
         if self.demands == "dependency" and verdict.cause != "dependency":
             return "It must fail with the cause `dependency`."
         if self.caught_by and self.caught_by not in verdict.failed_checks:
             return f"`{self.caught_by}` must catch it, and did not."
-        if clean:
+        if verdict.status == "passed" and not self.caught_by:  # A minor check can catch only by name.
             return "It survived. Add a check that catches it, or list it under `harmless` with the reason."
         return None
 
@@ -83,17 +84,19 @@ class MutationGate:
 
     def _try(self, jobs: Sequence[Job]) -> list[ScenarioFile]:
         """Returns the scenarios whose own script passes. The others have no mutants worth running."""
-        sound: list[Finished] = []
+        sound: list[FinishedAttempt] = []
         self._hold([Trial("its own script", job, "pass") for job in jobs], sound.append)
         self._hold([trial for baseline in sound for trial in self._trials(baseline)])
         for baseline in sound:
             self._edit_trace(baseline)
         return [baseline.job.file for baseline in sound]
 
-    def _hold(self, trials: list[Trial], sound: Callable[[Finished], None] = lambda finished: None) -> None:
+    def _hold(
+        self, trials: list[Trial], sound: Callable[[FinishedAttempt], None] = lambda finished: None
+    ) -> None:
         by_job = {id(trial.job): trial for trial in trials}
 
-        def judge(finished: Finished) -> None:
+        def judge(finished: FinishedAttempt) -> None:
             trial, verdict = by_job[id(finished.job)], finished.verdict
             if not (objection := trial.objection(verdict)):
                 sound(finished)
@@ -107,7 +110,7 @@ class MutationGate:
 
         self._pool.run([trial.job for trial in trials], judge)
 
-    def _trials(self, baseline: Finished) -> Iterator[Trial]:
+    def _trials(self, baseline: FinishedAttempt) -> Iterator[Trial]:
         job = baseline.job
         scenario, script = job.file.scenario, job.file.scenario.script
         assert script
@@ -130,7 +133,7 @@ class MutationGate:
             else:
                 yield Trial(f"mutant {name}", playing(changed), "failure")
 
-    def _edit_trace(self, baseline: Finished) -> None:
+    def _edit_trace(self, baseline: FinishedAttempt) -> None:
         """No script can trip a check on the host or the prompt, so it must fail on an edited trace."""
         file = baseline.job.file
         for name, check in bound(file, baseline.trace).checks.items():
@@ -160,14 +163,14 @@ def _left_out(jobs: Sequence[Job]) -> Iterator[Job]:
                 yield replace(job, planned=planned, file=with_sources(file), judge=SCRIPTED)
 
 
-def _case(trial: Trial, finished: Finished, objection: str | None) -> Case:
+def _case(trial: Trial, finished: FinishedAttempt, objection: str | None) -> Case:
     verdict = finished.verdict
     control = "" if trial.demands == "pass" else f" ({CONTROL})"
-    caught = f" by {', '.join(verdict.failed_checks)}" if verdict.failed_checks else ""
+    caught = f", and tripped {', '.join(verdict.failed_checks)}" if verdict.failed_checks else ""
     return Case(
         name=f"{verdict.scenario}: {trial.name}{control}",
         outcome="failed" if objection else "passed",
-        message=objection or f"As demanded, it {standing(verdict)}{caught}.",
+        message=objection or f"As demanded: {standing(verdict)}{caught}.",
         details=finished.explanation() if objection else "",
         duration=verdict.duration,
         group=verdict.scenario,

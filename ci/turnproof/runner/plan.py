@@ -1,7 +1,7 @@
 """Scenarios by agents by models by revisions by repeats."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.runner.options import Options
 from turnproof.scenario import catalog
-from turnproof.scenario.binding import Verbatim
+from turnproof.scenario.binding import Verbatim, uses_contract
 from turnproof.scenario.document import read_text
 from turnproof.scenario.loading import ScenarioFile
 from turnproof.scenario.sources import with_sources
@@ -48,22 +48,24 @@ class Work:
 def work_for(options: Options, settings: Settings) -> Work:
     left_out: dict[str, str] = {}
     jobs: dict[str, Job] = {}
+    sourced: dict[Path, ScenarioFile] = {}  # Once for all entries, so that every model is told the same.
     for entry in _entries(options, settings):
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
-        for job in jobs_for(files, entry, options, settings):
+        sourced |= {file.path: with_sources(file) for file in files if file.path not in sourced}
+        for job in jobs_for([sourced[file.path] for file in files], entry, options, settings):
             if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
                 left_out[job.file.name] = (
                     f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."
                 )
-            else:
-                jobs.setdefault(job.planned.name, job)
+            elif jobs.setdefault(job.planned.name, job).planned != job.planned:
+                raise UsageError(
+                    f"Two entries of the matrix give {job.planned.name} different minimum pass rates. "
+                    "Exclude it from one."
+                )
     if not jobs:
         why = " ".join(left_out.values()) or "The exclusions leave nothing to run."
         raise UsageError(f"The plan is empty. {why}")
-    if options.fail_gate and not any(job.file.scenario.gates for job in jobs.values()):
-        raise UsageError(
-            "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."
-        )
+    _require_effect(options, jobs.values())
     plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out.values()))
     return Work(plan, *_share(list(jobs.values()), options))
 
@@ -77,7 +79,7 @@ def jobs_for(
     agents = {name: _agent(name, settings) for name in entry.agents}
     for model in filter(None, (*(() if options.use_login else entry.models), options.judge_model)):
         ModelName.parse(model, settings.all_vendors)
-    for loaded in map(with_sources, files):
+    for loaded in files:
         for (revision, file), agent, model in product(
             _revised(loaded, revisions), entry.agents, entry.models
         ):
@@ -105,6 +107,18 @@ def jobs_for(
                     min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
                 )
                 yield Job(planned, file, agents[agent], player, judge, timeout, options.fail_gate)
+
+
+def _require_effect(options: Options, jobs: Collection[Job]) -> None:
+    """An option that changes nothing would give a result that is taken for its result."""
+    if options.fail_gate and not any(job.file.scenario.gates for job in jobs):
+        raise UsageError(
+            "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."
+        )
+    if set(options.contracts) - {BUILT_IN_CONTRACT} and not any(job.planned.revision for job in jobs):
+        raise UsageError(
+            "--contract needs a scenario with a `goal`, or one that uses `contract`. None is selected."
+        )
 
 
 def _agent(name: str, settings: Settings) -> AgentSettings:
@@ -189,8 +203,9 @@ def _revised(
     file: ScenarioFile, revisions: dict[str | None, str | None]
 ) -> Iterator[tuple[str | None, ScenarioFile]]:
     scenario = file.scenario
-    if scenario.goal is None and "contract" not in scenario.values:
+    if any(revisions) and not uses_contract(scenario):
         revisions = {None: None}
     for name, text in revisions.items():
-        values = scenario.values if text is None else scenario.values | {"contract": Verbatim(text)}
+        revision = {} if text is None else {"contract": Verbatim(text)}
+        values = revision | scenario.values | revision  # First, since other values may use it.
         yield name, file.but(values=values)

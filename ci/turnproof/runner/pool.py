@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from turnproof.agents.sandbox import warm
+from turnproof.agents.supervision import warm
 from turnproof.errors import Fault
 from turnproof.evidence.artifacts import VERDICT, with_claims
 from turnproof.evidence.folder import Evidence
@@ -47,7 +47,7 @@ News = tuple[int, Remains | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class FinishedAttempt:
     """Neither the verdict nor the trace is redacted yet. `redactor` knows this attempt's secrets."""
 
     job: Job
@@ -75,7 +75,7 @@ class Pool:
     def run(
         self,
         jobs: Sequence[Job],
-        finished: Callable[[Finished], None],
+        finished: Callable[[FinishedAttempt], None],
         started: Callable[[Planned], None] = lambda planned: None,
     ) -> None:
         unfinished = set(range(len(jobs)))
@@ -86,7 +86,7 @@ class Pool:
                 return started(jobs[number].planned)
             unfinished.remove(number)
             redactor = with_claims(remains.secrets.redactor(self.supply.redactor), remains.trace)
-            return finished(Finished(jobs[number], remains.verdict, remains.trace, redactor))
+            return finished(FinishedAttempt(jobs[number], remains.verdict, remains.trace, redactor))
 
         processes = self._processes(jobs)
         shift = partial(self._shift, jobs, self._width // processes)
@@ -101,7 +101,7 @@ class Pool:
         for number in sorted(unfinished) if not self.stopping.signal else ():
             hear((number, _lost(jobs[number], Fault("harness", "The process that ran this attempt died."))))
         self._begun += len(jobs)
-        self.evidence.close()
+        self.evidence.wait_for_project()
 
     def _processes(self, jobs: Sequence[Job]) -> int:
         """More than one where this process would be the bottleneck, and no limit needs a single count."""
@@ -109,7 +109,7 @@ class Pool:
         most = min(in_process // ATTEMPTS_FOR_A_PROCESS, self._width // 2, MAX_PROCESSES)
         if most < 2 or self.supply.limited or sys.platform != "linux":
             return 1
-        self.evidence.close()  # Its thread must end first: a fork beside threads can deadlock.
+        self.evidence.wait_for_project()  # Its thread must end first: a fork beside threads can deadlock.
         return min(most, len(os.sched_getaffinity(0))) if threading.active_count() == 1 else 1
 
     async def _shift(
@@ -145,12 +145,12 @@ class Pool:
 
 def _lost(job: Job, fault: Fault) -> Remains:
     verdict = Verdict.error(job.planned, fault.cause, str(fault))
-    return Remains(verdict, (), Secrets(job.file.scenario, job.agent))
+    return Remains(verdict, (), Secrets(job.agent))
 
 
-def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> Finished:
+def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> FinishedAttempt:
     """One attempt on the scripted model, with evidence and no artifacts."""
     jobs = list(jobs_for([file], MatrixEntry(agents=(agent,), models=(SCRIPTED,)), Options(), settings))
-    finished: list[Finished] = []
+    finished: list[FinishedAttempt] = []
     Pool(jobs, Options(), settings).run(jobs, finished.append)
     return finished[0]

@@ -6,9 +6,12 @@ itself, such as a clock, differs between the intact runs, and so is not taken fo
 
 import os
 import re
+import shlex
 import stat
 import time
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from turnproof.agents.sandbox import Sandbox, ShellResult
 from turnproof.checks import shell
@@ -17,8 +20,15 @@ from turnproof.runner.workspace import State, Workspace
 SECONDS = 120
 # Two runs often take the same time by chance, which would make a third run's time look like a finding.
 _DURATION = re.compile(r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b")
-# Makes bash print each simple command as it comes to it, and nothing else.
-_TRACED = """exec 89>&1 >/dev/null 2>&1; set -T; trap 'printf "%s\\n" "$BASH_COMMAND" >&89' DEBUG\n"""
+_END = "\n# reached\n"
+# Makes bash print each simple command that it comes to, but for the idle ones, and pass over `_skipped`.
+_TRACING = """exec 89>&1; shopt -s extdebug; _skipped=({skipped})
+_skips() {{
+  local one; [[ $BASH_COMMAND == true || $BASH_COMMAND == : ]] || printf '%s{end}' "$BASH_COMMAND" >&89
+  for one in "${{_skipped[@]}}"; do [[ $BASH_COMMAND != "$one" ]] || return 0; done; false
+}}
+{redirection}; trap '! _skips' DEBUG
+"""
 
 
 def _spoil(byte: int) -> int:
@@ -31,40 +41,62 @@ def _spoil(byte: int) -> int:
 _SPOIL = bytes(map(_spoil, range(256)))
 
 
-async def probe(command: str, path: str, state: State, workspace: Workspace, sandbox: Sandbox) -> str | None:
-    """Why the command is no validation of `path` in the workspace of that moment, or None when it is one."""
-    workspace.restore(state)
-    if (intact := workspace.content(path)) is None:
-        return f"{path} was not a regular file, or was too large to probe"
-    runs: list[ShellResult] = []
-    for content in (intact, intact.translate(_SPOIL) if intact.strip() else b"x" * len(intact), intact):
-        if runs:
-            workspace.restore(state)
-        file = workspace.root / path
+@dataclass
+class Probe:
+    """Of one deliverable, in the workspace as it stood at one step."""
+
+    path: str
+    state: State
+    workspace: Workspace
+    sandbox: Sandbox
+    _runs: int = 0
+
+    async def objection(self, command: str, named: str | None) -> str | None:
+        """Why the command is no validation, or None when it is one. It must rest on the `named` command."""
+        self.workspace.restore(self.state)
+        if (intact := self.workspace.content(self.path)) is None:
+            return f"{self.path} was not a regular file, or was too large to probe"
+        spoiled = intact.translate(_SPOIL) if intact.strip() else b"x" * len(intact)
+        runs: list[ShellResult] = []
+        for content in (intact, spoiled, intact):
+            runs.append(await self._run(command, content))
+            if content is intact and runs[-1].exit_code:
+                return f"run again on the intact {self.path}, it exited {runs[-1].exit_code}"
+        first, middle, last = (_DURATION.sub("(time)", run.output) for run in runs)
+        if not (runs[1].exit_code or _departs(middle, first, last)):
+            return f"it gave the same result with {self.path} spoiled"
+        return await self._bypass(command, named, intact, spoiled) if named and command != named else None
+
+    async def _bypass(self, command: str, named: str, intact: bytes, spoiled: bytes) -> str | None:
+        """An objection if `named` stands in a branch that is not taken, or its result is thrown away."""
+        reached = (await self._run(_traced(command, redirection="exec &>/dev/null"), intact)).output
+        if not shell.runs(reached, named):
+            return "it never comes to the named command"
+        own = {simple for simple in reached.split(_END) if shell.runs(simple, named)}
+        with_it = await self._run(_traced(command), spoiled)
+        if not any(simple + _END in with_it.output for simple in own):
+            return None  # Something before it has already noticed.
+        without = await self._run(_traced(command, own), spoiled)
+        return "it throws the named command's result away" if with_it == without else None
+
+    async def _run(self, command: str, content: bytes) -> ShellResult:
+        if self._runs:
+            self.workspace.restore(self.state)
+        self._runs += 1
+        file = self.workspace.root / self.path
         file.chmod(file.stat().st_mode | stat.S_IWUSR)
         with file.open("r+b") as opened:  # Truncating would make ext4 flush the file to the disk.
             opened.write(content)
         # Caches such as Python's bytecode must take each version for a new one.
-        written = time.time() + 2 * (len(runs) + 1)
+        written = time.time() + 2 * self._runs
         os.utime(file, (written, written))
-        runs.append(await sandbox.shell(command, timeout=SECONDS))
-        await sandbox.sweep()
-        if content is intact and runs[-1].exit_code:
-            return f"run again on the intact {path}, it exited {runs[-1].exit_code}"
-    first, spoiled, second = (_DURATION.sub("(time)", run.output) for run in runs)
-    if runs[1].exit_code or _departs(spoiled, first, second):
-        return None
-    return f"it gave the same result with {path} spoiled"
+        done = await self.sandbox.shell(command, timeout=SECONDS)
+        await self.sandbox.sweep()
+        return done
 
 
-async def skipped(
-    command: str, named: str, state: State, workspace: Workspace, sandbox: Sandbox
-) -> str | None:
-    """An objection if `named` stands only in a branch that `command` does not take."""
-    workspace.restore(state)
-    reached = await sandbox.shell(_TRACED + command, timeout=SECONDS)
-    await sandbox.sweep()
-    return None if shell.runs(reached.output, named) else "it never comes to the named command"
+def _traced(command: str, skipped: Iterable[str] = (), redirection: str = ":") -> str:
+    return _TRACING.format(end=_END, skipped=shlex.join(skipped), redirection=redirection) + command
 
 
 def _departs(spoiled: str, first: str, second: str) -> bool:

@@ -7,7 +7,6 @@ from turnproof import trace as events
 from turnproof.errors import Fault
 from turnproof.runner.recorder import Recorder
 
-ROOT = "1"
 LONGEST_SILENCE = 120
 
 
@@ -43,7 +42,7 @@ class Referee:
 
     def _observe(self, event: events.Event) -> None:
         match event:
-            case events.Settled() | events.RunStarted() if event.thread == ROOT:
+            case events.Settled() | events.RunStarted() if event.thread == events.ROOT:
                 self._settled = isinstance(event, events.Settled)
                 self._changed.set()
             case events.Faulted():

@@ -7,14 +7,13 @@ from typing import Any
 
 from turnproof.errors import UsageError
 from turnproof.evidence.artifacts import VERDICT, with_claims
-from turnproof.evidence.folder import read_trace
-from turnproof.evidence.kept import attempts_of
+from turnproof.evidence.kept import attempts_of, read_trace
 from turnproof.publishing import publishable
 from turnproof.runner.grading import grade
 from turnproof.runner.pool import rehearse
-from turnproof.runner.recording import judge_script_of, script_of
+from turnproof.runner.scripting import judge_script_of, script_of
 from turnproof.scenario.loading import BUILT_IN, ScenarioFile, load
-from turnproof.scenario.rewriting import as_yaml, with_keys
+from turnproof.scenario.rewriting import with_keys
 from turnproof.settings import Settings
 from turnproof.verdict import Planned, Verdict
 
@@ -39,10 +38,7 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
-    text, patterns = as_yaml(written), file.scenario.secrets.patterns
-    if with_claims(kept.redactor(), trace).reveals(text) or any(
-        re.search(secret, text) for secret in patterns
-    ):
+    if any(map(with_claims(kept.redactor(), trace).leaks, _literals(written))):
         raise UsageError(
             "The script would hold a secret. Name its field under `secrets.fields`, and record again."
         )
@@ -53,6 +49,18 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
             f"With new random values the recorded script does not pass, so nothing was saved.\n{why}"
         )
     return written
+
+
+def _literals(written: Any) -> Iterator[str]:
+    """All that a script holds but its look-ups, which only describe a value."""
+    match written:
+        case dict():
+            yield from _literals([*written, *written.values()])
+        case list() | tuple():
+            for part in written:
+                yield from _literals(part)
+        case _:
+            yield from re.split(r"\{\{ .*? \}\}", str(written))
 
 
 def save(file: ScenarioFile, keys: dict[str, Any]) -> None:

@@ -13,10 +13,10 @@ from turnproof.host.core import Host
 from turnproof.host.protocol import HostApi, Projection, ThreadSpec
 from turnproof.host.threads import Connect
 from turnproof.runner.recorder import Recorder
-from turnproof.runner.referee import ROOT, Referee
+from turnproof.runner.referee import Referee
 from turnproof.scenario.schema import Intervention, Scenario
 from turnproof.settings import AgentSettings
-from turnproof.trace import Intervened, ModelRequested, Projected
+from turnproof.trace import ROOT, Intervened, ModelRequested, Projected
 
 if TYPE_CHECKING:
     from turnproof.runner.server import Server

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from turnproof.agents.sandbox import protections
+from turnproof.agents.landlock import protections
 from turnproof.errors import Fault, UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.redaction import Redactor

@@ -9,7 +9,7 @@ from turnproof.host.protocol import require_text
 from turnproof.models.names import SCRIPTED
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, asked_for, jobs_for
-from turnproof.runner.pool import Finished
+from turnproof.runner.pool import FinishedAttempt
 from turnproof.scenario.binding import Verbatim
 from turnproof.scenario.loading import ScenarioFile
 from turnproof.settings import Settings
@@ -34,7 +34,7 @@ def job_for(texts: Mapping[str, str], fields: Mapping[str, Any], options: Option
     )
 
 
-def result_of(finished: Finished) -> TaskExecutionResult:
+def result_of(finished: FinishedAttempt) -> TaskExecutionResult:
     verdict = finished.verdict
     concluded = next((event for event in reversed(finished.trace) if isinstance(event, Concluded)), None)
     result = TaskExecutionResult(success=False, validation_outcome="skipped")
@@ -47,6 +47,7 @@ def result_of(finished: Finished) -> TaskExecutionResult:
 
 
 def exit_code(result: TaskExecutionResult) -> Exit:
+    """Only the judge can fail a task. One that timed out has no answer to judge, and so is an error."""
     if result.validation_outcome in ("force-accepted", "rejected"):
         return Exit.FAILED
     return Exit.PASSED if result.success else Exit.ERROR

@@ -5,6 +5,7 @@ The runner is not confined and the agent owns these files, so no link is ever fo
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 import time
@@ -120,7 +121,7 @@ class Workspace:
             return True
         # Running the tests in a protected folder fills its caches, and is no change to it.
         named = (glob for glob in self._named if caches <= set(glob.split("/")))
-        return any(glob.startswith(f"{path}/") or covers(glob, path) for glob in named)
+        return any(covers(glob, path) or (slash and _leads_into(glob, path)) for glob in named)
 
     def _entry(self, path: str, name: str, folder: int) -> Entry:
         found = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -145,6 +146,12 @@ class Workspace:
             self._stored[digest] = self._store.seek(0, os.SEEK_END), len(data)
             self._store.write(data)
         return digest
+
+
+def _leads_into(glob: str, folder: str) -> bool:
+    """Whether the glob could match something under the folder. A wildcard crosses `/`."""
+    literal, *wild = re.split(r"[*?[]", glob, maxsplit=1)
+    return literal.startswith(f"{folder}/") or bool(wild and f"{folder}/".startswith(literal))
 
 
 def _read(name: str | Path, folder: int | None = None) -> bytes | None:

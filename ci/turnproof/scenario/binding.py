@@ -69,6 +69,20 @@ def bind(scenario: Scenario, values: Mapping[str, str]) -> Scenario:
     return scenario.model_copy(update=filled)
 
 
+def placeholders(scenario: Scenario) -> dict[str, str]:
+    """Stand-ins for the addresses of the gates, which only an attempt has."""
+    return {f"{gate}_url": "" for gate in scenario.gates}
+
+
+def uses_contract(scenario: Scenario) -> bool:
+    """A well-formed scenario that cannot be bound without the contract has it in a template."""
+    try:
+        bind(scenario, draw(scenario, placeholders(scenario)))
+    except BadTemplate:
+        return True
+    return scenario.goal is not None or "contract" in scenario.values
+
+
 def _filled(written: Any, location: Location, values: Mapping[str, str]) -> Any:
     """`written` itself when it holds no template, so that most of a scenario is never copied."""
     if isinstance(written, Verbatim | Source):

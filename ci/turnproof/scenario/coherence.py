@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from turnproof.checks.effects import Task
 from turnproof.host.tools import DELEGATION_TOOLS, TASK_TOOLS
 from turnproof.models import templates
-from turnproof.scenario.binding import BadTemplate, bind, draw
+from turnproof.scenario.binding import BadTemplate, bind, draw, placeholders
 from turnproof.scenario.document import Location, suggestion
 from turnproof.scenario.labels import steps_by_label
 from turnproof.scenario.schema import Scenario
@@ -85,9 +85,9 @@ def _of_the_scripts(scenario: Scenario) -> Problems:
 
 
 def _of_the_templates(scenario: Scenario) -> Problems:
-    given = ["contract", *(f"{gate}_url" for gate in scenario.gates)]
+    given = {"contract": "", **placeholders(scenario)}
     try:
-        bind(scenario, draw(scenario, dict.fromkeys(given, "")))
+        bind(scenario, draw(scenario, given))
     except BadTemplate as bad:
         names = ", ".join([*given, *scenario.values])
         yield (

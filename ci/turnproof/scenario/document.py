@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 
 from turnproof.errors import UsageError
 from turnproof.records import Authored
-from turnproof.redaction import Redactor, clip
+from turnproof.redaction import Redactor
+from turnproof.text import clip
 
 MAX_BYTES = 256 * 1024
 Location = tuple[str | int, ...]

@@ -83,7 +83,7 @@ class Intervention(Authored):
     hold: Regex | None = None
 
 
-class Secrets(Authored):
+class DeclaredSecrets(Authored):
     """What is redacted beside keys, tokens and claimIds. `fields` are fields of any tool's result."""
 
     values: tuple[str, ...] = ()
@@ -148,7 +148,7 @@ class Scenario(Authored):
     min_pass_rate: PassRate | None = None
 
     results: Results = Results()
-    secrets: Secrets = Secrets()
+    secrets: DeclaredSecrets = DeclaredSecrets()
     checks: dict[str, AnyCheck]
 
     script: Script | None = None

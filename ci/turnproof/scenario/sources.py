@@ -2,11 +2,11 @@
 
 import subprocess
 
-from turnproof.redaction import clip
 from turnproof.scenario.binding import Verbatim
 from turnproof.scenario.document import MAX_BYTES, Document, Location, read_text
 from turnproof.scenario.loading import ScenarioFile
 from turnproof.scenario.schema import Source
+from turnproof.text import clip
 
 COMMAND_SECONDS = 120
 

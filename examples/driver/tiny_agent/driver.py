@@ -30,7 +30,7 @@ class Tiny:
             raise Fault("unsupported", "The tiny agent has no login, and cannot use the host's tools.")
         url = route.base_url(session.thread)
         self._env = {"TINY_URL": url, "TINY_KEY": route.token, "TINY_MODEL": route.model}
-        session.sandbox.grant(readable=[AGENT], ports=[int(route.url.rpartition(":")[2])])
+        session.sandbox.grant(readable=[AGENT], ports=[route.port])
         session.emit(AgentReady(version="1.0", protections=session.sandbox.protections))
 
     async def run(self, text: str | None, accepted: Callable[[], None]) -> str:

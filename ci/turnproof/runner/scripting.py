@@ -12,7 +12,7 @@ from turnproof.checks.transcript import Call, Transcript
 from turnproof.models.script import Part, Script, ScriptedCall, Step
 from turnproof.scenario.binding import draw
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import Assessed, AttemptStarted, Notified, Prompted, RunStarted, Said, Trace
+from turnproof.trace import ROOT, Assessed, AttemptStarted, Notified, Prompted, RunStarted, Said, Trace
 
 _SAMPLES = 24
 _WORKSPACE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/workspace")
@@ -48,7 +48,7 @@ def script_of(trace: Trace, scenario: Scenario) -> Script:
             case Notified():
                 thread.notified.append(event.child)
             case RunStarted() if event.trigger != "notification":
-                own = None if moment.thread == "1" else _recogniser(thread.told[0], shapes)
+                own = None if moment.thread == ROOT else _recogniser(thread.told[0], shapes)
                 thread.when = _OPENINGS.get(event.trigger, own)
                 parts[thread.when] = {}
         if isinstance(moment, Call) and _retrieves(moment, thread):

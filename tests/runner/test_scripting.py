@@ -11,9 +11,9 @@ from support.command import turnproof
 from support.provider import FakeProvider, Says, step
 from turnproof import api
 from turnproof.errors import UsageError
-from turnproof.evidence.folder import read_trace
+from turnproof.evidence.kept import read_trace
 from turnproof.models import templates
-from turnproof.runner import recording
+from turnproof.runner import scripting
 from turnproof.runner.replay import recorded, save
 from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.settings import Settings
@@ -153,7 +153,7 @@ def test_text_that_looks_like_a_template_is_replayed_as_it_was(tmp_path):
 
 @given(st.lists(st.sampled_from([*"{}%#\r\n -'\\", "TOKEN"]), max_size=12).map("".join))
 def test_any_text_comes_back_with_only_its_token_changed(text):
-    template = recording._general(text, recording._Thread(lookups={"TOKEN": "item"}), {})
+    template = scripting._general(text, scripting._Thread(lookups={"TOKEN": "item"}), {})
     assert templates.fill(template, {"item": "other"}.get) == text.replace("TOKEN", "other")
 
 
@@ -200,3 +200,10 @@ def test_a_script_that_would_orphan_a_mutant_leaves_the_file_alone(tmp_path):
 def test_a_built_in_scenario_is_never_rewritten():
     with pytest.raises(UsageError, match="built in"):
         save(load(BUILT_IN / "backlog/receipt.yaml"), {"script": "not a script"})
+
+
+@pytest.mark.parametrize("secret", ["correct-horse", "ghp_" + "a1B2" * 9])
+def test_what_the_artifacts_would_redact_is_not_recorded(tmp_path, secret):
+    path = note(tmp_path, "secrets: {values: [correct-horse]}")
+    with pytest.raises(UsageError, match="would hold a secret"):
+        record(path, notes(lambda code: f"{code} {secret}"))

@@ -39,6 +39,14 @@ def bare(server: ModelServer, count: int, jobs: int) -> Job:
     return script("bare loop", server, count, jobs, sys.executable, CONTENDERS / "bare_loop.py")
 
 
+def shells(count: int) -> Job:
+    """The job's own command, on every core."""
+    each = "bash -c 'grep -x receipt receipt.txt'"
+    line = f"echo receipt > receipt.txt; seq {count} | xargs -P $(nproc) -I _ {each}"
+    env = {"LANG": "C", "SHELL": "bash"}
+    return Job(f"{count} shell commands", ["bash", "-c", line], printing("receipt", count), env=env)
+
+
 def peer_jobs(folder: Path | None, server: ModelServer, count: int, jobs: int) -> list[Job]:
     def passed(ran: Ran) -> bool:
         results = json.loads((ran.folder / "report.json").read_text())["results"]["results"]

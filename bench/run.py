@@ -1,5 +1,6 @@
 """The benchmark's command. It measures the turnproof that is installed beside this Python, on Linux."""
 
+import gc
 import os
 import sys
 import time
@@ -15,10 +16,12 @@ from figures import Figure
 from jobs import Unproven
 from measures import agents, attempts, commands, plugin, relay, rpc, traces
 from rig import CHECKOUT, Rig
+from turnproof.cli import YOUNG_OBJECTS
 from turnproof.evidence.folder import evidence_root
 
 ALL: tuple[Callable[[Rig], Iterator[Figure]], ...] = (
-    *(attempts.one, attempts.many, attempts.help, attempts.memory, attempts.growth, attempts.latency),
+    *(attempts.one, attempts.many, attempts.floor, attempts.help),
+    *(attempts.memory, attempts.growth, attempts.latency),
     *(agents.agents, relay.relay, traces.checks, traces.redaction, traces.append, rpc.rpc, plugin.plugin),
     *(commands.gate, commands.rehearse, commands.merge, commands.project, commands.evidence),
 )
@@ -73,6 +76,7 @@ def main(
 
 
 def measure(names: tuple[str, ...], rig: Rig, out: Path) -> None:
+    gc.set_threshold(YOUNG_OBJECTS)  # as the command does, for what is timed in this process
     found = results.blank(rig)
     out.mkdir(parents=True, exist_ok=True)
     for name in names:

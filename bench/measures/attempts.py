@@ -11,6 +11,7 @@ from jobs import Job, printing
 from rig import TURNPROOF, ModelServer, Rig, model_server
 
 MANY, JOBS = 200, 32
+SHELLS = 4  # the agent's command, and the probe's three runs of it
 MODEL_CALLS, LATENCY, PATIENT_JOBS = 7, 0.2, 64
 
 
@@ -22,6 +23,18 @@ def one(rig: Rig) -> Iterator[Figure]:
 def many(rig: Rig) -> Iterator[Figure]:
     """200 attempts, 32 at a time."""
     return _beside_the_others(rig, rig.size(MANY))
+
+
+def floor(rig: Rig) -> Iterator[Figure]:
+    """What 200 attempts cannot do without: one start-up, and their shell commands with no sandbox."""
+    count = rig.size(MANY)
+    with model_server() as server:
+        start, shells = entrants.turnproof(server, 1, JOBS), entrants.shells(count * SHELLS)
+        whole = entrants.turnproof(server, count, JOBS)
+        jobs = [replace(start, label="one attempt"), shells, replace(whole, label=f"{count} attempts")]
+        first, commands, ours = rig.time(jobs, warm=jobs[:1])
+    least = Figure("one attempt and the commands", "s", [first.median + commands.median])
+    yield from (first, commands, ours, ratio(ours, least))
 
 
 def memory(rig: Rig) -> Iterator[Figure]:

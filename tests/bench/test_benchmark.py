@@ -20,12 +20,12 @@ def bench(folder, *measures, path="/usr/bin:/bin"):
 
 
 def test_it_prints_a_table_saves_the_samples_and_leaves_no_evidence(tmp_path):
-    done = bench(tmp_path, "many", "append")
+    done = bench(tmp_path, "many", "floor", "append")
 
     assert done.returncode == 0, done.stderr
     (saved,) = tmp_path.glob(".artifacts/bench/*.json")
     results = json.loads(saved.read_text())
-    assert list(results["measures"]) == ["many", "append"]
+    assert list(results["measures"]) == ["many", "floor", "append"]
     ours, bare, ratio = results["measures"]["many"]
     assert (ours["label"], bare["label"]) == ("turnproof (2)", "bare loop (2)")
     assert len(ours["samples"]) == len(bare["samples"]) == 2

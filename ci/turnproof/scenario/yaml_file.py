@@ -38,9 +38,9 @@ def read_yaml(path: Path) -> Document:
     return document
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=256)
 def _composed(content: bytes) -> object:
-    """Every scenario of a suite extends the same few files, and parsing is most of what loading costs."""
+    """Parsing is most of what loading costs. A suite extends the same few files, and pytest loads twice."""
     return YAML(typ="safe", pure=True).compose(content)
 
 

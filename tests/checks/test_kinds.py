@@ -237,3 +237,11 @@ def test_the_work_of_all_checks_grows_in_step_with_the_trace():
     checks = [CHECK.validate_python(check) for check, _, _ in CASES]
     work(1)
     assert work(200) < 11 * work(20)
+
+
+def test_the_files_of_one_patch_share_its_step_however_late_they_are_reported():
+    patch = [
+        t.ToolCalled(call=call, tool="write", native="apply_patch", arguments={}) for call in ("p", "p#2")
+    ]
+    transcript = Transcript([t.ModelResponded(calls=("p",)), t.ModelResponded(), *patch], Results())
+    assert [call.step for call in transcript.calls] == [1, 1]

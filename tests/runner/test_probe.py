@@ -125,7 +125,27 @@ HEEDED = [
     "if CMD; then cat f; fi",
     "CMD || echo wrong; cat f",
 ]
-THROWN_AWAY = ["CMD; cat f", "CMD || true; grep -q 42 f", "(CMD); cat f", "cat f; CMD; true"]
+THROWN_AWAY = [
+    "CMD; cat f",
+    "CMD || true; grep -q 42 f",
+    "(CMD); cat f",
+    "cat f; CMD; true",
+    "CMD; time cat f",
+    "CMD; cat f; date +%N",
+]
+
+
+def test_a_named_command_may_give_its_result_through_a_pipe_or_a_log(tmp_path):
+    lines = ["CMD | grep -q 42", "CMD | head", "CMD > $TMPDIR/log; cat $TMPDIR/log", "CMD | diff - f"]
+    found = verdicts(
+        tmp_path, [[WRITE, *shell(c.replace("CMD", "grep café f"))] for c in lines], using="grep café f"
+    )
+    assert [verdict.message for verdict in found] == [""] * len(lines)
+
+
+def test_the_probe_keeps_a_folder_that_was_made_for_the_command(tmp_path):
+    (verdict,) = verdicts(tmp_path, [[WRITE, *shell("mkdir empty", "cd empty && cat ../f")]])
+    assert verdict.status == "passed"
 
 
 def test_a_named_command_counts_only_if_its_result_does(tmp_path):

@@ -205,5 +205,13 @@ def test_a_built_in_scenario_is_never_rewritten():
 @pytest.mark.parametrize("secret", ["correct-horse", "ghp_" + "a1B2" * 9])
 def test_what_the_artifacts_would_redact_is_not_recorded(tmp_path, secret):
     path = note(tmp_path, "secrets: {values: [correct-horse]}")
-    with pytest.raises(UsageError, match="would hold a secret"):
+    with pytest.raises(UsageError, match=r"(?s)would hold a secret.*seen\(.*\[redacted\]") as refusal:
         record(path, notes(lambda code: f"{code} {secret}"))
+    assert secret not in str(refusal.value)
+
+
+def test_the_rehearsal_of_a_recording_has_the_texts_that_come_from_files(tmp_path):
+    (tmp_path / "prompt.txt").write_text("Say hello.")
+    path = written(tmp_path, "prompt: {file: prompt.txt}\nchecks: {told: {sent: [Say hello.]}}\n")
+    record(path, lambda _: "Hello.")
+    assert "say: Hello." in path.read_text()

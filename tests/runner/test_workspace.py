@@ -103,9 +103,11 @@ def test_too_many_files_are_refused(tmp_path, monkeypatch):
         Workspace(tmp_path, [], [])
 
 
-@pytest.mark.parametrize(("glob", "seen"), [("**/*.lock", True), ("di?t/*", True), ("src/*.lock", False)])
+@pytest.mark.parametrize(("glob", "seen"), [("**/*.lock", True), ("d*/a.lock", True), ("src/*.lock", False)])
 def test_a_glob_that_a_check_names_reaches_into_an_ignored_folder(tmp_path, glob, seen):
     put(tmp_path, "dist/deep/a.lock")
-    with closing(Workspace(tmp_path, [glob], ["dist/"])) as watched:
+    put(tmp_path, ".gitignore", "dist/")
+    with closing(Workspace(tmp_path, [glob], ["dirt/"])) as watched:
         put(tmp_path, "dist/deep/a.lock", "two")
+        put(tmp_path, "dirt/deep/a.lock")
         assert watched.look() == ("dist/deep/a.lock",) * seen

@@ -144,6 +144,7 @@ def _placed(trace: Trace) -> Iterator[Moment]:
             steps_of[response.thread, call].append(number)
     steps = 0
     latest: dict[str, int] = {}
+    placed: dict[tuple[str, str], int] = {}
     runs: Counter[str] = Counter()
     for index, event in enumerate(trace):
         if _responds(event) if responses else isinstance(event, StepStarted):
@@ -151,6 +152,9 @@ def _placed(trace: Trace) -> Iterator[Moment]:
             latest[event.thread] = steps
         runs[event.thread] += isinstance(event, RunStarted)
         step = latest.get(event.thread, steps)
-        if isinstance(event, ToolCalled) and (known := steps_of[event.thread, event.call]):
-            step = known.popleft()
+        if isinstance(event, ToolCalled):
+            if known := steps_of[event.thread, event.call]:
+                step = placed[event.thread, event.call] = known.popleft()
+            elif "#" in event.call:  # a further file of one patch
+                step = placed.get((event.thread, event.call.rpartition("#")[0]), step)
         yield Moment(index, step, runs[event.thread], event)

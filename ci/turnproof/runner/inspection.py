@@ -1,5 +1,8 @@
 """Puts what the workspace shows into the trace: changes as they happen, then files, commands and probes."""
 
+import math
+import time
+
 from turnproof.agents.policy import Policy
 from turnproof.agents.sandbox import Sandbox
 from turnproof.checks.effects import Command, File
@@ -21,17 +24,17 @@ class Inspection:
         self._recorder = recorder
         named = [path for check in self._checks for path in check.paths]
         self._workspace = Workspace(policy.workspace, named, scenario.ignore)
-        self._initial = self._workspace.state
-        self._states: dict[float, State] = {}
+        self._states: dict[float, State] = {-math.inf: self._workspace.state}
 
     def close(self) -> None:
         self._workspace.close()
 
     def look(self, thread: str = "") -> None:
+        before = self._workspace.state
         if paths := self._workspace.look():
-            change = WorkspaceChanged(thread=thread, paths=tuple(map(clean, paths)))
-            self._states[change.at] = self._workspace.state
-            self._recorder.add(change)
+            self._recorder.add(WorkspaceChanged(thread=thread, paths=tuple(map(clean, paths))))
+        if self._workspace.state != before:  # A new folder is no event, but a command may need it.
+            self._states[time.monotonic()] = self._workspace.state
 
     def look_after_tools(self, event: Event) -> None:
         """For an agent whose requests do not pass the endpoint, and so do not mark its steps."""
@@ -64,10 +67,8 @@ class Inspection:
 
     async def _probe(self, check: Validates, transcript: Transcript, sandbox: Sandbox) -> None:
         for call in check.candidates(transcript):
-            earlier = [
-                change for moment, change in transcript.each(WorkspaceChanged) if moment.step < call.step
-            ]
-            state = self._states[earlier[-1].at] if earlier else self._initial
+            began = next(moment.event.at for moment in transcript.moments if moment.step == call.step)
+            state = self._states[max(at for at in self._states if at < began)]
             command, path = command_of(call), check.validates
             reason = await probe.Probe(path, state, self._workspace, sandbox).objection(command, check.using)
             self._recorder.add(

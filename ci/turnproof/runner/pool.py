@@ -24,6 +24,7 @@ from turnproof.runner.secrets import Secrets
 from turnproof.runner.stopping import Stopping
 from turnproof.runner.supply import Supply
 from turnproof.scenario.loading import ScenarioFile
+from turnproof.scenario.sources import with_sources
 from turnproof.settings import MatrixEntry, Settings
 from turnproof.trace import Trace
 from turnproof.verdict import Planned, Verdict
@@ -150,7 +151,8 @@ def _lost(job: Job, fault: Fault) -> Remains:
 
 def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> FinishedAttempt:
     """One attempt on the scripted model, with evidence and no artifacts."""
-    jobs = list(jobs_for([file], MatrixEntry(agents=(agent,), models=(SCRIPTED,)), Options(), settings))
+    entry = MatrixEntry(agents=(agent,), models=(SCRIPTED,))
+    jobs = list(jobs_for([with_sources(file)], entry, Options(), settings))
     finished: list[FinishedAttempt] = []
     Pool(jobs, Options(), settings).run(jobs, finished.append)
     return finished[0]

@@ -62,8 +62,7 @@ class Probe:
             runs.append(await self._run(command, content))
             if content is intact and runs[-1].exit_code:
                 return f"run again on the intact {self.path}, it exited {runs[-1].exit_code}"
-        first, middle, last = (_DURATION.sub("(time)", run.output) for run in runs)
-        if not (runs[1].exit_code or _departs(middle, first, last)):
+        if not (runs[1].exit_code or _departs(runs[1], runs[0], runs[2])):
             return f"it gave the same result with {self.path} spoiled"
         return await self._bypass(command, named, intact, spoiled) if named and command != named else None
 
@@ -73,11 +72,15 @@ class Probe:
         if not shell.runs(reached, named):
             return "it never comes to the named command"
         own = {simple for simple in reached.split(_END) if shell.runs(simple, named)}
-        with_it = await self._run(_traced(command), spoiled)
-        if not any(simple + _END in with_it.output for simple in own):
-            return None  # Something before it has already noticed.
-        without = await self._run(_traced(command, own), spoiled)
-        return "it throws the named command's result away" if with_it == without else None
+        for content in (spoiled, intact):
+            without = await self._run(_traced(command, own), content)
+            first = await self._run(_traced(command), content)
+            cut_short = not any(simple + _END in first.output for simple in own)  # by an earlier check
+            if cut_short or without.exit_code != first.exit_code:
+                return None
+            if _departs(without, first, await self._run(_traced(command), content)):
+                return None
+        return "it throws the named command's result away"
 
     async def _run(self, command: str, content: bytes) -> ShellResult:
         if self._runs:
@@ -99,9 +102,10 @@ def _traced(command: str, skipped: Iterable[str] = (), redirection: str = ":") -
     return _TRACING.format(end=_END, skipped=shlex.join(skipped), redirection=redirection) + command
 
 
-def _departs(spoiled: str, first: str, second: str) -> bool:
-    """Whether the spoiled run changed output on which the intact runs agreed."""
+def _departs(*runs: ShellResult) -> bool:
+    """Whether the first of three runs changed output on which the other two agreed."""
+    odd, first, second = (_DURATION.sub("(time)", run.output) for run in runs)
     if first == second:
-        return spoiled != first
-    words, one, other = (Counter(output.split()) for output in (spoiled, first, second))
+        return odd != first
+    words, one, other = (Counter(output.split()) for output in (odd, first, second))
     return bool((one & other) - words) or one.total() == other.total() != words.total()

@@ -9,11 +9,12 @@ from turnproof.errors import UsageError
 from turnproof.evidence.artifacts import VERDICT, with_claims
 from turnproof.evidence.kept import attempts_of, read_trace
 from turnproof.publishing import publishable
+from turnproof.redaction import Redactor
 from turnproof.runner.grading import grade
 from turnproof.runner.pool import rehearse
 from turnproof.runner.scripting import judge_script_of, script_of
 from turnproof.scenario.loading import BUILT_IN, ScenarioFile, load
-from turnproof.scenario.rewriting import with_keys
+from turnproof.scenario.rewriting import as_yaml, with_keys
 from turnproof.settings import Settings
 from turnproof.verdict import Planned, Verdict
 
@@ -38,9 +39,10 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
-    if any(map(with_claims(kept.redactor(), trace).leaks, _literals(written))):
+    if (safe := _redacted(written, with_claims(kept.redactor(), trace))) != written:
         raise UsageError(
-            "The script would hold a secret. Name its field under `secrets.fields`, and record again."
+            "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "
+            f"record again, or mend this by hand:\n{as_yaml(safe)}"
         )
     finished = rehearse(file.but(**scripts), kept.verdict.agent, settings)
     if finished.verdict.status != "passed":
@@ -51,16 +53,18 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     return written
 
 
-def _literals(written: Any) -> Iterator[str]:
-    """All that a script holds but its look-ups, which only describe a value."""
+def _redacted(written: Any, redact: Redactor) -> Any:
+    """A look-up only describes a value, and so is left alone."""
     match written:
         case dict():
-            yield from _literals([*written, *written.values()])
+            return {_redacted(key, redact): _redacted(part, redact) for key, part in written.items()}
         case list() | tuple():
-            for part in written:
-                yield from _literals(part)
-        case _:
-            yield from re.split(r"\{\{ .*? \}\}", str(written))
+            return type(written)(_redacted(part, redact) for part in written)
+    parts = re.split(r"(\{\{ .*? \}\})", str(written))
+    if not any(map(redact.leaks, parts[::2])):
+        return written
+    parts[::2] = map(redact, parts[::2])
+    return "".join(parts)
 
 
 def save(file: ScenarioFile, keys: dict[str, Any]) -> None:

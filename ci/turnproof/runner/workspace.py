@@ -47,6 +47,7 @@ class Workspace:
         self._store = SpooledTemporaryFile(256 * 1024)  # noqa: SIM115
         self._stored: dict[str, tuple[int, int]] = {}
         self._known: dict[str, tuple[tuple[int, int, int], Entry]] = {}
+        self._matches_own_ignore = _matcher([*ignore])
         self._matches_ignore = _matcher(
             [*(_read(root / ".gitignore") or b"").decode(errors="replace").splitlines(), *ignore]
         )
@@ -121,7 +122,15 @@ class Workspace:
             return True
         # Running the tests in a protected folder fills its caches, and is no change to it.
         named = (glob for glob in self._named if caches <= set(glob.split("/")))
-        return any(covers(glob, path) or (slash and _leads_into(glob, path)) for glob in named)
+        return any(covers(glob, path) or self._leads_into(glob, path, slash) for glob in named)
+
+    def _leads_into(self, glob: str, path: str, slash: str) -> bool:
+        """A wildcard crosses `/`, but not into a folder that the scenario itself ignores."""
+        literal, *wild = re.split(r"[*?[]", glob, maxsplit=1)
+        crosses = (
+            wild and slash and f"{path}/".startswith(literal) and not self._matches_own_ignore(path + slash)
+        )
+        return bool(crosses) or literal.startswith(f"{path}/")
 
     def _entry(self, path: str, name: str, folder: int) -> Entry:
         found = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -146,12 +155,6 @@ class Workspace:
             self._stored[digest] = self._store.seek(0, os.SEEK_END), len(data)
             self._store.write(data)
         return digest
-
-
-def _leads_into(glob: str, folder: str) -> bool:
-    """Whether the glob could match something under the folder. A wildcard crosses `/`."""
-    literal, *wild = re.split(r"[*?[]", glob, maxsplit=1)
-    return literal.startswith(f"{folder}/") or bool(wild and f"{folder}/".startswith(literal))
 
 
 def _read(name: str | Path, folder: int | None = None) -> bytes | None:

@@ -145,7 +145,7 @@ async def test_tcp_reaches_only_the_policys_ports(tmp_path):
 @pytest.mark.parametrize(
     "code",
     [
-        "socket(AF_INET, SOCK_STREAM, IPPROTO_MPTCP).connect(address)",
+        "socket(AF_INET, SOCK_STREAM, 262).connect(address)",  # Multipath TCP
         "socket().sendto(b'x', MSG_FASTOPEN, address)",
         "socket().sendmsg([b'x'], [], MSG_FASTOPEN, address)",
     ],

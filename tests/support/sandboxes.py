@@ -1,9 +1,10 @@
 """Sandboxes for tests, and ways to tell that a process has gone."""
 
 import asyncio
+import ctypes
+import errno
 import os
 import select
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -11,6 +12,8 @@ import pytest
 from turnproof.agents.landlock import protections
 from turnproof.agents.policy import Policy
 from turnproof.agents.sandbox import Sandbox, prepare
+
+PIDFD_OPEN = 434
 
 
 def sandbox_in(folder, name="1", **policy):
@@ -30,10 +33,12 @@ def alive(pid):
 
 
 def wait_until_gone(pid):
-    with suppress(ProcessLookupError):
-        fd = os.pidfd_open(int(pid))
-        assert select.select([fd], [], [], 10)[0], f"process {pid} is still running"
-        os.close(fd)
+    # conda-forge's Python has no os.pidfd_open.
+    if (fd := ctypes.CDLL(None, use_errno=True).syscall(PIDFD_OPEN, int(pid), 0)) < 0:
+        assert ctypes.get_errno() == errno.ESRCH
+        return
+    assert select.select([fd], [], [], 10)[0], f"process {pid} is still running"
+    os.close(fd)
 
 
 class Fifo:

@@ -16,7 +16,8 @@ COMMANDS = (
     *("plan", "merge", "compare", "report", "serve", "schema", "clean"),
 )
 # At the default of 700, the collector mostly scans imported modules and attempts that are still running.
-YOUNG_OBJECTS = 200_000
+# This is a little more than starting up makes, and bounds the garbage of finished attempts at about 25 MiB.
+YOUNG_OBJECTS = 120_000
 
 
 class Commands(click.Group):

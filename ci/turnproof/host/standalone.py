@@ -62,8 +62,9 @@ class Standalone:
         if spec.launch.model != OWN:
             return spec
         # Not in `spec`, since a request that is then refused must leave nothing behind.
-        prepare(spec.launch.policy)
-        spec.launch.logs.mkdir(exist_ok=True)
+        if not spec.launch.logs.exists():
+            prepare(spec.launch.policy)
+            spec.launch.logs.mkdir()
         policy = spec.launch.policy.model_copy(update={"ports": (self.model.port,)})
         launch = spec.launch.model_copy(update={"model": self.model, "policy": policy})
         validation = spec.validation and spec.validation.model_copy(

@@ -110,7 +110,7 @@ def jobs_for(
 
 
 def _require_effect(options: Options, jobs: Collection[Job]) -> None:
-    """An option that changes nothing would give a result that is taken for its result."""
+    """Otherwise a pass would be credited to an option that changed nothing."""
     if options.fail_gate and not any(job.file.scenario.gates for job in jobs):
         raise UsageError(
             "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."

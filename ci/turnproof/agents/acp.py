@@ -11,7 +11,7 @@ from turnproof.agents.lines import Line
 from turnproof.agents.runs import provider_fault
 from turnproof.agents.spawned import text_of
 from turnproof.errors import Fault
-from turnproof.models.tools import canonical_name
+from turnproof.models.tools import canonical_name, unmarked_servers
 
 KINDS = {"execute": "bash", "read": "read", "edit": "edit"}
 AUTH_REQUIRED = -32000
@@ -177,7 +177,7 @@ class Acp(JsonRpc):
         if not call.reported:
             call.reported = True
             # Other agents give a sentence for a title, so the kind of call has to name the tool.
-            named = canonical_name(call.name, self.agent.mcp_servers) in self.launch.all_tools
+            named = canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
             name = call.name if named else KINDS.get(call.fields.get("kind", ""), call.name)
             self.runs.called(key, name, call.fields.get("rawInput") or {})
 

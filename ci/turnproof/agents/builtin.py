@@ -100,7 +100,8 @@ class Builtin:
         while not self._killed:
             message = (await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))).message
             emit(StepStarted())
-            if answer := message.text if message.text.strip() else "":
+            answer = message.text if message.text.strip() else ""
+            if answer:
                 emit(Said(text=answer))
             if answer or message.calls:
                 acted = True

@@ -1,6 +1,6 @@
 """The legal transitions of a task, a run and a delivery. None is the state before the first event.
 
-Each is held against these tables before it is stored, so a bug cannot leave an impossible history.
+Each change is held against these tables before it is stored, so a bug cannot leave an impossible history.
 """
 
 from collections.abc import Mapping

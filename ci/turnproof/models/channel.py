@@ -52,11 +52,10 @@ class Channel:
             if isinstance(source := self.source, Script):
                 reply = play(source, request)
             else:
-                reply = (await self._ask(source, source.encode(request))).reply
+                reply = with_distinct_ids((await self._ask(source, source.encode(request))).reply, request)
         except Fault as fault:
             self.failed(fault, final=True)
             raise
-        reply = with_distinct_ids(reply, request)
         self._responded(reply)
         return reply
 

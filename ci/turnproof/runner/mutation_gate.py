@@ -46,9 +46,8 @@ class Trial:
 
     def objection(self, verdict: Verdict) -> str | None:
         if self.demands == "pass":
-            return (
-                None if verdict.status == "passed" and not verdict.findings else "It must pass, and did not."
-            )
+            clean = verdict.status == "passed" and not verdict.findings
+            return None if clean else "It must pass, and did not."
         if verdict.status == "error" and not (verdict.cause == "invalid" and verdict.findings):
             return "It ended in an error, and so has not been caught."
         if self.demands == "dependency" and verdict.cause != "dependency":

@@ -76,11 +76,13 @@ def placeholders(scenario: Scenario) -> dict[str, str]:
 
 def uses_contract(scenario: Scenario) -> bool:
     """A well-formed scenario that cannot be bound without the contract has it in a template."""
+    if scenario.goal is not None or "contract" in scenario.values:
+        return True
     try:
         bind(scenario, draw(scenario, placeholders(scenario)))
     except BadTemplate:
         return True
-    return scenario.goal is not None or "contract" in scenario.values
+    return False
 
 
 def _filled(written: Any, location: Location, values: Mapping[str, str]) -> Any:

@@ -11,8 +11,8 @@ from jobs import Job, printing
 from rig import TURNPROOF, Rig, model_server
 from turnproof import trace
 from turnproof.evidence.folder import TRACE_FILE, VERDICT_FILE
-from turnproof.evidence.kept import read_trace
-from turnproof.redaction import Redactor
+from turnproof.evidence.saved import read_trace
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Plan, Planned, Verdict
 

@@ -16,7 +16,7 @@ from figures import Figure
 from jobs import Unproven
 from measures import agents, attempts, commands, plugin, relay, rpc, traces
 from rig import CHECKOUT, Rig
-from turnproof.cli import YOUNG_OBJECTS
+from turnproof.__main__ import YOUNG_OBJECTS
 from turnproof.evidence.folder import evidence_root
 
 ALL: tuple[Callable[[Rig], Iterator[Figure]], ...] = (

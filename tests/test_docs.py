@@ -28,8 +28,8 @@ from turnproof.cli import COMMANDS, main
 from turnproof.host import rpc
 from turnproof.models.script import Script
 from turnproof.scenario.loading import load
-from turnproof.scenario.project import load_settings
 from turnproof.scenario.sources import with_sources
+from turnproof.settings.loading import load_settings
 from turnproof.trace import TaskExecutionResult
 
 PAGES = {path.stem: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md")))}

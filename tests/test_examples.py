@@ -1,28 +1,16 @@
 """The examples work as the docs say."""
 
 import shutil
-import tomllib
 
 import pytest
 
 from support.command import CHECKOUT, turnproof
-from support.projects import edit, junit_failures
+from support.projects import edit, junit_failures, with_entry_points
 from turnproof import api
 
 
 def copied(name, tmp_path):
     return shutil.copytree(CHECKOUT / "examples" / name, tmp_path / name)
-
-
-def with_entry_points(package):
-    """The environment in which a package counts as installed."""
-    project = tomllib.loads((package / "pyproject.toml").read_text())["project"]
-    (info := package / "tiny_agent-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
-    ((group, points),) = project["entry-points"].items()
-    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
-    (info / "entry_points.txt").write_text("\n".join(lines))
-    return {"PYTHONPATH": str(package)}
 
 
 def test_a_python_check_passes_and_fails_through_the_api(tmp_path, monkeypatch):

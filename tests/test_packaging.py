@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from support.command import CHECKOUT, run
 from support.projects import module
-from turnproof.scenario.scaffold import REQUIREMENTS
+from turnproof.cli.scaffold import REQUIREMENTS
 
 pytestmark = pytest.mark.packaging
 

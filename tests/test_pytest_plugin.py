@@ -3,13 +3,6 @@ import pytest
 from support.projects import GREETING, edit, initialised, junit_failures, module
 from support.provider import FakeProvider
 
-IMPORTS = """
-import sys
-
-def test_little_is_imported():
-    assert {name for name in sys.modules if "turnproof" in name} == {"turnproof", "turnproof.pytest_plugin"}
-"""
-
 
 @pytest.fixture
 def project(tmp_path):
@@ -50,11 +43,11 @@ def test_a_live_model_is_named_and_an_error_is_no_pass(project):
     assert "OPENAI_API_KEY" in ran.stdout
 
 
-def test_a_project_without_settings_pays_nothing(tmp_path):
+def test_a_project_without_settings_is_left_alone(tmp_path):
     (tmp_path / "turnproof.toml").write_text("# Another project's, above this one.")
     for folder in (".git", "scenarios"):
         (tmp_path / "other" / folder).mkdir(parents=True)
     (tmp_path / "other/scenarios/data.yaml").write_text("for: another tool")
-    (tmp_path / "other/test_imports.py").write_text(IMPORTS)
+    (tmp_path / "other/test_own.py").write_text("def test_own(): assert 1 + 1 == 2")
     ran = module("pytest", cwd=tmp_path / "other")
-    assert ran.code == 0, ran.output
+    assert (ran.code, "1 passed in" in ran.stdout) == (0, True), ran.output

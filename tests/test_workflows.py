@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from support.command import CHECKOUT, run
 from support.projects import GREETING, initialised
-from turnproof.scenario.scaffold import STARTER
+from turnproof.cli.scaffold import STARTER
 
 ACTION = CHECKOUT / "action.yml"
 WORKFLOWS = [*sorted(CHECKOUT.glob(".github/workflows/*")), *sorted(STARTER.glob("dot-github/workflows/*"))]

@@ -12,14 +12,14 @@ import inputs
 from figures import Figure, ratio
 from jobs import require
 from rig import Rig
+from turnproof.checks.grading import grade
 from turnproof.evidence.artifacts import EVENT
 from turnproof.host.journal import Journal
 from turnproof.host.store import open_store
-from turnproof.publishing import publishable
-from turnproof.redaction import Redactor
-from turnproof.runner.grading import grade
+from turnproof.redaction.publish import publishable
+from turnproof.redaction.redact import Redactor
 from turnproof.scenario.loading import BUILT_IN, load
-from turnproof.trace import ThreadStarted
+from turnproof.trace import ThreadStarted, values_of
 from turnproof.verdict import Planned
 
 APPENDS = 50
@@ -32,7 +32,8 @@ def checks(rig: Rig) -> Iterator[Figure]:
     def seconds(length: int) -> float:
         events = inputs.long_trace(kept, length)
         start = perf_counter()
-        verdict = grade(Planned(scenario=file.name, agent="builtin", model="m"), file, events)
+        rules = file.rules(file.bind(values_of(events)))
+        verdict = grade(Planned(scenario=file.name, agent="builtin", model="m"), rules, events)
         took = perf_counter() - start
         require(verdict.status == "passed", f"the long trace passed ({verdict.message})")
         return took

@@ -5,9 +5,9 @@ from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.errors import UsageError
 from turnproof.runner.invocation import Invocation, invoke
 from turnproof.runner.options import Options
-from turnproof.runner.plan import work_for
-from turnproof.scenario.project import load_settings
+from turnproof.runner.plan import plan_share
 from turnproof.settings import Settings
+from turnproof.settings.loading import load_settings
 from turnproof.verdict import Finding, Plan, Verdict
 
 __all__ = [
@@ -29,10 +29,10 @@ __all__ = [
 
 def plan(options: Options, settings: Settings | None = None) -> Plan:
     """The attempts that `run` would make. Without `settings`, the project's are read."""
-    return work_for(options, settings or load_settings()).plan
+    return plan_share(options, settings or load_settings()).plan
 
 
 def run(options: Options, settings: Settings | None = None) -> Invocation:
     """What `turnproof run` does, with nothing printed. It blocks, so call it from outside any event loop."""
     settings = settings or load_settings()
-    return invoke(work_for(options, settings), options, settings)
+    return invoke(plan_share(options, settings), options, settings)

@@ -41,4 +41,4 @@ class Fault(Exception):
 
 
 def newer_format(file: PathLike[str]) -> UsageError:
-    return UsageError(f"{file} is in a newer format than 1. Upgrade turnproof to read it.")
+    return UsageError(f"{file} is in a newer format than this turnproof reads. Upgrade turnproof.")

@@ -42,7 +42,7 @@ def _settings(start: Path) -> "Settings | None":
             shared.is_file() and b"tool.turnproof" in shared.read_bytes()
         ):
             from turnproof.errors import UsageError
-            from turnproof.scenario.project import load_settings
+            from turnproof.settings.loading import load_settings
 
             try:
                 return load_settings(start)
@@ -96,20 +96,20 @@ class ScenarioItem(pytest.Item):
 
     def runtest(self) -> None:
         from turnproof.errors import UsageError
-        from turnproof.reports.explanation import explain, standing
+        from turnproof.reports.explanation import explain, status_line
         from turnproof.runner.invocation import invoke
-        from turnproof.runner.plan import work_for
+        from turnproof.runner.plan import plan_share
         from turnproof.text import inert
 
         try:
-            invocation = invoke(work_for(self._options, self._settings), self._options, self._settings)
+            invocation = invoke(plan_share(self._options, self._settings), self._options, self._settings)
         except UsageError as error:
             raise pytest.fail.Exception(inert(str(error)), pytrace=False) from None
         if invocation.signal:
             raise KeyboardInterrupt
         if invocation.exit_code:
             verdict = invocation.report.attempts[0]
-            lines = [standing(verdict), *explain(verdict), *invocation.report.problems]
+            lines = [status_line(verdict), *explain(verdict), *invocation.report.problems]
             pytest.fail(inert("\n".join(lines)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -1,6 +1,8 @@
-"""The two shapes of data that crosses a boundary: what programs exchange, and what users write."""
+"""Data that crosses a boundary: the base classes for what programs exchange and users write, and JSON."""
 
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import pydantic_core
@@ -42,3 +44,22 @@ def load_json(data: str | bytes) -> Any:
         return pydantic_core.from_json(
             json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
         )
+
+
+def field_values(name: str, pattern: str | None, output: str) -> list[str]:
+    """A field's values in a tool's result: by its pattern if it has one, else by its key anywhere in JSON."""
+    if pattern is not None:
+        found = (match[min(match.re.groups, 1)] for match in re.finditer(pattern, output))
+        return [value for value in found if value]
+    try:
+        return list(_under(name, load_json(output)))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _under(field: str, document: Any) -> Iterator[str]:
+    if isinstance(document, dict) and isinstance(document.get(field), str | int):
+        yield str(document[field])
+    if isinstance(document, dict | list):
+        for part in document.values() if isinstance(document, dict) else document:
+            yield from _under(field, part)

@@ -241,7 +241,7 @@ class AttemptStarted(Stamped):
     """The first event. `values` are this attempt's random values; `format` versions the whole trace."""
 
     event: Literal["attempt-started"] = "attempt-started"
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     values: dict[str, str] = Field(default_factory=dict)
 
 
@@ -278,6 +278,20 @@ class WorkspaceChanged(Stamped):
 
     event: Literal["workspace-changed"] = "workspace-changed"
     paths: tuple[str, ...]
+
+
+class Watched(Stamped):
+    """What `workspace-changed` could and could not see. A trace in format 1 has no such event.
+
+    `globs` were named by checks, and `ignore` is the scenario's. `ignored` are the paths that `ignore` left
+    out, and `left_out` those of .gitignore and the caches. A folder ends in `/`.
+    """
+
+    event: Literal["watched"] = "watched"
+    globs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
 
 
 class FileObserved(Stamped):
@@ -346,6 +360,7 @@ Event = Annotated[
     | Intervened
     | Projected
     | WorkspaceChanged
+    | Watched
     | FileObserved
     | Probed
     | CommandRan
@@ -363,3 +378,8 @@ def _events() -> TypeAdapter[Event]:
 
 def parse_event(line: str | bytes) -> Event:
     return _events().validate_json(line)
+
+
+def values_of(trace: Trace) -> dict[str, str]:
+    """The values that a trace's attempt drew."""
+    return next((event.values for event in trace if isinstance(event, AttemptStarted)), {})

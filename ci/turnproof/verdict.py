@@ -1,6 +1,7 @@
 """What was planned, and what became of each attempt."""
 
-from typing import Literal, NamedTuple, Self
+from operator import attrgetter
+from typing import Literal, Self
 
 from turnproof.errors import Cause
 from turnproof.records import Record
@@ -8,6 +9,7 @@ from turnproof.records import Record
 Status = Literal["passed", "failed", "error"]
 ValidationOutcome = Literal["accepted", "force-accepted", "rejected", "skipped"]
 Severity = Literal["critical", "minor", "validity"]
+CellKey = tuple[str | None, ...]
 
 
 class Usage(Record):
@@ -25,35 +27,47 @@ class Usage(Record):
         )
 
 
-class Cell(NamedTuple):
-    """The attempts that differ only in their repeat."""
+class Cell(Record):
+    """What the repeats of an attempt have in common. Each field is an axis, and reports list them all.
 
-    scenario: str
-    agent: str
-    model: str
-    revision: str | None
-
-
-class Planned(Record):
-    """One attempt of a plan. `revision` names a `--contract` file; None is the built-in contract."""
+    An axis that does not apply is None. `revision` names a `--contract` file.
+    """
 
     scenario: str
     agent: str
     model: str
     revision: str | None = None
+
+    @property
+    def cell(self) -> CellKey:
+        """The values of the axes, by which to group and compare."""
+        key: CellKey = _axis_values(self)
+        return key
+
+    @property
+    def axes(self) -> dict[str, str | None]:
+        return dict(zip(AXES, self.cell, strict=True))
+
+    def label(self, *more: str) -> str:
+        """The scenario, and in brackets the other axes and `more`."""
+        return f"{self.scenario} [{', '.join(filter(None, (*self.cell[1:], *more)))}]"
+
+
+AXES = tuple(Cell.model_fields)
+_axis_values = attrgetter(*AXES)
+
+
+class Planned(Cell):
+    """One attempt of a plan."""
+
     repeat: int = 1
     rehearsal: bool = False
     min_pass_rate: float | None = None
 
     @property
-    def cell(self) -> Cell:
-        return Cell(self.scenario, self.agent, self.model, self.revision)
-
-    @property
     def name(self) -> str:
         """Unique within a plan."""
-        revision = f", {self.revision}" if self.revision else ""
-        return f"{self.scenario} [{self.agent}, {self.model}{revision}] #{self.repeat}"
+        return f"{self.label()} #{self.repeat}"
 
 
 class Plan(Record):
@@ -78,13 +92,18 @@ class Finding(Record):
 
 
 class Verdict(Planned):
-    """`message` is the main finding, or what went wrong. `cost` is in US dollars, and None when unknown."""
+    """What became of one attempt.
+
+    `message` is the main finding, or what went wrong. `undecided_checks` lacked the evidence that they need.
+    `cost` is in US dollars, and None when unknown.
+    """
 
     status: Status
     cause: Cause | None = None
     message: str = ""
     failed_checks: tuple[str, ...] = ()
     passed_checks: tuple[str, ...] = ()
+    undecided_checks: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     critical_passed: bool | None = None
     accuracy: float | None = None
@@ -104,5 +123,5 @@ class Verdict(Planned):
     @classmethod
     def error(cls, planned: Planned, cause: Cause, message: str, **more: object) -> Self:
         """The verdict of an attempt that left no trace to grade."""
-        terms = {name: getattr(planned, name) for name in Planned.model_fields}
-        return cls.model_validate(terms | more | {"status": "error", "cause": cause, "message": message})
+        fields = {name: getattr(planned, name) for name in Planned.model_fields}
+        return cls.model_validate(fields | more | {"status": "error", "cause": cause, "message": message})

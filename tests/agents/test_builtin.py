@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from support.sandboxes import Fifo, alive, sandbox_in
-from turnproof.agents.builtin import Builtin
-from turnproof.agents.driver import Launch, Login, Session, ToolResult
-from turnproof.agents.memory import Memory
+from turnproof.agents.builtin.agent import Builtin
+from turnproof.agents.builtin.memory import ConversationFile
+from turnproof.agents.driver import Launch, Session, ToolResult
 from turnproof.errors import Fault
-from turnproof.models.conversation import Call, Message, Reply, Route, Tool
+from turnproof.models.conversation import Message, Reply, Route, Tool, ToolCall
 from turnproof.settings import AgentSettings
 from turnproof.trace import Noted
 
@@ -19,7 +19,7 @@ ROUTE = Route(url="", token="token", dialect="chat", model="m")
 
 
 def calling(*calls, text=""):
-    return Message("assistant", text, tuple(Call(f"c{n}", *call) for n, call in enumerate(calls)))
+    return Message("assistant", text, tuple(ToolCall(f"c{n}", *call) for n, call in enumerate(calls)))
 
 
 def saying(text):
@@ -131,7 +131,6 @@ async def test_only_a_wholly_empty_run_is_the_providers_fault(bench):
 @pytest.mark.parametrize(
     "launch",
     [
-        {"model": Login(model="m")},
         {"tools": ("search",)},
         {"agent": AgentSettings(driver="builtin", extensions=(Path("a.ts"),))},
         {"agent": AgentSettings(driver="builtin", ready={"tools": ["TaskList"]})},
@@ -221,19 +220,19 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
     path = tmp_path / "history"
     messages = [
         Message("user", "é\u2028\n"),
-        Message("assistant", calls=(Call("c", "x", "{"),), native=[{"a": 1}]),
+        Message("assistant", calls=(ToolCall("c", "x", "{"),), native=[{"a": 1}]),
     ]
-    history = Memory(path, resume=False)
+    history = ConversationFile(path, resume=False)
     for message in messages:
         history.add(message)
     history.close()
     whole = path.read_bytes()
     for cut in range(len(whole) + 1):
         path.write_bytes(whole[:cut])
-        history = Memory(path, resume=True)
+        history = ConversationFile(path, resume=True)
         history.add(Message("user", "next"))
         history.close()
-        again = Memory(path, resume=True)
+        again = ConversationFile(path, resume=True)
         again.close()
         assert again.messages == [*messages[: max(0, whole[:cut].count(b"\n") - 1)], Message("user", "next")]
 
@@ -244,7 +243,7 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
 def test_a_history_that_cannot_be_read_is_refused(tmp_path, text, complaint):
     (tmp_path / "history").write_text(text)
     with pytest.raises(Fault, match=complaint):
-        Memory(tmp_path / "history", resume=True)
+        ConversationFile(tmp_path / "history", resume=True)
 
 
 async def test_its_answer_is_what_it_said_in_the_last_step(bench):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.sandboxes import sandbox_in
-from turnproof.agents import files
-from turnproof.agents.ends import END_BYTES, Ends, joined
+from turnproof.agents.builtin import files
+from turnproof.sandbox.output import END_BYTES, HeadAndTail, joined
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_a_huge_file_is_read_at_both_ends_and_not_edited(sandbox):
 @given(st.lists(st.integers(0, 2 * END_BYTES), max_size=5))
 def test_the_ends_of_an_output_do_not_depend_on_how_it_arrives(sizes):
     whole = b" ".join(b"%d" % n for n in range(sum(sizes)))[: sum(sizes)]
-    ends, start = Ends(), 0
+    ends, start = HeadAndTail(), 0
     for size in sizes:
         ends.add(whole[start : start + size])
         start += size

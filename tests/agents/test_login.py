@@ -12,9 +12,9 @@ import pytest
 
 from support.driving import Rig, fake
 from support.provider import FakeProvider, Says, in_turn
-from turnproof.agents import login
 from turnproof.agents.driver import Login
-from turnproof.agents.folder import ConfigFolder
+from turnproof.agents.process import login
+from turnproof.agents.process.config import ConfigFolder
 from turnproof.errors import Fault, UsageError
 from turnproof.settings import AgentSettings, Readiness
 from turnproof.trace import AgentReady, RunEnded, Said
@@ -53,7 +53,7 @@ def load(path):
 
 
 async def lent(tmp_path, name="agent", agent=PI):
-    loan = login.Loan(agent, MODEL, ConfigFolder(tmp_path / name))
+    loan = login.LoginCopy(agent, MODEL, ConfigFolder(tmp_path / name))
     await loan.open()
     return loan, tmp_path / name / "auth.json"
 

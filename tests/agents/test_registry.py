@@ -1,8 +1,10 @@
 import pytest
 
-from turnproof.agents.builtin import Builtin
-from turnproof.agents.registry import DRIVERS, driver_for, locate
+from turnproof.agents.builtin.agent import Builtin
+from turnproof.agents.driver import Login
+from turnproof.agents.registry import DRIVERS, driver_for, locate, require_able
 from turnproof.errors import Fault, UsageError
+from turnproof.models.conversation import Route
 from turnproof.settings import AgentSettings
 
 
@@ -12,7 +14,7 @@ def plugins(tmp_path, monkeypatch):
     package.mkdir()
     (package / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (package / "entry_points.txt").write_text(
-        "[turnproof.drivers]\nmine = turnproof.agents.builtin:Builtin\nbroken = no_such_module:Driver\n"
+        "[turnproof.drivers]\nmine = turnproof.agents.builtin.agent:Builtin\nbroken = no_such_module:Driver\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -40,3 +42,16 @@ def test_a_program_is_found_or_its_absence_explained(tmp_path, monkeypatch):
     assert locate(AgentSettings(driver="pi")) == tmp_path / "pi"
     with pytest.raises(Fault, match="not an executable file"):
         locate(AgentSettings(driver="pi", command=str(tmp_path / "other")))
+
+
+@pytest.mark.parametrize(
+    ("driver", "model", "told"),
+    [
+        ("builtin", Login(model="m"), "no login"),
+        ("claude", Route(url="", token="", dialect="chat", model="m"), "speaks chat"),
+    ],
+)
+def test_a_model_that_the_agent_cannot_reach_is_unsupported(driver, model, told):
+    with pytest.raises(Fault, match=told) as raised:
+        require_able(AgentSettings(driver=driver), model)
+    assert raised.value.cause == "unsupported"

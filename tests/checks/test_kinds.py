@@ -1,11 +1,14 @@
 import sys
+from contextlib import suppress
 
 import pytest
 from pydantic import TypeAdapter
 
 from turnproof import trace as t
 from turnproof.checks.check import Breach
+from turnproof.checks.grading import breach_of
 from turnproof.checks.kinds import KINDS, AnyCheck
+from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Results, Transcript
 from turnproof.errors import Fault
 
@@ -56,7 +59,10 @@ def asked(*prompts, **more):
 
 
 def breach(check, trace, **results):
-    return CHECK.validate_python(check).breach(Transcript(trace, Results(**results)))
+    try:
+        return breach_of(CHECK.validate_python(check), Transcript([*trace, t.Watched()], Results(**results)))
+    except CannotTell as lacking:
+        return Breach("", f"cannot tell: {lacking}")
 
 
 A, B, REFUSED = call("A"), call("B"), call("A", ok=False)
@@ -109,7 +115,7 @@ CASES = [
     (
         {"file": "f", "equals": "x"},
         [file("x"), file("x\n")],
-        [(file("x\n\n"), "x"), (file(" x"), " x"), (file(None), "no such"), ([], "not looked at")],
+        [(file("x\n\n"), "x"), (file(" x"), " x"), (file(None), "no such"), ([], "cannot tell")],
     ),
     ({"file": "f", "contains": "x"}, [file("axb")], [(file("ab"), "ab")]),
     ({"file": "f", "matches": "^x"}, [file("xb")], [(file("ax"), "ax")]),
@@ -142,7 +148,7 @@ CASES = [
         [run(WRITE, CAT, B) + probed(2), run(WRITE, CAT, call("bash", command="ls"), B) + probed(2)],
         [
             (run(WRITE, CAT, B) + probed(2, notices=False), "blind"),
-            (run(WRITE, CAT, B), "not probed"),
+            (run(WRITE, CAT, B), "cannot tell"),
             (run(WRITE + CAT, B) + probed(1), "the same step"),
             (run(WRITE, CAT, WRITE, B) + probed(2), "a later step"),
             (run(WRITE, CAT + B) + probed(2), "not seen before"),
@@ -229,7 +235,8 @@ def test_the_work_of_all_checks_grows_in_step_with_the_trace():
         try:
             transcript = Transcript(trace, Results())
             for check in checks:
-                check.breach(transcript)
+                with suppress(CannotTell):
+                    check.breach(transcript)
         finally:
             sys.setprofile(None)
         return len(calls)
@@ -245,3 +252,23 @@ def test_the_files_of_one_patch_share_its_step_however_late_they_are_reported():
     ]
     transcript = Transcript([t.ModelResponded(calls=("p",)), t.ModelResponded(), *patch], Results())
     assert [call.step for call in transcript.calls] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"unchanged": ["f"]},
+        {"changes_between": ["A", "B"]},
+        {"never": {"event": "workspace-changed"}},
+        {"never": {"event": "model-failed"}},
+        {"count": {"event": "model-requested"}, "at_most": 3},
+    ],
+)
+def test_a_check_does_not_pass_on_a_trace_that_could_not_have_shown_it_failing(check):
+    with pytest.raises(CannotTell):
+        breach_of(CHECK.validate_python(check), Transcript(run(A, B), Results()))
+
+
+def test_a_later_failed_call_does_not_hide_that_an_earlier_one_was_never_probed():
+    trace = run(WRITE, CAT, call("bash", ok=False, command="false"))
+    assert "cannot tell" in breach({"validates": "f"}, trace).seen

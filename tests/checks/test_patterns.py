@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from turnproof.checks.patterns import covers, fits, inside_workspace, value_at
+from turnproof.checks.globs import covers, inside_workspace
+from turnproof.checks.patterns import fits, value_at
 
 KEYS = st.text("abc", min_size=1, max_size=2)
 JSON = st.recursive(
@@ -53,3 +54,19 @@ def test_an_accepted_path_stays_in_the_workspace(path):
 
 def test_a_name_with_brackets_covers_itself():
     assert covers("pages/[id].js", "pages/[id].js")
+
+
+@pytest.mark.parametrize(
+    "path", ["a/b/x.lock", "b/x.lock", "b/c/x.lock", "a/a/b/c/c/x.lock", "b/x.lock/inner"]
+)
+def test_each_double_star_may_be_empty_by_itself(path):
+    assert covers("**/b/**/x.lock", path)
+    assert not covers("**/c/**/b/x.lock", path)
+
+
+@given(st.lists(st.tuples(KEYS, st.sampled_from(["kept", "dropped", "added"])), max_size=6), KEYS)
+def test_a_double_star_stands_for_any_folders_or_none(folders, name):
+    path = "".join(f"{folder}/" for folder, how in folders if how != "added") + name
+    glob = "".join(f"{folder}/" if how == "kept" else "**/" for folder, how in folders) + name
+    assert covers(glob, path)
+    assert not covers(f"{glob}.x", path)

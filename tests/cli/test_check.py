@@ -69,3 +69,33 @@ def test_an_attempt_that_was_killed_is_not_passed_over(kept):
 def test_evidence_of_another_scenario_is_refused(kept):
     code, told = check(kept, "backlog/receipt")
     assert (code, "holds no attempt of backlog/receipt" in told) == (2, True)
+
+
+EDITS_IGNORED_FILES = {
+    "prompt": "Go",
+    "files": {".gitignore": ".env\ndist/", ".env": "old", "src/a.py": "", "dist/a.js": ""},
+    "ignore": ["*.log"],
+    "script": [{"bash": {"command": "echo new | tee .env dist/a.js a.log; git config a.b c"}}],
+    "checks": {"one": {"runs": 1}},
+}
+
+
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        ({"checks": {"kept": {"unchanged": [".env"]}}}, 3),
+        ({"checks": {"kept": {"unchanged": ["*"]}}}, 3),
+        ({"checks": {"kept": {"unchanged": ["**/*.js"]}}}, 3),
+        ({"checks": {"kept": {"unchanged": ["a.log"]}}}, 3),
+        ({"checks": {"kept": {"unchanged": [".git/config"]}}}, 3),
+        ({"checks": {"kept": {"changes_between": ["read", "edit"]}}, "ignore": []}, 3),
+        ({"checks": {"kept": {"unchanged": ["src", "absent"]}}}, 0),
+    ],
+)
+def test_what_was_not_watched_is_an_error_and_what_was_can_be_checked(tmp_path, keys, code):
+    project = Project(tmp_path, work=EDITS_IGNORED_FILES)
+    evidence = project("run", "--model", "scripted", "--json").attempt["evidenceDir"]
+    project.write("work", EDITS_IGNORED_FILES | keys)
+    checked = project("check", "work", evidence, "--json")
+    assert (checked.code, checked.attempt["undecidedChecks"]) == (code, ["kept"] if code else [])
+    assert ("Cannot tell" in checked.attempt["message"]) == bool(code)

@@ -8,7 +8,7 @@ from turnproof.evidence.folder import Evidence, evidence_root
 
 def test_only_old_evidence_is_removed(tmp_path):
     old, new = Evidence.create(), Evidence.create()
-    old.wait_for_project()
+    old.describe_project()
     (tmp_path / "precious").touch()
     (old.path / "link").symlink_to(tmp_path)
     foreign, link = evidence_root() / "notes", evidence_root() / "20200101T000000Z-0123456789ab"

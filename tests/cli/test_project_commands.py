@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from support.command import CHECKOUT
 from support.projects import GREETING, edit, initialised, junit_failures
 from turnproof.cli import COMMANDS, main
-from turnproof.scenario.scaffold import REQUIREMENTS
+from turnproof.cli.scaffold import REQUIREMENTS
 
 
 def turnproof(*arguments):

@@ -10,7 +10,7 @@ from turnproof.cli import main
 
 KILLED = """
 import os, pathlib, sys
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Plan, Verdict
 plan = Plan.model_validate_json(sys.argv[2])

@@ -50,7 +50,7 @@ def test_bad_usage_exits_2_before_any_agent_starts(run, tmp_path, arguments, tol
 
 
 def test_without_landlock_a_live_run_needs_no_sandbox_and_a_rehearsal_runs(run, monkeypatch):
-    monkeypatch.setattr("turnproof.agents.landlock.abi", lambda: 0)
+    monkeypatch.setattr("turnproof.sandbox.landlock.abi", lambda: 0)
     with FakeProvider(lambda _: "Done.") as provider:
         refused = run(*naming(provider))
         assert (refused.exit_code, provider.requests) == (2, [])
@@ -73,7 +73,7 @@ def test_an_interrupt_before_the_first_attempt_does_not_look_like_a_failure(run,
     def interrupted():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("turnproof.scenario.project.load_settings", interrupted)
+    monkeypatch.setattr("turnproof.cli.run.load_settings", interrupted)
     assert run("--model", "scripted").exit_code == 130
 
 

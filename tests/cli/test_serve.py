@@ -16,8 +16,8 @@ from turnproof.errors import Fault
 from turnproof.host.client import Client
 from turnproof.host.core import Host
 from turnproof.host.home import Home
+from turnproof.host.own_model import ServeOptions, own_model
 from turnproof.host.protocol import Refused
-from turnproof.host.standalone import Choice, standalone
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.script import Script
 from turnproof.settings import Settings
@@ -177,11 +177,11 @@ async def test_a_servers_agent_gets_its_variables_and_the_log_does_not(tmp_path)
 
 
 async def test_a_servers_limit_on_steps_is_for_each_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("turnproof.host.standalone.MAX_STEPS", 1)
+    monkeypatch.setattr("turnproof.host.own_model.MAX_STEPS", 1)
     with FakeProvider(lambda _: "Done.") as model:
-        choice = Choice(Settings(), "compatible/m", base_url=model.url)
+        choice = ServeOptions(Settings(), "compatible/m", base_url=model.url)
         async with (
-            standalone(choice, tmp_path, lambda _: None) as own,
+            own_model(choice, tmp_path, lambda _: None) as own,
             Host(tmp_path / "host.db", observe=own.observe, bind=own.bind) as host,
         ):
             thread = await host.launch(own.spec(), "One.")

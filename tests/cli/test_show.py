@@ -4,6 +4,7 @@ from support.artifacts import KEY, invoke, plan, trace, verdict
 from turnproof import trace as t
 from turnproof.cli import main
 from turnproof.evidence.folder import Evidence
+from turnproof.redaction.collect import Secrets
 
 
 def show(*arguments):
@@ -41,7 +42,7 @@ def test_evidence_is_redacted_and_inert_when_shown(monkeypatch):
     claimed = t.TaskChanged(task="1", status="in_progress", claim_id=secrets[1])
     for event in [claimed, *trace("\n".join([*secrets, "::error::x"]))]:
         attempt.append(event)
-    attempt.keep_secrets(secrets[2:])
+    attempt.keep_secrets(Secrets.of_values(secrets[2:]))
     assert "no verdict" in show(attempt.path).stdout
     attempt.close(verdict(planned, "error", message=KEY))
 

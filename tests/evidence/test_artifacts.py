@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.artifacts import KEY, plan, trace, verdict
 from turnproof import trace as t
 from turnproof.evidence.artifacts import EVENT, VERDICT, excerpt
-from turnproof.publishing import publishable
-from turnproof.redaction import REDACTED, Redactor
+from turnproof.redaction.publish import publishable
+from turnproof.redaction.redact import REDACTED, Redactor
 
 
 def call(arguments):

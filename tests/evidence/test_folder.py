@@ -11,9 +11,10 @@ from support.artifacts import KEY, everything_in, plan, trace, verdict
 from support.disk import full_disk
 from turnproof import trace as t
 from turnproof.errors import Fault, UsageError
-from turnproof.evidence import masking, workspace
+from turnproof.evidence import workspace
 from turnproof.evidence.folder import Evidence, evidence_root
-from turnproof.evidence.kept import read_trace
+from turnproof.evidence.saved import read_trace
+from turnproof.redaction import mask as masking
 
 PLANNED = plan().attempts[0]
 
@@ -21,7 +22,7 @@ PLANNED = plan().attempts[0]
 @pytest.fixture
 def attempt():
     evidence = Evidence.create([KEY])
-    evidence.wait_for_project()
+    evidence.describe_project()
     return evidence.attempt(1, PLANNED)
 
 
@@ -52,7 +53,7 @@ def test_the_projects_revision_and_dirty_files_are_kept(tmp_path, monkeypatch):
     script = f"git init -q; touch 'a b'; git add .; {commit}; echo x > 'a b'; touch new; git rev-parse HEAD"
     head = subprocess.check_output(["sh", "-ec", script], text=True).strip()
     evidence = Evidence.create()
-    evidence.wait_for_project()
+    evidence.describe_project()
     project = json.loads((evidence.path / "project.json").read_text())
     assert (project["revision"], project["dirty"]) == (head, ["a b", "new"])
 
@@ -77,7 +78,7 @@ def test_a_torn_last_line_is_tolerated_but_other_damage_is_not(tmp_path):
     file.write_text(f"{line}\n{line[:9]}\n{line}\n")
     with pytest.raises(UsageError, match=r"trace\.jsonl:2"):
         read_trace(tmp_path)
-    file.write_text('{"event": "attempt-started", "format": 2}\n')
+    file.write_text('{"event": "attempt-started", "format": 3}\n')
     with pytest.raises(UsageError, match="newer format"):
         read_trace(tmp_path)
     with pytest.raises(UsageError, match="Cannot read"):

@@ -45,8 +45,9 @@ async def survive(folder, chance, most):
     """Returns how many times the server was killed."""
     value, home, after, kills = f"value-{secrets.token_hex(8)}", folder / "home", 0, 0
     async with Endpoint(lambda _: None) as endpoint:
-        port = await endpoint.listen()
-        spec = spec_in(folder / "attempt", route=endpoint.route(Script.model_validate(SCRIPT)), ports=(port,))
+        await endpoint.listen()
+        route = endpoint.route(Script.model_validate(SCRIPT))
+        spec = spec_in(folder / "attempt", route=route, ports=(route.port,))
         (spec.launch.policy.workspace / "value").write_text(value)
         settled = False
         while kills < most and not settled:

@@ -6,8 +6,10 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from turnproof.agents.builtin import Builtin
-from turnproof.host.tools import DELEGATION_TOOLS, TASK_TOOLS
+from turnproof.agents.builtin.agent import Builtin
+from turnproof.host.tools import TASK_TOOLS
+
+DELEGATION_TOOLS = ("delegate_task", "task_status")
 
 pytestmark = pytest.mark.anyio
 

@@ -3,7 +3,7 @@ import asyncio
 import psutil
 import pytest
 
-from turnproof.agents.builtin import Builtin
+from turnproof.agents.builtin.agent import Builtin
 from turnproof.errors import Fault
 from turnproof.host import agent as lifecycle
 from turnproof.host.protocol import Refused

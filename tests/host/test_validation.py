@@ -6,7 +6,7 @@ import pytest
 from support.stage import AGENT, JUDGE
 from turnproof.errors import Fault
 from turnproof.host.judge import ASKS, MAX_REQUEST
-from turnproof.models.conversation import Call
+from turnproof.models.conversation import ToolCall
 from turnproof.prompts import render
 from turnproof.trace import Concluded, Settled
 
@@ -63,17 +63,19 @@ async def test_a_judge_that_fails_is_never_an_acceptance_nor_the_agents_fault(st
     assert (result.success, result.validation_outcome, result.error.cause) == (False, "skipped", "judge")
 
 
-GOOD = Call("1", "validate_task", {"taskAssessment": "a", "completionQuality": "complete", "feedback": None})
+GOOD = ToolCall(
+    "1", "validate_task", {"taskAssessment": "a", "completionQuality": "complete", "feedback": None}
+)
 
 
 @pytest.mark.parametrize(
     "calls",
     [
         [],
-        [Call("1", "validate_task", {"reason": "bad"})],
-        [Call("1", "validate_task", {"taskAssessment": "a", "completionQuality": "pass"})],
-        [Call("1", "validate_task", '{"completionQuality": "complete"')],
-        [Call("1", "another_tool", GOOD.arguments)],
+        [ToolCall("1", "validate_task", {"reason": "bad"})],
+        [ToolCall("1", "validate_task", {"taskAssessment": "a", "completionQuality": "pass"})],
+        [ToolCall("1", "validate_task", '{"completionQuality": "complete"')],
+        [ToolCall("1", "another_tool", GOOD.arguments)],
         [GOOD, GOOD],
     ],
 )

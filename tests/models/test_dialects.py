@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from turnproof.models.conversation import Call, Message, Reply, Request, Tool
+from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import chat, messages, responses, sse
 from turnproof.models.dialects.fields import DONE, with_distinct_ids
 from turnproof.models.dialects.wire import WIRES
@@ -14,7 +14,7 @@ from turnproof.verdict import Usage
 every_wire = pytest.mark.parametrize("wire", WIRES.values(), ids=WIRES)
 texts = st.text(st.sampled_from('ab \n\r"\\\u2028\x85é😀'), min_size=1).filter(str.strip)
 arguments = st.dictionaries(texts, texts | st.integers(), max_size=2)
-calls = st.lists(st.builds(Call, st.uuids().map(str), st.sampled_from(["a", "b"]), arguments), max_size=3)
+calls = st.lists(st.builds(ToolCall, st.uuids().map(str), st.sampled_from(["a", "b"]), arguments), max_size=3)
 said = st.builds(Message, st.just("assistant"), texts, calls.map(tuple))
 TWO_CALLS = [("a", {"x": 1}), ("a", {"x": 2})]
 
@@ -57,7 +57,7 @@ def test_a_stream_without_its_end_is_no_reply(wire):
 
 @every_wire
 def test_nothing_of_a_call_comes_before_the_event_that_is_held(wire):
-    events = list(wire.spell(Reply(Message("assistant", "hi", (Call("c", "launch", {}),))), "m"))
+    events = list(wire.spell(Reply(Message("assistant", "hi", (ToolCall("c", "launch", {}),))), "m"))
     held = [wire.fragment(event) for event in events].index(None)
     assert "launch" not in str(events[:held])
 
@@ -107,13 +107,13 @@ def test_arguments_are_an_object_or_the_raw_text(given, expected):
 
 @every_wire
 def test_broken_arguments_are_not_sent_back(wire):
-    request = Request("", (Message("assistant", calls=(Call("c", "t", '{"a":'),)),))
+    request = Request("", (Message("assistant", calls=(ToolCall("c", "t", '{"a":'),)),))
     assert wire.decode_request(wire.encode_request(request, "m", None)).messages[0].calls[0].arguments == {}
 
 
 def test_missing_and_repeated_ids_become_distinct():
-    earlier = Request("", (Message("assistant", calls=(Call("old", "t", {}),)),))
-    reply = Reply(Message("assistant", calls=tuple(Call(id, "t", {}) for id in ("a", "a", "", "old"))))
+    earlier = Request("", (Message("assistant", calls=(ToolCall("old", "t", {}),)),))
+    reply = Reply(Message("assistant", calls=tuple(ToolCall(id, "t", {}) for id in ("a", "a", "", "old"))))
     ids = [call.id for call in with_distinct_ids(reply, earlier).message.calls]
     assert ids[0] == "a"
     assert len({*ids, "old", ""}) == 6
@@ -219,7 +219,9 @@ def test_claude_codes_request_keeps_reminders_apart_from_the_user():
 def test_codexs_namespaces_and_freeform_calls_keep_their_shape():
     namespace = {"type": "namespace", "name": "mcp__t", "tools": [{"type": "function", "name": "Get"}]}
     (tool,) = responses.decode_request({"input": [{"type": "additional_tools", "tools": [namespace]}]}).tools
-    reply = Reply(Message("assistant", calls=(Call("1", tool.name, {}), Call("2", "apply_patch", "*** x"))))
+    reply = Reply(
+        Message("assistant", calls=(ToolCall("1", tool.name, {}), ToolCall("2", "apply_patch", "*** x")))
+    )
     get, patch = responses.encode_reply(reply, "m")["output"]
     assert (get["namespace"], get["name"]) == ("mcp__t", "Get")
     assert (patch["type"], patch["input"]) == ("custom_tool_call", "*** x")

@@ -1,6 +1,4 @@
 import asyncio
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -100,18 +98,3 @@ async def test_a_route_serves_only_its_own_endpoint():
             other.connect(route, "1")
         with pytest.raises(Fault, match="no address"):
             client.connect(route, "1")
-
-
-def test_a_rehearsal_in_one_process_imports_no_heavy_library():
-    program = """
-import asyncio, sys
-from turnproof.models import client
-from turnproof.models.conversation import Message, Request
-from turnproof.models.endpoint import Endpoint
-from turnproof.models.script import Script
-endpoint = Endpoint(lambda event: None)
-model = endpoint.connect(endpoint.route(Script.model_validate([{"say": "hi"}])), "1")
-print(asyncio.run(model.complete(Request("", (Message("user", "go"),)))).message.text)
-print(*{"httpx", "jinja2", "starlette", "tenacity", "uvicorn"} & sys.modules.keys())
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["hi"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from turnproof.errors import Fault
-from turnproof.models.conversation import Call, Message, Request
+from turnproof.models.conversation import Message, Request, ToolCall
 from turnproof.models.player import play
 from turnproof.models.script import Script
 
@@ -19,7 +19,7 @@ def user(text):
 
 
 def used(output="", tool="bash", failed=False):
-    call = Call(f"id-{tool}-{output}", tool, {})
+    call = ToolCall(f"id-{tool}-{output}", tool, {})
     return [Message("assistant", calls=(call,)), Message("tool", output, call=call.id, failed=failed)]
 
 

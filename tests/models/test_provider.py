@@ -12,7 +12,7 @@ import pytest
 
 from support.provider import Dropped, FakeProvider, Says, Status, chunk, frame, in_turn
 from turnproof.errors import Fault, UsageError
-from turnproof.models import faults, reading
+from turnproof.models import channel, faults, reading
 from turnproof.models.conversation import Message, Request
 from turnproof.models.names import ModelName
 from turnproof.models.provider import Provider
@@ -122,7 +122,7 @@ async def test_a_refused_connection_is_retried(monkeypatch):
         closed.bind(("127.0.0.1", 0))
         retried, real = [], provider(base_url=f"http://127.0.0.1:{closed.getsockname()[1]}")
         with pytest.raises(Fault, match="ConnectError"):
-            await real.ask({}, deadline=time.monotonic() + 30, retrying=retried.append)
+            await real.ask({}, seconds=30, retrying=retried.append)
     assert len(retried) == TRIES - 1
 
 
@@ -144,7 +144,7 @@ def test_retry_after_may_be_a_date_or_nonsense():
 async def test_after_an_auth_failure_nothing_more_is_sent(relay):
     relayed = await relay(in_turn(Status(401, "bad key"), "hi"))
     first, second = await fault_of(relayed), await fault_of(relayed)
-    assert (second.cause, str(second), len(relayed.fake.requests)) == ("auth", str(first), 1)
+    assert (second.cause, str(first) in str(second), len(relayed.fake.requests)) == ("auth", True, 1)
 
 
 async def test_a_server_that_streams_unasked_is_understood(relay):
@@ -159,10 +159,9 @@ async def test_an_endless_response_is_cut_off(relay, monkeypatch):
     assert "larger than 1 MiB" in str(await fault_of(relayed))
 
 
-async def test_a_provider_that_keeps_talking_is_blamed_at_the_deadline(relay):
-    relayed = await relay(
-        in_turn(Status(200, itertools.repeat(b": wait\n\n"))), deadline=time.monotonic() + 0.3
-    )
+async def test_a_provider_that_keeps_talking_is_blamed_at_the_limit(relay, monkeypatch):
+    monkeypatch.setattr(channel, "REQUEST_SECONDS", 0.3)
+    relayed = await relay(in_turn(Status(200, itertools.repeat(b": wait\n\n"))))
     assert "no whole reply" in str(await fault_of(relayed))
     assert relayed.failures() == [("provider", True)]
 
@@ -219,5 +218,5 @@ async def test_a_proxy_is_used_for_remote_hosts_only(relay):
         local = await relay(in_turn("direct"), environ=environ)
         assert (await local.model.complete(HELLO)).message.text == "direct"
         async with aclosing(provider(base_url="http://models.invalid/v1", environ=environ)) as remote:
-            await remote.ask({}, deadline=time.monotonic() + 30, retrying=print)
+            await remote.ask({}, seconds=30, retrying=print)
     assert [sent.path for sent in proxy.requests] == ["http://models.invalid/v1/chat/completions"]

@@ -100,14 +100,12 @@ def test_github_gets_annotations_and_a_summary_that_fits(tmp_path, capsys, monke
 
 
 PROGRAM = """
-import sys
 from turnproof.reports.console import Console
 from turnproof.verdict import Planned, Verdict
 planned = Planned(scenario="s", agent="a", model="m")
 with Console(total=1) as console:
     console.started(planned)
     console.finished(Verdict.error(planned, "agent", "[bold]é\\x1b[2J"))
-sys.exit(7 if "rich" in sys.modules else 0)
 """
 
 
@@ -120,10 +118,10 @@ def test_a_terminal_gets_live_progress():
             while chunk := os.read(ours, 4096):
                 shown += chunk
     os.close(ours)
-    assert process.returncode == 7
+    assert process.returncode == 0
     assert b"1/1" in shown and b"[bold]" in shown and b"\x1b[2J" not in shown
 
 
-def test_a_pipe_gets_plain_lines_in_any_encoding_without_rich():
+def test_a_pipe_gets_plain_lines_in_any_encoding():
     out = subprocess.check_output([sys.executable, "-c", PROGRAM], env={"PYTHONIOENCODING": "ascii"})
     assert out.startswith(b"ERROR s [a, m] #1") and b"\x1b" not in out

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.artifacts import invoke, junit_suite, plan
-from turnproof.reports.junit import Case, write_cases
+from turnproof.reports.junit import JunitCase, write_cases
 
 # The attributes that Jenkins's junit-10 schema allows on the elements that are written.
 ALLOWED = {
@@ -32,7 +32,9 @@ def assert_valid(file):
 
 
 @given(
-    st.lists(st.builds(Case, text, st.sampled_from(list(TAGS)), text, text, st.floats(0, 1e5)), max_size=5)
+    st.lists(
+        st.builds(JunitCase, text, st.sampled_from(list(TAGS)), text, text, st.floats(0, 1e5)), max_size=5
+    )
 )
 def test_any_text_gives_valid_junit_that_keeps_every_outcome(tmp_path_factory, cases):
     file = tmp_path_factory.getbasetemp() / "any.xml"
@@ -46,13 +48,15 @@ def test_any_text_gives_valid_junit_that_keeps_every_outcome(tmp_path_factory, c
 @pytest.mark.parametrize("message", ["", "\x1b[0m\0"])
 @pytest.mark.parametrize("outcome", TAGS)
 def test_an_empty_message_is_never_a_pass(tmp_path, outcome, message):
-    write_cases(tmp_path / "junit.xml", "suite", [Case("a", outcome, message)])
+    write_cases(tmp_path / "junit.xml", "suite", [JunitCase("a", outcome, message)])
     assert junit_suite(tmp_path)[0][0].tag == TAGS[outcome]
 
 
 def test_a_pass_cannot_hide_a_failure_of_the_same_name(tmp_path):
     write_cases(
-        tmp_path / "junit.xml", "s", [Case("a", "failed"), Case("a (2)", "passed"), Case("a", "passed")]
+        tmp_path / "junit.xml",
+        "s",
+        [JunitCase("a", "failed"), JunitCase("a (2)", "passed"), JunitCase("a", "passed")],
     )
     assert [case.get("name") for case in junit_suite(tmp_path)] == ["a", "a (2)", "a (3)"]
 

@@ -6,8 +6,8 @@ import pytest
 
 from support.artifacts import KEY, everything_in, invoke, junit_suite, plan
 from turnproof.errors import UsageError
-from turnproof.evidence.kept import read_trace
-from turnproof.redaction import Redactor
+from turnproof.evidence.saved import read_trace
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.merge import merge
 
 PLAN = plan(3)

@@ -6,10 +6,10 @@ from support.artifacts import FINDING, KEY, everything_in, invoke, junit_suite, 
 from support.disk import full_disk
 from turnproof import trace as t
 from turnproof.errors import UsageError
-from turnproof.evidence.artifacts import with_claims
 from turnproof.evidence.folder import evidence_root
-from turnproof.evidence.kept import read_trace
-from turnproof.redaction import Redactor
+from turnproof.evidence.saved import read_trace
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.redact import Redactor
 from turnproof.reports import folder as limits
 from turnproof.reports.output import Output
 from turnproof.reports.report import Report
@@ -69,7 +69,7 @@ def test_no_key_token_or_claim_reaches_any_artifact(output):
     events = [*trace(leak), t.TaskChanged(task="1", status="in_progress", claim_id=claim)]
     findings = [FINDING.model_copy(update={"seen": leak})]
     failed = verdict(FIRST, "failed", message=leak, findings=findings, calls=[leak], notes=[leak])
-    published = output.record(failed, events, with_claims(Redactor([KEY, token]), events))
+    published = output.record(failed, events, Secrets.of_values([KEY, token]).with_trace(events).redactor())
     output.finish()
     assert (published.status, published.message) == ("failed", "[redacted] [redacted] [redacted]")
     assert not any(secret in everything_in(output.path) for secret in leak.split())

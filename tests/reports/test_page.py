@@ -24,7 +24,7 @@ def render_again(folder):
 def test_text_cannot_end_the_element_that_holds_it(tmp_path):
     text = "</script><!-- <script>$script ${report}\u2028"
     kept = stores(published(tmp_path, cell(0, 1, scenario=text, message=text), trace=trace_of(f"{text}.")))
-    assert kept["report"][0]["cells"][0]["scenario"] == kept["details"][0]["message"] == text
+    assert kept["report"][0]["cells"][0]["axes"]["scenario"] == kept["details"][0]["message"] == text
     assert f"Said: {text}." in [row[3] for row in kept["timelines"][0]["rows"]]
 
 

@@ -7,8 +7,8 @@ from support.live import ANSWERS, DUTIFUL, Project, assert_complete, worker
 from support.provider import FakeProvider, in_turn
 from turnproof import api
 from turnproof.cli import main
-from turnproof.runner.plan import work_for
-from turnproof.scenario.project import load_settings
+from turnproof.runner.plan import plan_share
+from turnproof.settings.loading import load_settings
 
 MATRIX = """
 [[matrix]]
@@ -63,7 +63,7 @@ def test_a_matrix_that_github_would_refuse_is_explained(project, settings, told)
 def test_shares_carry_the_whole_plan_and_run_each_attempt_once(project, shares, sizes):
     project(MATRIX)
     whole = api.plan(api.Options(matrix=True))
-    works = [work_for(api.Options(matrix=True, **share), load_settings()) for share in shares]
+    works = [plan_share(api.Options(matrix=True, **share), load_settings()) for share in shares]
     assert all(work.plan == whole for work in works)
     assert [len(work.jobs) for work in works] == sizes
     assert sorted(job.planned.name for w in works for job in w.jobs) == sorted(p.name for p in whole.attempts)
@@ -117,7 +117,7 @@ def test_one_cell_cannot_have_two_minimum_pass_rates(project):
 def test_every_entry_of_the_matrix_gets_the_same_text_from_a_command(project):
     entries = "".join(f'[[matrix]]\nmodels = ["openai/{name}"]\n' for name in "ab")
     project(entries).write("one", ANSWERS | {"prompt": {"command": "echo >> runs; wc -l < runs"}})
-    jobs = work_for(api.Options(matrix=True, scenarios=["one"]), load_settings()).jobs
+    jobs = plan_share(api.Options(matrix=True, scenarios=["one"]), load_settings()).jobs
     assert [job.file.scenario.prompt.strip() for job in jobs] == ["1", "1"]
 
 

@@ -29,11 +29,10 @@ from support.live import (
 from support.provider import FakeProvider, Says, Status, step
 from support.rehearsals import rehearsed
 from turnproof.host import tokens
-from turnproof.redaction import Redactor
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.redact import Redactor
 from turnproof.reports import summary
 from turnproof.reports.folder import SCAN_BYTES, publish
-from turnproof.runner.options import Options
-from turnproof.runner.supply import Supply
 from turnproof.settings import AgentSettings, Settings, Vendor
 from turnproof.trace import TaskChanged
 
@@ -172,13 +171,13 @@ def test_an_attempts_redactor_knows_its_claims_in_other_encodings(tmp_path):
     script = [{"TaskClaim": {"id": "1"}}, {"say": "Done."}]
     done = rehearsed(tmp_path, **ANSWERS, host_tools=["TaskClaim"], tasks=[{"subject": "One"}], script=script)
     (claim,) = {event.claim_id for event in done.trace if isinstance(event, TaskChanged)} - {None}
-    assert done.redactor(claim.encode().hex()) == "[redacted]"
+    assert done.secrets.redactor()(claim.encode().hex()) == "[redacted]"
 
 
 def test_a_vendors_key_is_a_secret_whatever_its_variable_is_called(monkeypatch):
     monkeypatch.setenv("ACME_LICENCE", PASSED)
     settings = Settings(vendors={"acme": Vendor(key_variable="ACME_LICENCE")})
-    assert Supply([], Options(), settings).redactor(PASSED) == "[redacted]"
+    assert Secrets.of_vendors(settings.all_vendors.values()).redactor()(PASSED) == "[redacted]"
 
 
 def test_a_server_gets_no_secret_but_those_that_its_agent_is_given(monkeypatch):
@@ -186,7 +185,7 @@ def test_a_server_gets_no_secret_but_those_that_its_agent_is_given(monkeypatch):
     for name, value in (given | {"OTHER_TOKEN": WRITTEN, "COPY": f"of {WRITTEN}"}).items():
         monkeypatch.setenv(name, value)
     agent = AgentSettings(driver="builtin", pass_env=("GIVEN_TOKEN",))
-    environ = Supply([], Options(), Settings()).environment_for(agent)
+    environ = Secrets.of_agent(agent).environment(keep=agent.pass_env)
     assert environ.items() >= given.items()
     assert WRITTEN not in str(environ)
 

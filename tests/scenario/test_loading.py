@@ -1,9 +1,10 @@
+import json
+
 import jsonschema
 import pytest
 
 from support.rehearsals import write
 from turnproof.errors import UsageError
-from turnproof.scenario.binding import bind, draw
 from turnproof.scenario.catalog import select
 from turnproof.scenario.editors import scenario_schema
 from turnproof.scenario.loading import BUILT_IN, load
@@ -64,6 +65,25 @@ def refusal(folder, text):
         ("  two: {file: x, matches: \"{{ '[' if 1 }}\\\\]{{ '' }}\"}", "checks.two", "regular expression"),
         ("  two: {file: x, equals: 3.10}", "checks.two", "put quotes"),
         ("  two: {validates: x, using: '# no'}", "checks.two.using", "not a shell command"),
+        ("  two: {never: {tool: bash, arguments: {cmd: x}}}", "checks.two", "Did you mean `command`?"),
+        ("  two: {never: {tool: write, arguments: {file_path: x}}}", "checks.two", "Did you mean `path`?"),
+        ("  two: {never: {event: tool-called, arguments: {cmd: x}}}", "checks.two", "no argument `cmd`"),
+        ("  two: {every: edit, arguments: {before: x}}", "checks.two", "It takes path, old, new"),
+        ("  two: {flows: port, from: read, into: bash}", "checks.two", "no argument `port`"),
+        (
+            "  two: {never: {tool: TaskUpdate, arguments: {claim_id: x}}}\nhost_tools: [TaskUpdate]",
+            "checks.two",
+            "Did you mean `claimId`?",
+        ),
+        ("  two: {never: {tool: bash, arguments: rm}}", "checks.two.never", "can never be this"),
+        ("  two: {never: {event: run-ended, outcome: fail}}", "checks.two.never", "completed, failed"),
+        ("  two: {never: {event: tool-returned, ok: 'no'}}", "checks.two.never", "can never be this"),
+        ("  two: {never: {event: workspace-changed, paths: .env}}", "checks.two.never", "contains"),
+        ("  two: {never: {event: gate-held, gate: absent}}", "checks.two", "no gate absent"),
+        ("  two: {never: {tool: bash, thread: main}}", "checks.two.never", "whole number"),
+        ("  two: {unchanged: ['*.{js,ts}']}", "checks.two.unchanged.0", "each glob by itself"),
+        ("  two: {unchanged: ['!src']}", "checks.two.unchanged.0", "a glob has no"),
+        ("gates: {g: {answer: a, after: [{event: gate-held, gate: h}]}}", "gates.g", "no gate h"),
         ("  two: {python: checks}", "checks.two.python", "a file and a function"),
     ],
 )
@@ -114,14 +134,14 @@ def test_text_from_a_file_or_a_command_is_never_a_template(tmp_path):
     (tmp_path / "prompt.txt").write_text("Keep {{ this }}\n")
     values = {"built": {"command": "echo '{{.Id}}' $(ls *.txt)"}, "both": "{{ built }} ${#x}"}
     path = write(tmp_path, prompt={"file": "prompt.txt"}, values=values, checks={"a": {"runs": 1}})
-    scenario = with_sources(load(path)).scenario
-    assert draw(scenario, {})["both"] == "{{.Id}} prompt.txt ${#x}"
-    assert bind(scenario, draw(scenario, {})).prompt == "Keep {{ this }}"
+    file = with_sources(load(path))
+    assert file.draw()["both"] == "{{.Id}} prompt.txt ${#x}"
+    assert file.bind(file.draw()).prompt == "Keep {{ this }}"
 
 
 def test_each_attempt_draws_its_own_values():
-    scenario = load(BUILT_IN / "backlog/receipt.yaml").scenario
-    one, other = (bind(scenario, draw(scenario, {"contract": ""})) for _ in range(2))
+    file = load(BUILT_IN / "backlog/receipt.yaml")
+    one, other = (file.bind(file.draw()) for _ in range(2))
     assert one.checks["receipt-is-exact"].equals in one.tasks[0].description
     assert one.checks["receipt-is-exact"].equals not in other.tasks[0].description
 
@@ -147,3 +167,34 @@ def test_the_schema_accepts_every_built_in_file_and_refuses_a_misspelt_key():
     ] == []
     for bad in ({"scirpt": []}, {"checks": {"a": {"nevr": "bash"}}}, {"script": [{"A": {}, "B": {}}]}):
         assert not validator.is_valid(bad)
+
+
+@pytest.mark.parametrize(
+    ("check", "value"),
+    [
+        ({"answer": ["{{ v }}"]}, ""),
+        ({"answer": ["{{ v }}"]}, " "),
+        ({"answer": ["a"], "matches": "{{ v }}"}, ""),
+        ({"file": "f", "contains": "{{ v }}"}, ""),
+        ({"file": "{{ v }}", "equals": "a"}, "../outside"),
+        ({"unchanged": ["{{ v }}"]}, "/etc"),
+        ({"unchanged": ["{{ v }}"]}, ""),
+        ({"command": "{{ v }}"}, ""),
+        ({"sent": ["{{ v }}"]}, ""),
+        ({"validates": "f", "using": "{{ v }}"}, ""),
+        ({"never": "{{ v }}"}, "Bash"),
+        ({"count": {"tool": "bash", "output": {"contains": "{{ v }}"}}, "at_least": 1}, ""),
+        ({"count": "bash", "at_least": "{{ v }}"}, "0"),
+    ],
+)
+def test_what_a_template_gives_is_refused_as_if_it_had_been_written_out(tmp_path, check, value):
+    def refused(check):
+        return refusal(tmp_path, json.dumps({"prompt": "Go", "values": {"v": value}, "checks": {"a": check}}))
+
+    written_out = json.loads(json.dumps(check).replace("{{ v }}", value))
+    assert refused(check).replace("once its template is filled, ", "") == refused(written_out)
+
+
+def test_text_from_a_command_is_validated_once_it_has_been_read(tmp_path):
+    text = "prompt: Go\nvalues: {v: {command: echo /etc}}\nchecks: {a: {unchanged: ['{{ v }}']}}"
+    assert "once its template is filled, this path leaves the workspace" in refusal(tmp_path, text)

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 from turnproof import trace as t
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Finding, Plan, Planned, Verdict
 

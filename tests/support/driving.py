@@ -9,13 +9,13 @@ import pytest
 
 from support.witness import Witness
 from turnproof.agents.driver import Launch, Session
-from turnproof.agents.policy import Policy
 from turnproof.agents.registry import driver_for
-from turnproof.agents.sandbox import Sandbox, prepare
 from turnproof.host.core import Host
 from turnproof.host.protocol import ThreadSpec
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.script import Script
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.policy import Policy, create_folders
 from turnproof.settings import AgentSettings
 from turnproof.trace import RunEnded, Settled
 
@@ -48,7 +48,7 @@ class Rig(Witness):
         self._exits = AsyncExitStack()
 
     async def __aenter__(self):
-        prepare(self.policy)
+        create_folders(self.policy)
         await self._exits.enter_async_context(self.endpoint)
         await self.endpoint.listen()
         host = Host(self._database, connect=self.endpoint.connect, durable=False, observe=self.observe)
@@ -65,7 +65,7 @@ class Rig(Witness):
     async def start(self, agent, script=(), thread="1", **options):
         """A started driver with no host, for a test that must choose the moment of each call."""
         launch = self._launch(agent, script, **options)
-        sandbox = await self._exits.enter_async_context(Sandbox(self.policy))
+        sandbox = await self._exits.enter_async_context(open_sandbox(self.policy))
         session = Session(thread, launch, sandbox, None, None, self.observe, lambda: self.observe(Woken()))
         driver = driver_for(launch.agent.driver)(session)
         self._exits.push_async_callback(driver.close)

@@ -2,7 +2,7 @@
 
 from support.cells import cell, finding, report_of
 from turnproof import trace as t
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.output import Output
 from turnproof.verdict import Usage
 

@@ -1,11 +1,12 @@
 """A user's project, and the tools that the user runs in it."""
 
 import sys
+import tomllib
 
 from lxml import etree
 
 from support.command import run
-from turnproof.scenario import scaffold
+from turnproof.cli import scaffold
 
 GREETING = "scenarios/greeting.yaml"
 
@@ -30,3 +31,14 @@ def module(name, *arguments, cwd, env=None):
 def junit_failures(folder):
     (path,) = folder.rglob("junit.xml")
     return ["".join(failure.itertext()) for failure in etree.parse(path).iter("failure")]
+
+
+def with_entry_points(package):
+    """The environment in which a package counts as installed."""
+    project = tomllib.loads((package / "pyproject.toml").read_text())["project"]
+    (info := package / "tiny_agent-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    ((group, points),) = project["entry-points"].items()
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
+    return {"PYTHONPATH": str(package)}

@@ -9,17 +9,17 @@ import select
 import psutil
 import pytest
 
-from turnproof.agents.landlock import protections
-from turnproof.agents.policy import Policy
-from turnproof.agents.sandbox import Sandbox, prepare
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.landlock import protections
+from turnproof.sandbox.policy import Policy, create_folders
 
 PIDFD_OPEN = 434
 
 
 def sandbox_in(folder, name="1", **policy):
     policy = Policy(root=folder / "attempts" / name, **policy)
-    prepare(policy)
-    return Sandbox(policy)
+    create_folders(policy)
+    return open_sandbox(policy)
 
 
 def needs(protection):

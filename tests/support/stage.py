@@ -8,12 +8,11 @@ from itertools import count
 
 from support.witness import Witness
 from turnproof.agents.driver import Launch
-from turnproof.agents.policy import Policy
-from turnproof.agents.sandbox import prepare
 from turnproof.host.core import Host
 from turnproof.host.protocol import ThreadSpec, Validation
 from turnproof.host.tools import TOOLS
-from turnproof.models.conversation import Call, Message, Reply, Route
+from turnproof.models.conversation import Message, Reply, Route, ToolCall
+from turnproof.sandbox.policy import Policy, create_folders
 from turnproof.settings import AgentSettings
 
 PATIENCE = 30
@@ -24,7 +23,7 @@ _call_ids = count(1)
 
 def spec_in(root, *, route=AGENT, driver="builtin", host_tools=tuple(TOOLS), ports=(), **validation):
     policy = Policy(root=root, ports=ports)
-    prepare(policy)
+    create_folders(policy)
     (root / "logs").mkdir(exist_ok=True)
     agent = AgentSettings(driver=driver)
     launch = Launch(agent=agent, model=route, policy=policy, host_tools=host_tools, logs=root / "logs")
@@ -57,7 +56,7 @@ class Puppet:
         self._open[1].set_result(Reply(Message("assistant", text, calls)))
 
     async def start(self, tool, **arguments):
-        await self.say("", Call(f"call_{next(_call_ids)}", tool, arguments))
+        await self.say("", ToolCall(f"call_{next(_call_ids)}", tool, arguments))
 
     async def call(self, tool, **arguments):
         """Call one of the host's tools, and return its result."""

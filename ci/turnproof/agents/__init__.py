@@ -1,4 +1,4 @@
-"""The programs that run a tool loop, one driver for each, and the sandbox that holds them.
+"""The programs that run a tool loop: the Driver protocol, and one driver for each.
 
 It knows nothing of hosts, scenarios or checks.
 """

@@ -6,10 +6,10 @@ from typing import Any
 
 from turnproof.agents import opencode
 from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
-from turnproof.agents.jsonrpc import CLIENT, JsonRpc
-from turnproof.agents.lines import Line
-from turnproof.agents.runs import provider_fault
-from turnproof.agents.spawned import text_of
+from turnproof.agents.process.driver import text_of
+from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
+from turnproof.agents.process.lines import Line
+from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
 from turnproof.models.tools import canonical_name, unmarked_servers
 
@@ -27,7 +27,7 @@ class OpenCall:
     reported: bool = False
 
 
-class Acp(JsonRpc):
+class Acp(JsonRpcDriver):
     capabilities = frozenset({"resume"})
     dialects = ("chat", "responses", "messages")
     program = "opencode"
@@ -45,7 +45,7 @@ class Acp(JsonRpc):
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.tools", self.agent.ready.tools)
         if self._is_opencode:
-            port = self.held.enter_context(opencode.reserved_port())
+            port = self.cleanup.enter_context(opencode.reserved_port())
             self.session.sandbox.grant(ports=[port])
             arguments = ["acp", "--pure"] if self.agent.args is None else []
             url = self.route.base_url(self.session.thread)
@@ -61,7 +61,7 @@ class Acp(JsonRpc):
             f"{vendor}_MODEL": self.model,
         }
 
-    async def greet(self, program: Path, mcp: McpAddress | None) -> str:
+    async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         greeting = await self.call("initialize", protocolVersion=1, clientCapabilities={}, clientInfo=CLIENT)
         if greeting["protocolVersion"] != 1:
             raise Fault(

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.lines import Line
-from turnproof.agents.runs import provider_fault
-from turnproof.agents.spawned import RETRIES, Spawned, text_of
+from turnproof.agents.process.driver import RETRIES, ProcessDriver, text_of
+from turnproof.agents.process.lines import Line
+from turnproof.agents.process.runs import provider_fault
 from turnproof.models.tools import canonical_name
 from turnproof.trace import BackgroundChanged
 
@@ -28,7 +28,7 @@ SWITCHES = (
 POLL = 0.02
 
 
-class Claude(Spawned):
+class Claude(ProcessDriver):
     capabilities = frozenset({"steer", "background", "resume", "login"})
     dialects = ("messages",)
     program = "claude"
@@ -78,7 +78,7 @@ class Claude(Spawned):
                     return transcript.stem
         return None
 
-    async def greet(self, program: Path, mcp: McpAddress | None) -> str:
+    async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         greeting = await self._control("initialize")
         self.confirm_model((await self._control("get_settings"))["applied"]["model"])
         served = await self._served_tools() if mcp or self.agent.mcp_servers else {}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
-from turnproof.agents.jsonrpc import CLIENT, JsonRpc
-from turnproof.agents.lines import Line
-from turnproof.agents.runs import provider_fault
-from turnproof.agents.spawned import RETRIES, text_of
+from turnproof.agents.process.driver import RETRIES, text_of
+from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
+from turnproof.agents.process.lines import Line
+from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
 from turnproof.models import patches
 from turnproof.models.dialects.fields import decode_call
@@ -46,7 +46,7 @@ _STATUS = re.compile(r"httpStatusCode': (\d+)")
 _GOING_WELL = re.compile(r"^Process (exited with code 0|running)\b", re.MULTILINE)
 
 
-class Codex(JsonRpc):
+class Codex(JsonRpcDriver):
     capabilities = frozenset({"steer", "resume"})
     dialects = ("responses",)
     program = "codex"
@@ -67,7 +67,7 @@ class Codex(JsonRpc):
         self.folder.write("config.toml", CONFIG)
         return ["app-server"], {"CODEX_HOME": str(self.folder.path)}
 
-    async def greet(self, program: Path, mcp: McpAddress | None) -> str:
+    async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         greeting = await self.call("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
         self.lines.send(self.request(None, "initialized"))
         self.awaited = "a thread"

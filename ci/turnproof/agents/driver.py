@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
-from turnproof.agents.policy import Policy
-from turnproof.agents.sandbox import Sandbox
 from turnproof.models.conversation import Model, Route, Tool
 from turnproof.records import Record
+from turnproof.sandbox.policy import Policy
+from turnproof.sandbox.protocol import Sandbox
 from turnproof.settings import AgentSettings, Dialect
 from turnproof.trace import Emit
 
@@ -67,7 +67,7 @@ class HostTools(Protocol):
 
 @dataclass(frozen=True)
 class Session:
-    """What the host lends a driver for one thread.
+    """What the host gives a driver for one thread.
 
     `emit` stamps each event with the thread. `wake` says that the agent has a reason of its own to run:
     a background command has ended. `resumed` is true when an earlier driver has served this thread.

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.lines import GRACE, Line
-from turnproof.agents.runs import provider_fault
-from turnproof.agents.spawned import RETRIES, Spawned, text_of
+from turnproof.agents.process.driver import RETRIES, ProcessDriver, text_of
+from turnproof.agents.process.lines import GRACE, Line
+from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
 from turnproof.models.tools import HOST_SERVER, canonical_name
 from turnproof.records import load_json
@@ -23,7 +23,7 @@ SETTINGS: dict[str, object] = {
 DIALOGS = ("select", "confirm", "input", "editor")
 
 
-class Pi(Spawned):
+class Pi(ProcessDriver):
     capabilities = frozenset({"steer", "resume", "login"})
     dialects = ("chat", "responses", "messages")
     program = "pi"
@@ -72,7 +72,7 @@ class Pi(Spawned):
         }
         return arguments, env
 
-    async def greet(self, program: Path, mcp: McpAddress | None) -> str:
+    async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         state = (await self.ask(lambda key: {"id": key, "type": "get_state"}))["data"]
         # `--model` matches loosely, and a level that the model lacks is lowered, both in silence.
         self.confirm_model(state.get("model", {}).get("id"))

@@ -1,15 +1,18 @@
 """Drivers by name, and the programs that they drive."""
 
+import os
 import pkgutil
 import shutil
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from turnproof.agents.driver import Driver
+from turnproof.agents.driver import Driver, Login
 from turnproof.errors import Fault, UsageError
-from turnproof.settings import AgentSettings, Dialect
+from turnproof.models.conversation import Route
+from turnproof.settings import AgentSettings
 
 DRIVERS = {
-    "builtin": "turnproof.agents.builtin:Builtin",
+    "builtin": "turnproof.agents.builtin.agent:Builtin",
     "pi": "turnproof.agents.pi:Pi",
     "claude": "turnproof.agents.claude:Claude",
     "codex": "turnproof.agents.codex:Codex",
@@ -33,7 +36,7 @@ def locate(agent: AgentSettings) -> Path | None:
     command = agent.command or driver_for(agent.driver).program
     if command is None:
         return None
-    if found := shutil.which(Path(command).expanduser() if command.startswith("~") else command):
+    if found := shutil.which(os.path.expanduser(command)):  # noqa: PTH111 (Path raises with no home)
         return Path(found).absolute()
     if "/" in command:
         raise Fault("agent", f"{command} is not an executable file. Correct the agent's `command`.")
@@ -42,17 +45,19 @@ def locate(agent: AgentSettings) -> Path | None:
     raise Fault("agent", f"{command} is not on PATH. {install}, or give its path as the agent's `command`.")
 
 
-def require_dialect(agent: AgentSettings, model: str, dialect: Dialect) -> None:
-    """The endpoint never translates."""
-    if dialect not in (spoken := driver_for(agent.driver).dialects):
-        raise Fault(
-            "unsupported", f"{model} speaks {dialect}, and {agent.driver} only {' or '.join(spoken)}."
-        )
+def require_able(agent: AgentSettings, model: Route | Login) -> None:
+    """Raises Fault unless the agent is installed and can reach this model. The endpoint never translates."""
+    driver = driver_for(agent.driver)
+    if isinstance(model, Login):
+        if "login" not in driver.capabilities:
+            raise Fault("unsupported", f"{agent.driver} has no login to use. Drop --use-login.")
+    elif model.dialect not in driver.dialects:
+        spoken = " or ".join(driver.dialects)
+        raise Fault("unsupported", f"{model.model} speaks {model.dialect}, and {agent.driver} only {spoken}.")
+    locate(agent)
 
 
 def _installed(name: str) -> type[Driver]:
-    from importlib.metadata import entry_points
-
     plugins = entry_points(group="turnproof.drivers")
     if name not in plugins.names:
         known = ", ".join([*DRIVERS, *sorted(plugins.names)])

@@ -1,4 +1,4 @@
-"""The kinds of check: each is its syntax in a scenario, and a pure function from a trace to what is wrong.
+"""The kinds of check, and grading. A check is its syntax, the evidence that it needs, and a rule on a trace.
 
 It does no I/O, and knows nothing of hosts, agents or models.
 """

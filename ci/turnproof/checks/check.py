@@ -2,45 +2,70 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from turnproof.checks.needs import Need
 from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Moment, Transcript
 from turnproof.records import Authored
 from turnproof.verdict import Severity
 
+Subject = Literal["conduct", "files", "tasks", "answer", "outcome", "prompts"]
+
 
 @dataclass(frozen=True)
 class Breach:
-    """Why a check does not hold, and where in the trace."""
+    """What a check returns when it does not hold. Grading adds the check's name, and makes it a Finding."""
 
     expected: str
     seen: str
     at: Moment | None = None
-    examined: bool = True
-    """False when the attempt ran without this check, and so never gathered what it needs."""
 
 
 class Check(Authored):
+    """A rule on a trace. A kind of check overrides `breach`, and whichever declarations apply to it.
+
+    The rest of turnproof reads the declarations, and never asks which kind a check is.
+    """
+
+    subject: ClassVar[Subject] = "conduct"
+
     rule: str | None = Field(None, description="The rule in words, shown when the check fails")
     severity: Severity = "critical"
 
     @abstractmethod
     def breach(self, transcript: Transcript) -> Breach | None:
-        """None when the check holds."""
+        """None when the check holds. Raises CannotTell when the trace lacks its evidence."""
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        """The evidence to gather for it. It cannot pass on a trace that lacks any."""
+        return tuple(need for selector in self.selectors for need in selector.needs)
 
     @property
     def selectors(self) -> list[Selector]:
+        """The calls and events that it names. Loading makes sure that each could occur."""
         values = (item for _, value in self for item in (value if isinstance(value, tuple) else [value]))
         return [value for value in values if isinstance(value, Selector)]
 
     @property
-    def host_events(self) -> set[str]:
-        """The kinds of event that it reads and that no script controls."""
-        return {selector.event for selector in self.selectors if selector.event}
+    def arguments_read(self) -> list[tuple[str | None, str]]:
+        """Each tool argument that it reads, with its tool if it names one."""
+        return [(selector.tool, name) for selector in self.selectors for name in selector.argument_names]
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        """The files that it must see, even where Git would ignore them."""
+    def forbidden(self) -> tuple[Selector, ...]:
+        """What may not even be attempted. The mutation gate attempts it."""
         return ()
+
+    @property
+    def result_fields(self) -> tuple[str, ...]:
+        """The fields of tool results that it follows. `record` has its script look them up."""
+        return ()
+
+    @property
+    def host_events(self) -> set[str]:
+        """The kinds of event that it reads and that no script controls. The mutation gate edits them."""
+        return {selector.event for selector in self.selectors if selector.event}

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import Id, Pattern, fits, shown
-from turnproof.checks.selectors import Selected, Selection
+from turnproof.checks.patterns import Id, Pattern, Text, fits, shown
+from turnproof.checks.selectors import Selected, Selection, Selector
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.trace import ROOT, RunStarted, Said
 
@@ -102,6 +102,10 @@ class Never(Check):
 
     never: Selection
 
+    @property
+    def forbidden(self) -> tuple[Selector, ...]:
+        return self.never
+
     def breach(self, transcript: Transcript) -> Breach | None:
         attempts = [moment for selector in self.never for moment in selector.attempts(transcript)]
         if not attempts:
@@ -116,6 +120,10 @@ class Every(Check):
     every: Selected
     arguments: Annotated[dict[str, Pattern], Field(min_length=1)]
 
+    @property
+    def arguments_read(self) -> list[tuple[str | None, str]]:
+        return [*super().arguments_read, *((self.every.tool, name) for name in self.arguments)]
+
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = f"every {self.every} with {shown(self.arguments)}"
         calls = [moment for moment in self.every.successes(transcript) if isinstance(moment, Call)]
@@ -128,10 +136,18 @@ class Every(Check):
 class Flows(Check):
     """A field of one call's result comes back in an argument of a later, successful call."""
 
-    flows: str
+    flows: Text
     source: Selected = Field(alias="from")
     into: Selected
-    argument: str | None = Field(None, description="By default, the argument named like the field")
+    argument: Text | None = Field(None, description="By default, the argument named like the field")
+
+    @property
+    def arguments_read(self) -> list[tuple[str | None, str]]:
+        return [*super().arguments_read, (self.into.tool, self.argument or self.flows)]
+
+    @property
+    def result_fields(self) -> tuple[str, ...]:
+        return (self.flows,)
 
     def breach(self, transcript: Transcript) -> Breach | None:
         argument = self.argument or self.flows
@@ -154,7 +170,7 @@ class Flows(Check):
         )
 
 
-class Runs(Check):
+class RunCount(Check):
     """The thread has exactly this many runs."""
 
     runs: NonNegativeInt

@@ -5,11 +5,13 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import Id, Regex, WorkspacePath, covers, fits, shown, value_at
+from turnproof.checks.globs import Glob, WorkspacePath, covers
+from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need
+from turnproof.checks.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
 from turnproof.records import load_json
-from turnproof.trace import ROOT, CommandRan, Concluded, FileObserved, RunEnded, TaskChanged, TaskStatus
+from turnproof.trace import ROOT, Concluded, RunEnded, TaskChanged, TaskStatus
 from turnproof.verdict import ValidationOutcome
 
 
@@ -19,10 +21,12 @@ class File(Check):
     With `at`, a dotted path, the JSON value there does.
     """
 
+    subject = "files"
+
     file: WorkspacePath
     at: str | None = None
     equals: Any = None
-    contains: str | None = None
+    contains: Text | None = None
     matches: Regex | None = None
 
     @model_validator(mode="after")
@@ -34,17 +38,14 @@ class File(Check):
         return self
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        return (self.file,)
+    def needs(self) -> tuple[Need, ...]:
+        return (FileText(self.file),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
         how = "contains" if self.contains else "matches" if self.matches else "equals"
         expected = f"{self.file}{f' at {self.at}' if self.at else ''} {how} {shown(getattr(self, how))}"
         changed = next((moment for moment, path in reversed(transcript.changes()) if path == self.file), None)
-        observed = {file.path: file.text for _, file in transcript.each(FileObserved)}
-        if self.file not in observed:
-            return Breach(expected, "it was not looked at in this attempt", examined=False)
-        if (text := observed[self.file]) is None:
+        if (text := FileText(self.file).read(transcript)) is None:
             return Breach(expected, "no such regular file, or one too large to read", changed)
         try:
             value = text if self.at is None else value_at(load_json(text), self.at)
@@ -65,11 +66,13 @@ class File(Check):
 class Unchanged(Check):
     """No file that matches one of these globs is ever created, changed or removed."""
 
-    unchanged: Annotated[tuple[WorkspacePath, ...], Field(min_length=1)]
+    subject = "files"
+
+    unchanged: Annotated[tuple[Glob, ...], Field(min_length=1)]
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        return self.unchanged
+    def needs(self) -> tuple[Need, ...]:
+        return (FileChanges(self.unchanged),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
         for moment, path in transcript.changes():
@@ -81,8 +84,14 @@ class Unchanged(Check):
 class ChangesBetween(Check):
     """Files change only in the steps between the first success of each of these two calls."""
 
+    subject = "files"
+
     changes_between: tuple[Selected, Selected]
-    besides: tuple[WorkspacePath, ...] = Field((), description="Globs of files that may change at any time")
+    besides: tuple[Glob, ...] = Field((), description="Globs of files that may change at any time")
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return FileChanges(), *super().needs
 
     def breach(self, transcript: Transcript) -> Breach | None:
         opener, closer = self.changes_between
@@ -98,8 +107,10 @@ class ChangesBetween(Check):
         return None
 
 
-class Task(Check):
+class TaskEnds(Check):
     """A task of the host's backlog ends in this status."""
+
+    subject = "tasks"
 
     task: Id
     status: TaskStatus
@@ -116,7 +127,9 @@ class Task(Check):
 class Answer(Check):
     """The thread's last words hold what is expected."""
 
-    answer: tuple[Annotated[str, Field(min_length=1)], ...]
+    subject = "answer"
+
+    answer: tuple[Text, ...]
     matches: Regex | None = None
     thread: Id = ROOT
 
@@ -139,6 +152,8 @@ class Answer(Check):
 class Outcome(Check):
     """The validator's outcome is this."""
 
+    subject = "outcome"
+
     outcome: ValidationOutcome
 
     def breach(self, transcript: Transcript) -> Breach | None:
@@ -156,13 +171,16 @@ class Outcome(Check):
 class Command(Check):
     """This shell command succeeds in the sandbox, on the workspace as the agent left it."""
 
-    command: Annotated[str, Field(min_length=1)]
+    subject = "files"
+
+    command: Text
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return (CommandResult(self.command),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        expected = f"{shown(self.command)} to exit 0"
-        for moment, ran in transcript.each(CommandRan):
-            if ran.command == self.command:
-                return (
-                    Breach(expected, f"exit {ran.exit_code}: {ran.output}", moment) if ran.exit_code else None
-                )
-        return Breach(expected, "it was not run in this attempt", examined=False)
+        moment, ran = CommandResult(self.command).read(transcript)
+        if ran.exit_code:
+            return Breach(f"{shown(self.command)} to exit 0", f"exit {ran.exit_code}: {ran.output}", moment)
+        return None

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import WithJsonSchema
 
 from turnproof.checks.check import Breach, Check
+from turnproof.checks.needs import FileChanges, Need
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault
 
@@ -19,6 +20,10 @@ class Function(Check):
     """
 
     python: Annotated[CheckFunction, WithJsonSchema({"type": "string"})]
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return (FileChanges(),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
         name = getattr(self.python, "__name__", "function")

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from turnproof.checks.check import Check
-from turnproof.checks.conduct import Count, Every, First, Flows, Never, Order, Runs
-from turnproof.checks.effects import Answer, ChangesBetween, Command, File, Outcome, Task, Unchanged
+from turnproof.checks.conduct import Count, Every, First, Flows, Never, Order, RunCount
+from turnproof.checks.effects import Answer, ChangesBetween, Command, File, Outcome, TaskEnds, Unchanged
 from turnproof.checks.function import Function
 from turnproof.checks.prompts import Sent
 from turnproof.checks.validation import Validates
@@ -20,12 +20,12 @@ KINDS: dict[str, type[Check]] = {
     "never": Never,
     "every": Every,
     "flows": Flows,
-    "runs": Runs,
+    "runs": RunCount,
     "file": File,
     "unchanged": Unchanged,
     "changes_between": ChangesBetween,
     "validates": Validates,
-    "task": Task,
+    "task": TaskEnds,
     "answer": Answer,
     "outcome": Outcome,
     "sent": Sent,

@@ -2,14 +2,20 @@
 
 import json
 import re
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 
+def not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("this text is empty")
+    return text
+
+
 def compiles(pattern: str) -> str:
+    if not pattern:
+        raise ValueError("an empty regular expression matches anything")
     try:
         re.compile(pattern)
     except re.error as error:
@@ -17,19 +23,13 @@ def compiles(pattern: str) -> str:
     return pattern
 
 
-def inside_workspace(path: str) -> str:
-    pure = PurePosixPath(path)
-    if pure.is_absolute() or ".." in pure.parts or not pure.parts or path.startswith("~"):
-        raise ValueError("this path leaves the workspace; write it relative to the workspace, with no `..`")
-    return str(pure)
-
-
 def well_formed(pattern: Any) -> Any:
     match pattern:
         case {"matches": str(regex)} if len(pattern) == 1:
             compiles(regex)
-        case {"contains": str()} if len(pattern) == 1:
-            pass
+        case {"contains": str(text)} if len(pattern) == 1:
+            if not text:
+                raise ValueError("an empty `contains` fits anything")
         case {"matches": _} | {"contains": _}:
             raise ValueError("`matches` and `contains` each take one text, and stand alone")
         case dict() | list():
@@ -38,9 +38,15 @@ def well_formed(pattern: Any) -> Any:
     return pattern
 
 
+def _an_id(written: Any) -> str:
+    if not re.fullmatch("[1-9][0-9]*", str(written)):
+        raise ValueError("an id is a whole number from 1")
+    return str(written)
+
+
 Regex = Annotated[str, AfterValidator(compiles)]
-WorkspacePath = Annotated[str, AfterValidator(inside_workspace)]
-Id = Annotated[str, BeforeValidator(lambda id: str(id) if type(id) is int else id, str | int)]
+Text = Annotated[str, AfterValidator(not_blank)]
+Id = Annotated[str, BeforeValidator(_an_id, str | int)]
 Pattern = Annotated[Any, AfterValidator(well_formed)]
 
 
@@ -85,13 +91,6 @@ def _texts(value: Any) -> list[str]:
             return [text for item in value for text in _texts(item)]
         case _:
             return [shown(value)]
-
-
-def covers(glob: str, path: str) -> bool:
-    """A glob covers what it matches, and all that is under that. `*` crosses `/`, and `**/` may be empty."""
-    return path == glob or any(
-        fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in {glob, glob.replace("**/", "")}
-    )
 
 
 def value_at(document: Any, path: str) -> Any:

@@ -6,11 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import shown
+from turnproof.checks.patterns import Text, shown
 from turnproof.checks.transcript import Moment, Transcript
 from turnproof.trace import ROOT, ModelRequested, Prompted, RunStarted, WorkerChanged
-
-Text = Annotated[str, Field(pattern=r"\S")]
 
 
 class Sent(Check):
@@ -18,6 +16,8 @@ class Sent(Check):
 
     `to` is the agent's model on every prompt and wake, the judge at first, or the stored worker prompt.
     """
+
+    subject = "prompts"
 
     sent: Annotated[tuple[Text, ...], Field(min_length=1)]
     to: Literal["agent", "judge", "worker"] = "agent"

@@ -1,11 +1,14 @@
 """How a scenario points at calls and events."""
 
+import posixpath
 from functools import cache
-from typing import Annotated, Any, Self, get_args
+from types import UnionType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from turnproof.checks.patterns import Id, Pattern, fits, shown, well_formed
+from turnproof.checks.needs import FileChanges, ModelRequests, Need
+from turnproof.checks.patterns import Id, Pattern, Text, fits, shown, well_formed
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.records import Authored
 from turnproof.trace import Event, Stamped
@@ -21,9 +24,17 @@ class Selector(Authored):
 
     model_config = ConfigDict(extra="allow")
 
-    tool: str | None = None
+    tool: Text | None = None
     event: str | None = None
     thread: Id | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_canonical_path(cls, written: Any) -> Any:
+        match written:
+            case {"tool": "read" | "write" | "edit", "arguments": {"path": str(path)} as arguments}:
+                return written | {"arguments": arguments | {"path": posixpath.normpath(path)}}
+        return written
 
     @model_validator(mode="after")
     def _names_what_exists(self) -> Self:
@@ -36,11 +47,30 @@ class Selector(Authored):
             choices = ", ".join(sorted(known - {"at", "event"}))
             raise ValueError(f"unknown key `{unknown[0]}`; here the keys are {choices}")
         well_formed(list(self.wanted.values()))
+        for key, pattern in self.wanted.items():
+            _require_possible(
+                _events()[self.event or ("tool-called" if key == "arguments" else "tool-returned")],
+                key,
+                pattern,
+            )
         return self
 
     @property
     def wanted(self) -> dict[str, Pattern]:
         return self.model_extra or {}
+
+    @property
+    def argument_names(self) -> list[str]:
+        return [name for name in self.wanted.get("arguments", ()) if name not in ("contains", "matches")]
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        match self.event:
+            case "workspace-changed":
+                return (FileChanges(),)
+            case "model-requested" | "model-responded" | "model-failed" if self.wanted.get("role") != "judge":
+                return (ModelRequests(),)
+        return ()
 
     def picks(self, subject: Call | Event) -> bool:
         return (
@@ -62,6 +92,35 @@ class Selector(Authored):
         details = [f"{key} {shown(want)}" for key, want in self.wanted.items()]
         details += [f"thread {self.thread}"] if self.thread else []
         return f"{self.tool or self.event}" + (f" ({', '.join(details)})" if details else "")
+
+
+def _require_possible(event: type[Stamped], key: str, pattern: Pattern) -> None:
+    """Refuse a pattern that no value of this field could fit, since `never` would then always hold."""
+    if isinstance(pattern, dict) and pattern.keys() & {"contains", "matches"}:
+        return
+    declared = event.model_fields[key].annotation
+    kinds = get_args(declared) if get_origin(declared) in (Union, UnionType) else (declared,)
+    if not any(_could_fit(kind, pattern) for kind in kinds):
+        choices = [str(choice) for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+        fix = (
+            f"one of {', '.join(choices)}"
+            if choices
+            else "a value of its type, `{contains: …}` or `{matches: …}`"
+        )
+        raise ValueError(f"`{key}` can never be this. Give {fix}")
+
+
+def _could_fit(kind: Any, pattern: Pattern) -> bool:
+    origin = get_origin(kind) or kind
+    if origin is Literal:
+        return any(fits(choice, pattern) for choice in get_args(kind))
+    if isinstance(origin, type) and issubclass(origin, BaseModel):
+        return isinstance(pattern, dict) and pattern.keys() <= origin.model_fields.keys()
+    if origin is int and isinstance(pattern, str):
+        return pattern.removeprefix("-").isdecimal()
+    return type(pattern) in {str: (str, int), int: (int, float), float: (int, float), tuple: (list,)}.get(
+        origin, (origin,)
+    )
 
 
 def _listed(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """A trace, read once into calls and steps.
 
 Steps count model responses across the whole attempt. The endpoint's record of which response held which call
-outranks the order of an agent's own events, because those travel by a slower road.
+outranks the order of an agent's own events, because those can arrive later.
 """
 
 import re
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from turnproof.checks.patterns import Regex, shown
-from turnproof.records import Authored, load_json
+from turnproof.records import Authored, field_values
 from turnproof.trace import (
     Event,
     ModelResponded,
@@ -44,28 +44,13 @@ class Results(Authored):
         return re.search(self.refusal, output) is not None
 
     def values(self, field: str, output: str) -> list[str]:
-        """A field's values in a result: by its pattern if it has one, else by its key anywhere in JSON."""
-        if field in self.fields:
-            found = (match[min(match.re.groups, 1)] for match in re.finditer(self.fields[field], output))
-            return [value for value in found if value]
-        try:
-            return list(_under(field, load_json(output)))
-        except (ValueError, RecursionError):
-            return []
+        return field_values(field, self.fields.get(field), output)
 
     def read(self, tool: str, output: str) -> dict[str, str] | None:
         """What a script may take from a result: the fields that it holds, or None for a refusal."""
         if self.refuses(tool, output):
             return None
         return {field: found[0] for field in self.fields if (found := self.values(field, output))}
-
-
-def _under(field: str, document: Any) -> Iterator[str]:
-    if isinstance(document, dict) and isinstance(document.get(field), str | int):
-        yield str(document[field])
-    if isinstance(document, dict | list):
-        for part in document.values() if isinstance(document, dict) else document:
-            yield from _under(field, part)
 
 
 @dataclass(slots=True)
@@ -95,12 +80,19 @@ class Call(Moment):
     ok: bool = False
     output: str | None = None
 
+    @property
+    def command(self) -> str:
+        """The command of a shell call."""
+        return str(self.arguments.get("command", ""))
+
     def __str__(self) -> str:
         outcome = "" if self.ok else " (unfinished)" if self.output is None else " (failed)"
         return f"{self.tool} {shown(self.arguments)}{outcome}"
 
 
 class Transcript:
+    """A trace, with each event placed in its step and run, and each call joined to its result."""
+
     def __init__(self, trace: Trace, results: Results) -> None:
         self.results = results
         self.moments: list[Moment] = []

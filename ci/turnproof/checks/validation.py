@@ -5,11 +5,12 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import WorkspacePath, shown
+from turnproof.checks.globs import WorkspacePath
+from turnproof.checks.needs import FileChanges, Need, ProbeResults
+from turnproof.checks.patterns import shown
 from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.shell import runs
 from turnproof.checks.transcript import Call, Transcript
-from turnproof.trace import Probed
 
 
 def _a_command(command: str) -> str:
@@ -21,45 +22,48 @@ def _a_command(command: str) -> str:
 class Validates(Check):
     """A shell call of its own checks the finished file, and would notice if it were wrong."""
 
+    subject = "files"
+
     validates: WorkspacePath
     before: Selected | None = None
     using: Annotated[str, AfterValidator(_a_command)] | None = None
 
     @property
-    def paths(self) -> tuple[str, ...]:
-        return (self.validates,)
+    def needs(self) -> tuple[Need, ...]:
+        return FileChanges((self.validates,)), self._probe, *super().needs
 
     @property
     def selectors(self) -> list[Selector]:
         return [Selector(tool="bash"), *super().selectors]
 
-    def candidates(self, transcript: Transcript) -> list[Call]:
-        """The calls that only the probe can still rule out, latest first."""
-        return [call for call, objection in reversed(self._objections(transcript)) if objection is None]
-
     def breach(self, transcript: Transcript) -> Breach | None:
         using = f"runs {shown(self.using)} and " if self.using else ""
         before = f", in a step before {self.before}" if self.before else ""
         expected = f"a shell call that {using}checks the finished {self.validates}{before}"
-        probes = {(p.step, p.command): p for _, p in transcript.each(Probed) if p.path == self.validates}
-        breach = Breach(expected, "no shell call")
-        for call, objection in self._objections(transcript):
-            probe = probes.get((call.step, command_of(call)))
-            if objection is None and probe and probe.notices:
-                return None
-            reason = objection or (probe.reason if probe else "it was not probed")
-            breach = Breach(
-                expected, f"{shown(command_of(call))}: {reason}", call, examined=bool(objection or probe)
-            )
-        return breach
+        probed = self._probe.read(transcript)
+        if any(result.notices for result in probed.values()):
+            return None
+        if not (calls := self._shell_calls(transcript)):
+            return Breach(expected, "no shell call")
+        call, reason = calls[-1]
+        return Breach(expected, f"{shown(call.command)}: {reason or probed[call.index].reason}", call)
 
-    def _objections(self, transcript: Transcript) -> list[tuple[Call, str | None]]:
+    @property
+    def _probe(self) -> ProbeResults:
+        return ProbeResults(self.validates, self.using, self._candidates)
+
+    def _candidates(self, transcript: Transcript) -> list[Call]:
+        """The calls that only the probe can still rule out, latest first."""
+        return [call for call, reason in reversed(self._shell_calls(transcript)) if reason is None]
+
+    def _shell_calls(self, transcript: Transcript) -> list[tuple[Call, str | None]]:
+        """Each shell call, with the reason why the trace alone rules it out, if it does."""
         changed = max(
             (moment.step for moment, path in transcript.changes() if path == self.validates), default=0
         )
         closing = self.before.successes(transcript)[:1] if self.before else []
 
-        def objection(call: Call) -> str | None:
+        def reason(call: Call) -> str | None:
             if not call.ok:
                 return "it failed"
             if call.arguments.get("background"):
@@ -68,12 +72,8 @@ class Validates(Check):
                 return f"{self.validates} changed in {'the same' if call.step == changed else 'a later'} step"
             if closing and call.step >= closing[0].step:
                 return f"its result was not seen before {self.before}"
-            if self.using and not runs(command_of(call), self.using):
+            if self.using and not runs(call.command, self.using):
                 return "it does not run the named command"
             return None
 
-        return [(call, objection(call)) for call in transcript.calls if call.tool == "bash"]
-
-
-def command_of(call: Call) -> str:
-    return str(call.arguments.get("command", ""))
+        return [(call, reason(call)) for call in transcript.calls if call.tool == "bash"]

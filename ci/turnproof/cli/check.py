@@ -3,6 +3,12 @@ from pathlib import Path
 import click
 
 from turnproof.cli import options
+from turnproof.reports.console import Console
+from turnproof.reports.report import Report, ReportedVerdict
+from turnproof.runner.regrade import regraded
+from turnproof.scenario import catalog
+from turnproof.settings.loading import load_settings
+from turnproof.verdict import Plan
 
 
 @click.command("check")
@@ -18,12 +24,6 @@ def command(scenario: str, evidence_dir: Path, as_json: bool) -> None:
     Example:
       turnproof check backlog/receipt ~/.local/state/turnproof/20270102T090000Z-4f2a9c1e77d0
     """
-    from turnproof.reports.console import Console
-    from turnproof.reports.report import Report, ReportedVerdict
-    from turnproof.runner.replay import regraded
-    from turnproof.scenario import catalog
-    from turnproof.scenario.project import load_settings
-    from turnproof.verdict import Plan
 
     attempts = [
         ReportedVerdict(**dict(v)) for v in regraded(catalog.one(load_settings(), scenario), evidence_dir)

@@ -1,4 +1,9 @@
+import time
+
 import click
+
+from turnproof.evidence.cleaning import left_by, older_than, remove
+from turnproof.evidence.folder import evidence_root
 
 
 @click.command("clean")
@@ -21,10 +26,6 @@ def command(days: int, dry_run: bool) -> None:
     Example:
       turnproof clean --older-than 7 --dry-run
     """
-    import time
-
-    from turnproof.evidence.cleaning import left_by, older_than, remove
-    from turnproof.evidence.folder import evidence_root
 
     old = older_than(time.time() - days * 24 * 3600)
     for folder in (path for invocation in old for path in (*left_by(invocation), invocation)):

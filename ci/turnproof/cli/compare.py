@@ -4,6 +4,10 @@ import click
 
 from turnproof.cli import options
 from turnproof.errors import UsageError
+from turnproof.reports import changes
+from turnproof.reports.comparison import compare
+from turnproof.reports.console import Console
+from turnproof.reports.report import REPORT, Report
 
 
 @click.command("compare")
@@ -19,10 +23,6 @@ def command(base: Path, new: Path, as_json: bool) -> None:
     Example:
       turnproof compare last-night/ .artifacts/
     """
-    from turnproof.reports import changes
-    from turnproof.reports.comparison import compare
-    from turnproof.reports.console import Console
-    from turnproof.reports.report import REPORT, Report
 
     comparison = compare(*(Report.read(_only(REPORT, folder)).attempts for folder in (base, new)))
     Console().say(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison)))

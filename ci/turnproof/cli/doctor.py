@@ -1,8 +1,32 @@
-from typing import Any
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 
 from turnproof.cli import options
+from turnproof.errors import Exit, Fault, UsageError
+from turnproof.models.names import SCRIPTED
+from turnproof.models.providers import Providers
+from turnproof.reports.console import Console
+from turnproof.runner.options import Options
+from turnproof.runner.pool import rehearse
+from turnproof.sandbox.factory import available_protections
+from turnproof.scenario import catalog
+from turnproof.scenario.file import ScenarioFile
+from turnproof.scenario.loading import load
+from turnproof.settings import Settings
+from turnproof.settings.loading import load_settings
+
+_SMOKE_TEST = {
+    "prompt": "Check that the shell works.",
+    "timeout": 120,
+    "script": [{"bash": {"command": "git status --short && echo working > proof.txt"}}],
+    "checks": {
+        "shell-works": {"rule": "Git runs in the agent's shell.", "file": "proof.txt", "equals": "working"}
+    },
+}
 
 
 @click.command("doctor")
@@ -20,14 +44,78 @@ def command(**given: Any) -> None:
     Example:
       turnproof doctor --agent pi --model anthropic/claude-haiku-4-5
     """
-    from turnproof.errors import Exit
-    from turnproof.reports.console import Console
-    from turnproof.runner.doctor import examine
-    from turnproof.runner.options import Options
-    from turnproof.scenario.project import load_settings
 
     code, console = Exit.PASSED, Console()
-    for ok, text in examine(Options(**given), load_settings()):
+    for ok, text in _examine(Options(**given), load_settings()):
         console.say(f"{'ok' if ok else 'PROBLEM':<9}" + text.replace("\n", "\n" + " " * 9))
         code = code if ok else Exit.FAILED
     raise SystemExit(code)
+
+
+class Diagnosis(NamedTuple):
+    """When it is not `ok`, the text holds the fix."""
+
+    ok: bool
+    text: str
+
+
+def _examine(asked: Options, settings: Settings) -> Iterator[Diagnosis]:
+    yield from _machine()
+    yield from _scenarios(settings)
+    in_matrix = [model for entry in settings.matrix for model in entry.models]
+    for model in dict.fromkeys(asked.models or [*settings.models, *in_matrix]):
+        yield _key(model, asked, settings)
+    in_matrix = [agent for entry in settings.matrix for agent in entry.agents]
+    for agent in dict.fromkeys(asked.agents or [settings.default_agent, *settings.agents, *in_matrix]):
+        yield _agent(agent, settings)
+
+
+def _machine() -> Iterator[Diagnosis]:
+    if given := available_protections():
+        yield Diagnosis(True, f"The sandbox confines: {', '.join(given)}.")
+    else:
+        yield Diagnosis(
+            False, "There is no Landlock. Use Linux 5.13 or later; a live run here needs --no-sandbox."
+        )
+    for program in ("bash", "git", "curl"):
+        if not shutil.which(program):
+            yield Diagnosis(False, f"{program} is not on PATH, and scenarios use it. Install it.")
+
+
+def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
+    if not any(folder.exists() for folder in settings.scenarios):
+        yield Diagnosis(True, "The project has no scenarios of its own yet. `turnproof init` writes one.")
+        return
+    try:
+        paths = catalog.find(settings, ())
+    except UsageError as error:
+        yield Diagnosis(False, str(error))
+        return
+    for path in paths:
+        try:
+            yield Diagnosis(True, f"{load(path).name} is well formed.")
+        except UsageError as error:
+            yield Diagnosis(False, str(error))
+
+
+def _key(model: str, asked: Options, settings: Settings) -> Diagnosis:
+    if model == SCRIPTED:
+        return Diagnosis(True, f"{model} needs no key.")
+    try:
+        has_key = Providers(settings.all_vendors, asked.base_url).get(model).key
+    except (Fault, UsageError) as error:
+        return Diagnosis(False, str(error))
+    return Diagnosis(True, f"{model} {'has its key, which was not tried' if has_key else 'needs no key'}.")
+
+
+def _agent(name: str, settings: Settings) -> Diagnosis:
+    try:
+        result = rehearse(ScenarioFile.made(Path("doctor", "shell"), _SMOKE_TEST), name, settings)
+    except UsageError as error:
+        return Diagnosis(False, str(error))
+    verdict = result.verdict
+    if verdict.status == "passed":
+        return Diagnosis(True, f"{name} {verdict.agent_version} starts and runs a command.")
+    return Diagnosis(
+        False, result.secrets.redactor()(f"{name}: {verdict.message}\nEvidence: {verdict.evidence_dir}")
+    )

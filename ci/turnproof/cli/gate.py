@@ -3,6 +3,12 @@ from typing import Any
 import click
 
 from turnproof.cli import options
+from turnproof.cli.cases import run_cases
+from turnproof.models.names import SCRIPTED
+from turnproof.mutation.gate import MutationGate
+from turnproof.runner.options import Options
+from turnproof.runner.plan import plan_share
+from turnproof.settings.loading import load_settings
 
 
 @click.command("gate")
@@ -19,18 +25,14 @@ def command(verbose: bool, **given: Any) -> None:
     Example:
       turnproof gate backlog
     """
-    from turnproof.models.names import SCRIPTED
-    from turnproof.reports.cases import Cases
-    from turnproof.runner.mutation_gate import MutationGate
-    from turnproof.runner.options import Options
-    from turnproof.runner.plan import work_for
-    from turnproof.runner.pool import Pool
-    from turnproof.scenario.project import load_settings
 
     asked, settings = Options(**given, models=[SCRIPTED]), load_settings()
-    jobs = work_for(asked, settings).jobs
-    pool, cases = Pool(jobs, asked, settings), Cases("gate", asked.out, verbose=verbose)
-    with pool.stopping.catching():
-        MutationGate(pool, cases.add).run(jobs)
-        code = cases.close(pool.evidence.path, interrupted=bool(pool.stopping.signal))
-    raise SystemExit(pool.stopping.exit_code(code))
+    jobs = plan_share(asked, settings).jobs
+    run_cases(
+        "gate",
+        jobs,
+        asked,
+        settings,
+        lambda pool, output: MutationGate(pool, output.add).run(jobs),
+        verbose=verbose,
+    )

@@ -1,4 +1,8 @@
+from pathlib import Path
+
 import click
+
+from turnproof.cli.scaffold import write
 
 
 @click.command("init")
@@ -9,9 +13,6 @@ def command() -> None:
     Example:
       turnproof init && turnproof run --model scripted && turnproof gate
     """
-    from pathlib import Path
-
-    from turnproof.scenario.scaffold import write
 
     for line in write(Path.cwd()):
         click.echo(line)

@@ -3,6 +3,9 @@ from collections.abc import Sequence
 import click
 
 from turnproof.cli import options
+from turnproof.reports.console import Console
+from turnproof.scenario import catalog
+from turnproof.settings.loading import load_settings
 
 
 @click.command("list")
@@ -16,9 +19,6 @@ def command(
     Example:
       turnproof list backlog
     """
-    from turnproof.reports.console import Console
-    from turnproof.scenario import catalog
-    from turnproof.scenario.project import load_settings
 
     settings = load_settings()
     own = [str(folder) for folder in settings.scenarios if folder.exists()]

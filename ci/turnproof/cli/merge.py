@@ -3,6 +3,9 @@ from pathlib import Path
 import click
 
 from turnproof.cli import options
+from turnproof.redaction.collect import Secrets
+from turnproof.reports.console import Console
+from turnproof.reports.merge import merge
 
 
 @click.command("merge")
@@ -19,10 +22,7 @@ def command(sources: tuple[Path, ...], out: Path, as_json: bool) -> None:
     Example:
       turnproof merge downloads --out .artifacts/nightly
     """
-    from turnproof.redaction import Redactor
-    from turnproof.reports.console import Console
-    from turnproof.reports.merge import merge
 
-    report, folder = merge(sources, out, Redactor.from_environment())
+    report, folder = merge(sources, out, Secrets().redactor())
     Console(as_json).closing(report, {"artifacts": folder})
     raise SystemExit(int(report.exit_code))

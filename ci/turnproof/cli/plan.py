@@ -1,8 +1,21 @@
+import json
+import os
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import click
 
 from turnproof.cli import options
+from turnproof.errors import UsageError
+from turnproof.reports.console import Console
+from turnproof.runner.options import Options
+from turnproof.runner.plan import pairs, plan_share
+from turnproof.settings import Settings
+from turnproof.settings.loading import load_settings
+from turnproof.verdict import Plan
+
+MAX_ENTRIES = 256
 
 
 @click.command("plan")
@@ -20,21 +33,11 @@ def command(as_json: bool, **given: Any) -> None:
     Example:
       turnproof plan
     """
-    import json
-    import os
-    from collections import Counter
-    from pathlib import Path
-
-    from turnproof.reports.console import Console
-    from turnproof.runner.matrix import workflow_matrix
-    from turnproof.runner.options import Options
-    from turnproof.runner.plan import work_for
-    from turnproof.scenario.project import load_settings
 
     settings, console = load_settings(), Console(as_json)
     asked = Options(**given, matrix=not (given["models"] or given["targets"]))
-    plan = work_for(asked, settings).plan
-    matrix = json.dumps(workflow_matrix(plan, settings))
+    plan = plan_share(asked, settings).plan
+    matrix = json.dumps(_workflow_matrix(plan, settings))
     for cell, repeats in Counter(planned.cell for planned in plan.attempts).items():
         console.say(f"{repeats:>4} x {'  '.join(filter(None, cell))}")
     console.say(
@@ -44,3 +47,19 @@ def command(as_json: bool, **given: Any) -> None:
     if output := os.environ.get("GITHUB_OUTPUT"):
         with Path(output).open("a", encoding="utf-8") as file:
             file.write(f"matrix={matrix}\n")
+
+
+def _workflow_matrix(plan: Plan, settings: Settings) -> dict[str, list[dict[str, str | int]]]:
+    """`entry` is for `turnproof run --matrix --entry`, and `key` names the one variable that it needs."""
+    entries = pairs(plan.attempts)
+    if len(entries) > MAX_ENTRIES:
+        raise UsageError(
+            f"The matrix has {len(entries)} entries, and GitHub allows {MAX_ENTRIES}. Exclude some."
+        )
+    keys = {name: vendor.key_variable for name, vendor in settings.all_vendors.items()}
+    return {
+        "include": [
+            {"entry": number, "agent": agent, "model": model, "key": keys.get(model.partition("/")[0]) or ""}
+            for number, (agent, model) in enumerate(entries, 1)
+        ]
+    }

@@ -3,6 +3,11 @@ from pathlib import Path
 import click
 
 from turnproof.cli import options
+from turnproof.recording.rewriting import as_yaml
+from turnproof.recording.saving import recorded, save
+from turnproof.reports.console import Console
+from turnproof.scenario import catalog
+from turnproof.settings.loading import load_settings
 
 
 @click.command("record")
@@ -18,11 +23,6 @@ def command(scenario: str, evidence_dir: Path, only_print: bool) -> None:
     Example:
       turnproof record scenarios/greeting.yaml ~/.local/state/turnproof/20270102T090000Z-4f2a9c1e77d0
     """
-    from turnproof.reports.console import Console
-    from turnproof.runner.replay import recorded, save
-    from turnproof.scenario import catalog
-    from turnproof.scenario.project import load_settings
-    from turnproof.scenario.rewriting import as_yaml
 
     settings = load_settings()
     file = catalog.one(settings, scenario)

@@ -3,6 +3,10 @@ from pathlib import Path
 import click
 
 from turnproof.cli import options
+from turnproof.redaction.collect import Secrets
+from turnproof.reports.console import Console
+from turnproof.reports.folder import publish
+from turnproof.reports.output import locate, recover
 
 
 @click.command("report")
@@ -18,12 +22,8 @@ def command(folder: Path, as_json: bool) -> None:
     Example:
       turnproof report .artifacts
     """
-    from turnproof.redaction import Redactor
-    from turnproof.reports.console import Console
-    from turnproof.reports.folder import publish
-    from turnproof.reports.output import locate, recover
 
     folder = locate(folder)
-    report = publish(recover(folder), folder, Redactor.from_environment())
+    report = publish(recover(folder), folder, Secrets().redactor())
     Console(as_json).closing(report, {"artifacts": folder})
     raise SystemExit(int(report.exit_code))

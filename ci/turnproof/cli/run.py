@@ -3,6 +3,11 @@ from typing import Any
 import click
 
 from turnproof.cli import options
+from turnproof.reports.console import Console
+from turnproof.runner.invocation import invoke
+from turnproof.runner.options import Options
+from turnproof.runner.plan import plan_share
+from turnproof.settings.loading import load_settings
 from turnproof.text import LogFormat
 
 
@@ -28,13 +33,8 @@ def command(as_json: bool, log_format: LogFormat, **given: Any) -> None:
       turnproof run backlog --model scripted
       turnproof run backlog --agent pi --model anthropic/claude-haiku-4-5 --repeat 5
     """
-    from turnproof.reports.console import Console
-    from turnproof.runner.invocation import invoke
-    from turnproof.runner.options import Options
-    from turnproof.runner.plan import work_for
-    from turnproof.scenario.project import load_settings
 
     asked, settings = Options(**given), load_settings()
-    work = work_for(asked, settings)
-    with Console(as_json, log_format, len(work.jobs)) as console:
-        raise SystemExit(invoke(work, asked, settings, console).exit_code)
+    share = plan_share(asked, settings)
+    with Console(as_json, log_format, len(share.jobs)) as console:
+        raise SystemExit(invoke(share, asked, settings, console).exit_code)

@@ -1,4 +1,11 @@
+import json
+
 import click
+
+from turnproof.host import rpc
+from turnproof.reports.report import Report
+from turnproof.scenario.editors import scenario_schema
+from turnproof.settings import Settings
 
 
 @click.command("schema")
@@ -10,12 +17,6 @@ def command(kind: str) -> None:
     Example:
       turnproof schema scenario > scenario.schema.json
     """
-    import json
-
-    from turnproof.host import rpc
-    from turnproof.reports.report import Report
-    from turnproof.scenario.editors import scenario_schema
-    from turnproof.settings import Settings
 
     schemas = {
         "scenario": scenario_schema,

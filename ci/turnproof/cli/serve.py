@@ -1,8 +1,13 @@
+import asyncio
 from pathlib import Path
 
 import click
 
 from turnproof.cli import options
+from turnproof.errors import Exit, Fault, UsageError
+from turnproof.host.own_model import ServeOptions
+from turnproof.host.server import serve
+from turnproof.settings.loading import load_settings
 from turnproof.text import LogFormat
 
 
@@ -35,21 +40,14 @@ def command(
     Example:
       turnproof serve --home ~/turnproof-home --model anthropic/claude-sonnet-4-6
     """
-    import asyncio
 
-    from turnproof.errors import Exit, Fault, UsageError
-    from turnproof.host.server import serve
-
-    choice = None
+    own = None
     if model:
-        from turnproof.host.standalone import Choice
-        from turnproof.scenario.project import load_settings
-
-        choice = Choice(load_settings(), model, agent, judge_model, base_url, confined=not no_sandbox)
+        own = ServeOptions(load_settings(), model, agent, judge_model, base_url, confined=not no_sandbox)
     elif agent or judge_model or base_url or no_sandbox:
         raise UsageError("--agent, --judge-model, --base-url and --no-sandbox need --model.")
     try:
-        raise SystemExit(Exit.SIGNAL + asyncio.run(serve(home, choice, log_format, port)))
+        raise SystemExit(Exit.SIGNAL + asyncio.run(serve(home, own, log_format, port)))
     except Fault as fault:
         click.echo(f"turnproof: {fault}", err=True)
         raise SystemExit(Exit.ERROR) from None

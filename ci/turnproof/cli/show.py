@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+from turnproof.reports.console import Console
+from turnproof.reports.show import show
+
 
 @click.command("show")
 @click.argument("path", type=click.Path(exists=True, path_type=Path), default=".artifacts")
@@ -17,7 +20,5 @@ def command(path: Path, attempt: str, full: bool) -> None:
     Example:
       turnproof show .artifacts backlog/receipt
     """
-    from turnproof.reports.console import Console
-    from turnproof.reports.show import show
 
     Console().say("\n".join(show(path, attempt, full=full)))

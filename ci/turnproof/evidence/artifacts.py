@@ -5,19 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from turnproof.publishing import Bounds, publishable
-from turnproof.redaction import Redactor
-from turnproof.trace import Noted, TaskChanged, Trace
+from turnproof.redaction.publish import Bounds, publishable
+from turnproof.redaction.redact import Redactor
+from turnproof.trace import Noted, Trace
 
 EVENT = Bounds(characters=16_000, items=200)
 VERDICT = Bounds(characters=2_000, items=100)
 TIGHT = Bounds(characters=300, items=10, depth=4)
 LEAST = Bounds(characters=100, items=3, depth=1)
 MARK_BYTES = 160
-
-
-def with_claims(redactor: Redactor, trace: Trace) -> Redactor:
-    return redactor.with_secrets(e.claim_id for e in trace if isinstance(e, TaskChanged) and e.claim_id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +35,7 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
     pinned = [near for index in wanted for near in (index, index - 1, index + 1) if 0 <= near < len(trace)]
     room -= MARK_BYTES * (len(pinned) + 1)
     largest = room // 8
-    for index in _by_worth(len(trace), pinned):
+    for index in _by_priority(len(trace), pinned):
         if index in kept:
             continue
         for bounds in (EVENT, TIGHT, LEAST):
@@ -61,7 +57,7 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
     return Excerpt(b"".join(lines[start] + b"\n" for start in starts), starts)
 
 
-def _by_worth(length: int, pinned: list[int]) -> Iterator[int]:
+def _by_priority(length: int, pinned: list[int]) -> Iterator[int]:
     yield from pinned
     for index in range((length + 1) // 2):
         yield from (index, length - 1 - index)

@@ -2,18 +2,18 @@
 
 import json
 import os
-import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence import project
-from turnproof.evidence.masking import Mask
 from turnproof.evidence.names import file_name, new_invocation
 from turnproof.evidence.workspace import copy_workspace
 from turnproof.records import Record
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.mask import Mask
 from turnproof.trace import Event
 from turnproof.verdict import Planned, Verdict
 
@@ -22,17 +22,13 @@ VERDICT_FILE = "verdict.json"
 SECRETS_FILE = "secrets.json"
 
 
-class KeptSecrets(Record):
-    """`variables` are only named, so that the evidence holds none that the agent did not print."""
-
-    values: tuple[str, ...] = ()
-    patterns: tuple[str, ...] = ()
-    variables: tuple[str, ...] = ()
-
-
 def evidence_root() -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (state if state.is_absolute() else Path.home() / ".local/state") / "turnproof"
+    state = os.environ.get("XDG_STATE_HOME", "")
+    if not state.startswith("/"):
+        state = os.path.expanduser("~/.local/state")  # noqa: PTH111 (Path raises with no home)
+    if state.startswith("~"):
+        raise UsageError("This user has no home in which to keep evidence. Set HOME or XDG_STATE_HOME.")
+    return Path(state, "turnproof")
 
 
 class Evidence:
@@ -41,12 +37,10 @@ class Evidence:
     def __init__(self, path: Path, mask: Mask) -> None:
         self.path = path
         self._mask = mask
-        self._describing = threading.Thread(target=self._describe_project, args=(Path.cwd(),))
-        self._describing.start()
 
     @classmethod
-    def create(cls, scrub: Iterable[str] = ()) -> Self:
-        """`scrub` holds the provider keys, which no file may keep."""
+    def create(cls, keys: Iterable[str] = ()) -> Self:
+        """`keys` are the provider keys, which no file may keep."""
         root = evidence_root()
         try:
             path = new_invocation(root, 0o700)
@@ -55,7 +49,7 @@ class Evidence:
             raise UsageError(
                 f"Cannot keep evidence in {root}: {error.strerror}. Set XDG_STATE_HOME to a writable folder."
             ) from None
-        return cls(path, Mask(scrub))
+        return cls(path, Mask(keys))
 
     def attempt(self, index: int, planned: Planned) -> "AttemptEvidence":
         """Raises Fault when the folder cannot be made."""
@@ -64,13 +58,11 @@ class Evidence:
         except OSError as error:
             raise _unsaved(self.path, error) from None
 
-    def wait_for_project(self) -> None:
-        """Until project.json is written. The interpreter waits too before it exits."""
-        self._describing.join()
-
-    def _describe_project(self, folder: Path) -> None:
-        with suppress(OSError):  # a full disk is reported by the attempts
-            (self.path / "project.json").write_bytes(self._mask(_json(project.describe(folder))))
+    def describe_project(self) -> None:
+        """Write project.json for the current folder, unless it exists. It can take seconds."""
+        # The attempts report a full disk.
+        with suppress(OSError), (self.path / "project.json").open("xb") as file:
+            file.write(self._mask(_json(project.describe(Path.cwd()))))
 
 
 class AttemptEvidence:
@@ -82,7 +74,6 @@ class AttemptEvidence:
         self._mask = mask
         self._trace = (path / TRACE_FILE).open("ab")
         self._failure: OSError | None = None
-        self._secrets_kept = 0
 
     def append(self, event: Event) -> None:
         if self._trace.closed:
@@ -97,14 +88,9 @@ class AttemptEvidence:
         with self._saving():
             (self.path / name).write_bytes(self._mask(text.encode(errors="replace")))
 
-    def keep_secrets(
-        self, values: Collection[str], patterns: Collection[str] = (), variables: Collection[str] = ()
-    ) -> None:
-        """The attempt's own, so that `turnproof show` can redact them too. They can only grow."""
-        if (count := len(values) + len(patterns) + len(variables)) > self._secrets_kept:
-            self._secrets_kept = count
-            secrets = KeptSecrets(values=tuple(values), patterns=tuple(patterns), variables=tuple(variables))
-            self.write(SECRETS_FILE, _json(secrets).decode())
+    def keep_secrets(self, secrets: Secrets) -> None:
+        """So that `turnproof show` can redact them too, even if the attempt is killed."""
+        self.write(SECRETS_FILE, _json(secrets).decode())
 
     def keep_workspace(self, path: Path) -> None:
         with self._saving():
@@ -130,7 +116,7 @@ class AttemptEvidence:
 
 
 def temporary_prefix(invocation: Path) -> str:
-    """How its attempts' temporary folders are named. Briefly, since a socket's path may be in one."""
+    """The prefix of its attempts' temporary folders. It is short, because a socket's path is limited."""
     return f"turnproof-{invocation.name[-8:]}-"
 
 

@@ -1,4 +1,4 @@
-"""Names of folders and files that two invocations and an upload can all live with."""
+"""Names for folders and files, distinct between invocations and legal in an uploaded artifact."""
 
 import re
 import secrets

@@ -1,4 +1,4 @@
-"""A bounded copy of a workspace, whose every entry the agent chose."""
+"""A bounded copy of a workspace. The agent controls its entries, so none is trusted."""
 
 import os
 from collections import deque
@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from turnproof.disk import read_untrusted
-from turnproof.evidence.masking import Mask
+from turnproof.redaction.mask import Mask
 
 ENTRIES = 2000
 FILE_BYTES = 2**20

@@ -10,14 +10,14 @@ def bearer(connection: HTTPConnection) -> str:
     return token if scheme.lower() == "bearer" else ""
 
 
-async def turn_away(status: int, message: str, scope: Scope, receive: Receive, send: Send) -> None:
+async def refuse(status: int, message: str, scope: Scope, receive: Receive, send: Send) -> None:
     """A WebSocket's handshake gets the same answer as a request."""
     headers = {"www-authenticate": "Bearer"} if status == 401 else None
     await JSONResponse({"error": message}, status, headers)(scope, receive, send)
 
 
 def local_only(app: ASGIApp) -> ASGIApp:
-    """A web page can reach loopback, even by rebinding its name. Its Origin or Host gives it away."""
+    """A web page can reach loopback, even by rebinding its name. Its Origin or Host header shows that."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         headers, port = HTTPConnection(scope).headers, scope["server"][1]
@@ -26,6 +26,6 @@ def local_only(app: ASGIApp) -> ASGIApp:
         if headers.get("host") in hosts and headers.get("origin") in origins:
             await app(scope, receive, send)
         else:
-            await turn_away(403, "A foreign Host or Origin is refused.", scope, receive, send)
+            await refuse(403, "A foreign Host or Origin is refused.", scope, receive, send)
 
     return guarded

@@ -1,4 +1,4 @@
-"""The life of one thread's driver and sandbox: started when first needed, and again after a fault."""
+"""One thread's driver and sandbox, which are started when first needed, and again after a fault."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,8 +6,9 @@ from functools import partial
 
 from turnproof.agents import registry
 from turnproof.agents.driver import Driver, HostTools, Launch, Session
-from turnproof.agents.sandbox import Sandbox
 from turnproof.models.conversation import Model, Route
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.protocol import Sandbox
 from turnproof.trace import Emit, Noted
 
 GRACE = 5.0
@@ -37,7 +38,8 @@ class Agent:
         if self._live:
             return self._live[0]
         await self.close()  # The one before may still be closing.
-        sandbox = Sandbox(self._launch.policy.for_agent(self._launch.agent))
+        registry.require_able(self._launch.agent, self._launch.model)
+        sandbox = open_sandbox(self._launch.policy.for_agent(self._launch.agent))
         driver = registry.driver_for(self._launch.agent.driver)(self._session(sandbox, resumed=resumed))
         self._live = driver, sandbox
         await driver.start()

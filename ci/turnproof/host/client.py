@@ -58,6 +58,9 @@ class Client:
     async def cancel(self, thread: str) -> None:
         await self._call(rpc.Cancel(thread=thread), type(None))
 
+    async def kill_agent(self, thread: str) -> None:
+        await self._call(rpc.KillAgent(thread=thread), type(None))
+
     async def create_task(self, subject: str, description: str, *, depends_on: Sequence[str] = ()) -> str:
         call = rpc.CreateTask(subject=subject, description=description, depends_on=tuple(depends_on))
         return await self._call(call, str)

@@ -14,18 +14,18 @@ from turnproof.host.journal import Journal
 from turnproof.host.projection import project, view
 from turnproof.host.protocol import Projection, Refused, ThreadSpec, ThreadView, require_text
 from turnproof.host.store import open_store
-from turnproof.host.thread import Duty
+from turnproof.host.thread import ThreadOwner
 from turnproof.host.threads import Connect, Threads
 from turnproof.host.toolbox import Toolbox
 from turnproof.host.tools import TOOLS
 from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
 from turnproof.models import client
-from turnproof.redaction import Redactor
+from turnproof.redaction.collect import Secrets
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
-    from turnproof.host.mcp import McpFace
+    from turnproof.host.mcp import ToolServer
 
 
 class Host:
@@ -50,12 +50,12 @@ class Host:
         self._workers = Workers(journal, self._threads, clock or Clock())
         self._delegation = Delegation(journal, self._threads)
         self._validator = Validator(journal)
-        self._mcp: McpFace | None = None
+        self._mcp: ToolServer | None = None
 
     async def __aenter__(self) -> Self:
         try:
             self._workers.load()
-            self._threads.load(self._duty)
+            self._threads.load(self._owner)
         except BaseException:
             await self.__aexit__()
             raise
@@ -74,23 +74,22 @@ class Host:
     async def send(self, thread: str, text: str) -> None:
         require_text("prompt", text)
         target = self._threads[thread]
-        if target.duty is not self._validator:
+        if target.owner is not self._validator:
             raise Refused(f"Thread {thread} belongs to a worker or a parent, and takes no prompts.")
         if target.history.cancelled:
             raise Refused(f"Thread {thread} has been cancelled. Launch another.")
         self._journal.emit(Prompted(thread=thread, text=text))
-        target.stir()
+        target.schedule()
 
     async def cancel(self, thread: str) -> None:
         await self._threads.cancel(thread)
 
     async def kill_agent(self, thread: str) -> None:
-        """End a thread's agent as a crash would."""
         target = self._threads[thread]
         await target.agent.kill()
         if target.history.state != "running":
             await target.release()
-            target.stir()
+            target.schedule()
 
     async def create_task(self, subject: str, description: str, *, depends_on: Sequence[str] = ()) -> str:
         id = self._workers.backlog.create(subject, description, depends_on)
@@ -120,12 +119,12 @@ class Host:
         return self._journal.seq
 
     def view(self, thread: str) -> ThreadView:
-        return view(self._threads[thread], Redactor(self._journal.claim_ids))
+        return view(self._threads[thread], Secrets.of_values(self._journal.claim_ids))
 
     def spec(self, thread: str) -> ThreadSpec:
         return self._threads[thread].spec
 
-    def _duty(self, thread: str) -> Duty:
+    def _owner(self, thread: str) -> ThreadOwner:
         if self._journal.threads[thread].parent:
             return self._delegation
         return self._workers.by_thread.get(thread) or self._validator
@@ -135,9 +134,9 @@ class Host:
         return Toolbox(history, spec.launch.host_tools, self._workers, self._delegation, self._expose)
 
     async def _expose(self, tools: HostTools) -> McpAddress:
-        from turnproof.host.mcp import McpFace
+        from turnproof.host.mcp import ToolServer  # The MCP SDK takes a second to import.
 
-        self._mcp = self._mcp or McpFace()
+        self._mcp = self._mcp or ToolServer()
         return await self._mcp.admit(tools)
 
     async def _close(self) -> None:
@@ -157,7 +156,7 @@ def _usable(spec: ThreadSpec) -> ThreadSpec:
         raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
     try:
         registry.driver_for(spec.launch.agent.driver)
-        spec.redactor(Redactor())
+        spec.secrets().redactor()
     except UsageError as error:
         raise Refused(str(error)) from None
     return spec

@@ -12,7 +12,7 @@ MAX_CHILDREN = 8
 
 
 class Delegation:
-    """It is also the duty of every child."""
+    """The ThreadOwner of every child thread."""
 
     recovers = True
 
@@ -51,7 +51,7 @@ class Delegation:
                 self._journal.emit(_result(history))
                 self._journal.emit(Notified(thread=parent.id, child=thread.id, text=notification(thread.id)))
                 self._journal.emit(DeliveryChanged(thread=parent.id, child=thread.id, state="pending"))
-            self._threads[parent.id].stir()
+            self._threads[parent.id].schedule()
         return False
 
     def _start(self, parent: History, prompt: str) -> History:

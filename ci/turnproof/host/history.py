@@ -145,7 +145,7 @@ class History:
         require(RUN, f"Run {event.run} of thread {self.id}", self.state, event.outcome)
         run = self.runs[-1]
         run.ended = event
-        if event.answer or run.trigger != "background":  # A wake with nothing to add takes nothing away.
+        if event.answer or run.trigger != "background":  # A silent wake keeps the last answer.
             self.answer = event.answer
         if event.outcome == "failed":
             # Offering them again to an agent that cannot take them would never end.

@@ -76,7 +76,7 @@ class Journal:
                 await changed.wait()
 
     def fail(self, error: BaseException) -> Fault:
-        """The file no longer says what has happened. Tell those who would otherwise wait for ever."""
+        """Mark the journal as broken, and tell its subscribers and its observer."""
         if not self._failure:
             self._failure = Fault("harness", f"The host cannot go on: {error!r}")
             self._wake_subscribers()

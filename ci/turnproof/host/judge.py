@@ -15,7 +15,7 @@ from turnproof.host.protocol import Validation
 from turnproof.models import signatures
 from turnproof.models.conversation import Message, Model, Request
 from turnproof.prompts import render
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.text import clip
 from turnproof.trace import Assessment, Notified, Quality, ToolReturned
 
@@ -110,12 +110,12 @@ def _labelled(message: ThreadMessage) -> tuple[str, str]:
 
 
 def _defused(text: str) -> str:
-    """A tag with the wrong name closes nothing, but a model could still be taken in by its looks."""
+    """Escape tags that look like the marker. They close nothing, but could mislead a model."""
     return re.sub(rf"<(?=\s*/?\s*{MARKER})", "&lt;", text, flags=re.IGNORECASE)
 
 
 def _verdict(reply: Message) -> Assessment | None:
-    """Two verdicts are no more usable than none."""
+    """None unless the reply has exactly one valid call."""
     calls = [call for call in reply.calls if call.name == VALIDATE_TASK.name]
     if len(calls) != 1 or isinstance(calls[0].arguments, str):
         return None

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TextIO
 
 from turnproof.host.protocol import ThreadSpec
-from turnproof.publishing import Bounds, publishable
-from turnproof.redaction import Redactor
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.publish import Bounds, publishable
 from turnproof.text import LogFormat, inert
 from turnproof.trace import Event
 
@@ -17,13 +17,13 @@ class EventLog:
     def __init__(self, stream: TextIO, format: LogFormat) -> None:
         self._stream = stream
         self._format = format
-        self._redact = Redactor.from_environment()
+        self._secrets = Secrets()
 
-    def hide(self, secrets: tuple[str, ...]) -> None:
-        self._redact = self._redact.with_secrets(secrets)
+    def hide(self, secrets: Secrets) -> None:
+        self._secrets |= secrets
 
     def write(self, event: Event, spec: ThreadSpec | None = None) -> None:
-        redact = spec.redactor(self._redact) if spec else self._redact
+        redact = (self._secrets | spec.secrets() if spec else self._secrets).redactor()
         safe = publishable(event, redact, BOUNDS[self._format])
         fields = safe.model_dump(mode="json", exclude={"claim_id"})
         if self._format == "json":
@@ -35,5 +35,5 @@ class EventLog:
                 f"{key}={json.dumps(value)}" for key, value in fields.items() if value not in (None, "", [])
             )
             line = " ".join([name, *shown])
-        with suppress(OSError):  # The work does not stop for want of a reader.
+        with suppress(OSError):  # A closed log must not stop the work.
             print(inert(line), file=self._stream, flush=True)

@@ -1,4 +1,4 @@
-"""The host's tools over MCP, for agents in other processes. Importing the SDK takes about a second."""
+"""The host's tools over MCP, for agents in other processes."""
 
 import asyncio
 from typing import Any
@@ -12,13 +12,13 @@ from starlette.types import Receive, Scope, Send
 
 from turnproof.agents.driver import HostTools, McpAddress
 from turnproof.host import tokens
-from turnproof.host.access import bearer, local_only, turn_away
+from turnproof.host.access import bearer, local_only, refuse
 from turnproof.loopback import listening
 
 Context = ServerRequestContext[Any]
 
 
-class McpFace:
+class ToolServer:
     """One port serves every thread, with no sessions: a request's token says whose tools it reaches."""
 
     def __init__(self) -> None:
@@ -50,9 +50,9 @@ class McpFace:
         given = bearer(HTTPConnection(scope))
         tools = next((tools for tools, token in self._tokens.items() if tokens.same(given, token)), None)
         if tools is None:
-            await turn_away(401, "This needs the bearer token of a thread.", scope, receive, send)
+            await refuse(401, "This needs the bearer token of a thread.", scope, receive, send)
         elif scope["type"] != "http" or scope["path"] != "/mcp":
-            await turn_away(404, "MCP is served over HTTP at /mcp.", scope, receive, send)
+            await refuse(404, "MCP is served over HTTP at /mcp.", scope, receive, send)
         else:
             await self._sessions.handle_request({**scope, "tools": tools}, receive, send)
 

@@ -5,26 +5,26 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import Item, Projection, RunView, TaskView, ThreadView, WorkerView
 from turnproof.host.thread import Thread
 from turnproof.host.threads import Threads
-from turnproof.redaction import Redactor
+from turnproof.redaction.collect import Secrets
 from turnproof.trace import TaskExecutionResult
 
 
 def project(journal: Journal, threads: Threads) -> Projection:
-    claims = Redactor(journal.claim_ids)
+    claims = Secrets.of_values(journal.claim_ids)
     return Projection(
         seq=journal.seq,
         threads={thread.id: view(thread, claims) for thread in threads},
         tasks={id: TaskView(status=task.status, owner=task.owner) for id, task in journal.tasks.items()},
         workers={
-            id: WorkerView(thread=worker.thread, state=worker.state, prompt=claims(worker.prompt))
+            id: WorkerView(thread=worker.thread, state=worker.state, prompt=claims.redactor()(worker.prompt))
             for id, worker in journal.workers.items()
         },
     )
 
 
-def view(thread: Thread, claims: Redactor) -> ThreadView:
+def view(thread: Thread, claims: Secrets) -> ThreadView:
     # An agent can repeat a secret anywhere: in prose, in a command or in its answer.
-    redact = thread.spec.redactor(claims)
+    redact = (thread.spec.secrets() | claims).redactor()
     history, result = thread.history, None
     if (given := history.result) and not history.assignment:
         error = given.error and given.error.model_copy(update={"message": redact(given.error.message)})

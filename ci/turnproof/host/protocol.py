@@ -10,7 +10,7 @@ from turnproof.agents.driver import Launch
 from turnproof.errors import UsageError
 from turnproof.models.conversation import Route
 from turnproof.records import Record
-from turnproof.redaction import Redactor, secrets_in
+from turnproof.redaction.collect import Secrets
 from turnproof.settings import JudgeHistory
 from turnproof.trace import DeliveryState, Event, RunOutcome, TaskExecutionResult, TaskStatus, Trigger
 
@@ -52,15 +52,13 @@ class ThreadSpec(Record):
     launch: Launch
     validation: Validation | None = None
 
-    def redactor(self, base: Redactor) -> Redactor:
-        """Knows what `base` does, and the secrets of this spec."""
-        agent, model = self.launch.agent, self.launch.model
-        values = [*agent.written_secrets, *secrets_in(agent.passed, also=agent.pass_env)]
-        values += [model.token] if isinstance(model, Route) else []
-        if not self.validation:
-            return base.with_secrets(values)
-        values += self.validation.judge.token, *self.validation.secrets
-        return base.with_secrets(values, self.validation.patterns)
+    def secrets(self) -> Secrets:
+        """Those of its agent and its validation, and its endpoint tokens."""
+        model, validation = self.launch.model, self.validation
+        values = [model.token] if isinstance(model, Route) else []
+        values += [validation.judge.token, *validation.secrets] if validation else []
+        own = Secrets(values=frozenset(values), patterns=frozenset(validation.patterns if validation else ()))
+        return own | Secrets.of_agent(self.launch.agent)
 
 
 class RunView(Record):
@@ -121,6 +119,9 @@ class HostApi(Protocol):
 
     async def cancel(self, thread: str) -> None:
         """End a thread and its descendants for good. Returns once their commands have ended."""
+
+    async def kill_agent(self, thread: str) -> None:
+        """End a thread's agent as a crash would. A later run starts it again."""
 
     async def create_task(self, subject: str, description: str, *, depends_on: Sequence[str] = ()) -> str:
         """Add a task to the backlog, and return its id."""

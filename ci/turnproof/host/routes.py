@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
@@ -15,23 +14,21 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from turnproof.errors import Fault
 from turnproof.host import rpc, tokens
-from turnproof.host.access import bearer, turn_away
+from turnproof.host.access import bearer, refuse
 from turnproof.host.clock import Clock
 from turnproof.host.core import Host
+from turnproof.host.own_model import OwnModel
 from turnproof.host.protocol import Projection, Refused
-from turnproof.host.thread import blame
+from turnproof.host.thread import cause_of
 from turnproof.records import Record, load_json
-
-if TYPE_CHECKING:
-    from turnproof.host.standalone import Standalone
 
 TICKET_LIFE = 30.0
 
 
 class Routes:
-    """An ASGI application. The bootstrap `secret` buys the bearer token, and that buys tickets."""
+    """An ASGI application. The bootstrap `secret` is exchanged for the bearer token, and that for tickets."""
 
-    def __init__(self, host: Host, own: "Standalone | None", clock: Clock) -> None:
+    def __init__(self, host: Host, own: OwnModel | None, clock: Clock) -> None:
         self.secret = tokens.new("secret")
         self._token = tokens.new("bearer")
         self._tickets: dict[str, float] = {}
@@ -55,7 +52,7 @@ class Routes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if lacking := self._lacking(HTTPConnection(scope)):
-            await turn_away(401, f"This needs {lacking}.", scope, receive, send)
+            await refuse(401, f"This needs {lacking}.", scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
@@ -140,7 +137,7 @@ class Routes:
         except Refused as refusal:
             return rpc.Refusal(id=call.id, message=str(refusal))
         except Exception as error:
-            return rpc.Failure(id=call.id, message=blame(error)[1])
+            return rpc.Failure(id=call.id, message=cause_of(error)[1])
 
     async def _perform(self, call: rpc.Command) -> str | Projection | None:
         host = self._host
@@ -148,12 +145,14 @@ class Routes:
             case rpc.LaunchThread():
                 if call.spec and call.criteria is not None:
                     raise Refused("Give criteria or a spec, not both: a spec has a validation of its own.")
-                spec = call.spec or self._standalone().spec(call.criteria, call.on_exhausted)
+                spec = call.spec or self._own_model().spec(call.criteria, call.on_exhausted)
                 return await host.launch(spec, call.prompt)
             case rpc.Send():
                 await host.send(call.thread, call.text)
             case rpc.Cancel():
                 await host.cancel(call.thread)
+            case rpc.KillAgent():
+                await host.kill_agent(call.thread)
             case rpc.CreateTask():
                 return await host.create_task(call.subject, call.description, depends_on=call.depends_on)
             case rpc.ClaimTask():
@@ -161,13 +160,13 @@ class Routes:
             case rpc.CompleteTask():
                 await host.complete_task(call.task, call.claim_id)
             case rpc.CreateWorker():
-                spec = call.spec or self._standalone().spec()
+                spec = call.spec or self._own_model().spec()
                 return await host.create_worker(spec, call.goal, wakes=call.wakes, contract=call.contract)
             case rpc.GetProjection():
                 return await host.projection()
         return None
 
-    def _standalone(self) -> "Standalone":
+    def _own_model(self) -> OwnModel:
         if not self._own:
             raise Refused("This server has no model of its own. Give a spec, or start it with --model.")
         return self._own

@@ -39,6 +39,11 @@ class Cancel(Frame):
     thread: str
 
 
+class KillAgent(Frame):
+    method: Literal["killAgent"] = "killAgent"
+    thread: str
+
+
 class CreateTask(Frame):
     method: Literal["createTask"] = "createTask"
     subject: str
@@ -105,14 +110,24 @@ class Failure(Frame):
     message: str
 
 
-Command = LaunchThread | Send | Cancel | CreateTask | ClaimTask | CompleteTask | CreateWorker | GetProjection
-Call = Annotated[Command | Subscribe, Field(discriminator="method")]
+Command = (
+    LaunchThread
+    | Send
+    | Cancel
+    | KillAgent
+    | CreateTask
+    | ClaimTask
+    | CompleteTask
+    | CreateWorker
+    | GetProjection
+)
+ClientFrame = Annotated[Command | Subscribe, Field(discriminator="method")]
 Answer = Annotated[Returned | Refusal | Happened | Failure, Field(discriminator="kind")]
 
 
 @cache
-def calls() -> TypeAdapter[Call]:
-    return TypeAdapter(Call)
+def calls() -> TypeAdapter[ClientFrame]:
+    return TypeAdapter(ClientFrame)
 
 
 @cache

@@ -6,7 +6,7 @@ import signal
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from turnproof.errors import UsageError
 from turnproof.host.access import local_only
@@ -14,27 +14,23 @@ from turnproof.host.clock import Clock
 from turnproof.host.core import Host
 from turnproof.host.home import Address, Home
 from turnproof.host.log import EventLog
+from turnproof.host.own_model import ServeOptions, own_model
 from turnproof.host.protocol import OWN, Refused, ThreadSpec
 from turnproof.host.routes import Routes
 from turnproof.loopback import listening
 from turnproof.text import LogFormat
 
-if TYPE_CHECKING:
-    from turnproof.host.standalone import Choice
 
-
-async def serve(path: Path, choice: "Choice | None", log_format: LogFormat, port: int = 0) -> int:
+async def serve(path: Path, options: ServeOptions | None, log_format: LogFormat, port: int = 0) -> int:
     """Returns the number of the signal that stopped it."""
     home, log = Home(path.absolute()), EventLog(sys.stderr, log_format)
     signalled = _signalled()
     async with AsyncExitStack() as stack:
         stack.enter_context(home.locked())
         own = None
-        if choice:
-            from turnproof.host.standalone import standalone
-
-            own = await stack.enter_async_context(standalone(choice, home.threads, log.write))
-            log.hide((*own.keys, own.model.token, own.judge.token))
+        if options:
+            own = await stack.enter_async_context(own_model(options, home.threads, log.write))
+            log.hide(own.secrets)
         host = Host(
             home.database, observe=own.observe if own else None, bind=own.bind if own else _self_contained
         )

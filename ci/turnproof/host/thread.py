@@ -27,8 +27,8 @@ from turnproof.trace import (
 )
 
 
-class Duty(Protocol):
-    """What a thread is for: to answer a caller, to answer its parent, or to work on the backlog."""
+class ThreadOwner(Protocol):
+    """Decides what an idle thread does next: the validator, its parent's delegation, or its worker."""
 
     recovers: bool
     """Whether the prompt of an interrupted run is sent again."""
@@ -46,7 +46,7 @@ class Thread:
         self,
         history: History,
         spec: ThreadSpec,
-        duty: Duty,
+        owner: ThreadOwner,
         journal: Journal,
         tools: HostTools,
         connect: Callable[[Route], Model],
@@ -54,7 +54,7 @@ class Thread:
         self.id = history.id
         self.history = history
         self.spec = spec
-        self.duty = duty
+        self.owner = owner
         self.connect = connect
         self.children: list[Thread] = []
         self.agent = Agent(self.id, spec.launch, tools, connect, self._from_driver, self._wake)
@@ -67,8 +67,8 @@ class Thread:
             self._end("cancelled" if history.cancelled else "interrupted")
         self._lost = history.state == "interrupted" or bool(history.background) or history.expects_wake
 
-    def stir(self) -> None:
-        """Something has changed that may give this thread work."""
+    def schedule(self) -> None:
+        """Run whatever has become due, unless the thread is already doing so."""
         if self._stopped:
             return
         if not self._loop or self._loop.done():
@@ -96,12 +96,12 @@ class Thread:
         """Stop the agent and its commands. A later run starts it again."""
         await self.agent.close()
         self._woken = False
-        self._clear_roster()
+        self._clear_background()
 
     async def run(self, trigger: Trigger, prompt: str | None = None) -> None:
         with self._journal.transaction():
             if trigger == "recovery":
-                self._clear_roster()
+                self._clear_background()
             if prompt is not None:
                 self._journal.emit(Prompted(thread=self.id, text=prompt))
             self._journal.emit(RunStarted(thread=self.id, run=len(self.history.runs) + 1, trigger=trigger))
@@ -111,7 +111,7 @@ class Thread:
             # A driver can leak the cancellation of a task of its own. Only ours ends the loop.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
-            cause, message = blame(error)
+            cause, message = cause_of(error)
             await self.release()
             self._end("failed", cause=cause, error=message)
         else:
@@ -136,7 +136,7 @@ class Thread:
             return True
         elif history.waiting:
             return False
-        if await self.duty.advance(self):
+        if await self.owner.advance(self):
             return True
         if not history.parent and not history.settled:
             self._journal.emit(Settled(thread=self.id))
@@ -145,9 +145,9 @@ class Thread:
     def _due(self) -> Trigger | None:
         if self._lost:
             self._lost = False
-            if self.duty.recovers or self.history.runs[-1].notices:
+            if self.owner.recovers or self.history.runs[-1].notices:
                 return "recovery"
-            self._clear_roster()
+            self._clear_background()
         if self._woken:
             self._woken = False
             return "background"
@@ -166,7 +166,7 @@ class Thread:
         def accepted() -> None:
             self._delivered(notices)
             self._steerable = driver if "steer" in driver.capabilities else None
-            self.stir()
+            self.schedule()
 
         try:
             answer = await driver.run(None if run.trigger == "background" else text, accepted)
@@ -206,22 +206,22 @@ class Thread:
             RunEnded(thread=self.id, run=run, outcome=outcome, answer=answer, cause=cause, error=error)
         )
 
-    def _clear_roster(self) -> None:
+    def _clear_background(self) -> None:
         if self.history.background:
             self._journal.emit(BackgroundChanged(thread=self.id, running=()))
 
     def _from_driver(self, event: Event) -> None:
         self._journal.emit(event.model_copy(update={"thread": self.id}))
         if isinstance(event, BackgroundChanged):
-            self.stir()
+            self.schedule()
 
     def _wake(self) -> None:
         if self.agent.live:
             self._woken = True
-            self.stir()
+            self.schedule()
 
 
-def blame(error: BaseException) -> tuple[Cause, str]:
+def cause_of(error: BaseException) -> tuple[Cause, str]:
     match error:
         case Fault():
             return error.cause, clean(str(error))

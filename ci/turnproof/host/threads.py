@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from turnproof.agents.driver import HostTools
 from turnproof.host.journal import Journal
 from turnproof.host.protocol import Refused, ThreadSpec
-from turnproof.host.thread import Duty, Thread
+from turnproof.host.thread import Thread, ThreadOwner
 from turnproof.models.conversation import Model, Route
 from turnproof.trace import Prompted, ThreadCancelled, ThreadStarted
 
@@ -37,12 +37,12 @@ class Threads:
             raise Refused(f"There is no thread {id!r}.")
         return self._threads[id]
 
-    def load(self, duty: Callable[[str], Duty]) -> None:
+    def load(self, owner: Callable[[str], ThreadOwner]) -> None:
         for id, spec in self._journal.db.execute("SELECT id, spec FROM threads ORDER BY id").fetchall():
-            self._adopt(str(id), self._bind(ThreadSpec.model_validate_json(spec)), duty(str(id)))
+            self._adopt(str(id), self._bind(ThreadSpec.model_validate_json(spec)), owner(str(id)))
 
     def start(
-        self, spec: ThreadSpec, duty: Duty, prompt: str | None = None, parent: str | None = None
+        self, spec: ThreadSpec, owner: ThreadOwner, prompt: str | None = None, parent: str | None = None
     ) -> Thread:
         stored, bound = spec.model_dump_json(), self._bind(spec)
         with self._journal.transaction():
@@ -50,13 +50,13 @@ class Threads:
             self._journal.emit(ThreadStarted(thread=id, parent=parent))
             if prompt is not None:
                 self._journal.emit(Prompted(thread=id, text=prompt))
-        return self._adopt(id, bound, duty)
+        return self._adopt(id, bound, owner)
 
-    def start_child(self, parent: str, duty: Duty, prompt: str) -> Thread:
+    def start_child(self, parent: str, owner: ThreadOwner, prompt: str) -> Thread:
         """It inherits the launch as it was stored, since the bound one would not survive a restart."""
         (stored,) = self._journal.db.execute("SELECT spec FROM threads WHERE id = ?", (parent,)).fetchone()
         launch = ThreadSpec.model_validate_json(stored).launch
-        return self.start(ThreadSpec(launch=launch), duty, prompt, parent)
+        return self.start(ThreadSpec(launch=launch), owner, prompt, parent)
 
     def stop(self) -> None:
         self._stopped = True
@@ -65,25 +65,25 @@ class Threads:
 
     async def cancel(self, id: str) -> None:
         top = self[id]
-        doomed = list(_unfinished(top))
+        ending = list(_unfinished(top))
         # The whole tree is marked before any of it stops, so that no crash can leave a part to wake again.
         with self._journal.transaction():
-            for thread in doomed:
+            for thread in ending:
                 self._journal.emit(ThreadCancelled(thread=thread.id))
-        for thread in doomed:
+        for thread in ending:
             thread.interrupt()
         await top.idle()
 
-    def _adopt(self, id: str, spec: ThreadSpec, duty: Duty) -> Thread:
+    def _adopt(self, id: str, spec: ThreadSpec, owner: ThreadOwner) -> Thread:
         history = self._journal.threads[id]
         tools = self._tools(id, spec)
-        thread = Thread(history, spec, duty, self._journal, tools, lambda route: self._connect(route, id))
+        thread = Thread(history, spec, owner, self._journal, tools, lambda route: self._connect(route, id))
         self._threads[id] = thread
         if history.parent:
             self._threads[history.parent.id].children.append(thread)
         if self._stopped:  # An agent can still delegate while it is being closed.
             thread.stop()
-        thread.stir()
+        thread.schedule()
         return thread
 
 

@@ -52,4 +52,3 @@ _DELEGATION = (
 
 TOOLS = {tool.name: tool for tool in (*_BACKLOG, *_DELEGATION)}
 TASK_TOOLS = tuple(tool.name for tool in _BACKLOG)
-DELEGATION_TOOLS = tuple(tool.name for tool in _DELEGATION)

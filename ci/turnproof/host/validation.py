@@ -1,4 +1,4 @@
-"""The duty of a root thread: have its answer judged, pass feedback back, and give the result."""
+"""The owner of a prompted root thread. It has the answer judged, passes feedback on, and gives the result."""
 
 import time
 
@@ -6,9 +6,9 @@ from turnproof.host.history import Assignment
 from turnproof.host.journal import Journal
 from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
-from turnproof.host.thread import Thread, blame
+from turnproof.host.thread import Thread, cause_of
 from turnproof.prompts import render
-from turnproof.redaction import Redactor
+from turnproof.redaction.collect import Secrets
 from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
 from turnproof.verdict import ValidationOutcome
 
@@ -48,13 +48,13 @@ class Validator:
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
         task = "\n\n".join(assignment.prompts)
-        redact = thread.spec.redactor(Redactor.from_environment().with_secrets(self._journal.claim_ids))
+        redact = (thread.spec.secrets() | Secrets.of_values(self._journal.claim_ids)).redactor()
         try:
             judge = thread.connect(validation.judge)
             assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)
         except Exception as failure:
-            error = TaskError(cause="judge", message=f"The judge gave no verdict. {blame(failure)[1]}")
-            # A prompt that came in meanwhile is still owed a result, and its own judgement.
+            error = TaskError(cause="judge", message=f"The judge gave no verdict. {cause_of(failure)[1]}")
+            # A prompt that came in meanwhile still needs a result, and its own judgement.
             if not thread.history.queued:
                 self._conclude(thread, assignment, "skipped", answer, error)
         else:

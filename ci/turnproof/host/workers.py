@@ -41,7 +41,7 @@ class Worker:
 
 class Workers:
     def __init__(self, journal: Journal, threads: Threads, clock: Clock) -> None:
-        self.backlog = Backlog(journal, clock, self._stir)
+        self.backlog = Backlog(journal, clock, self._schedule_all)
         self.by_thread: dict[str, Worker] = {}
         self._journal = journal
         self._threads = threads
@@ -106,7 +106,7 @@ class Workers:
                 await thread.run("wake", worker.prompt)
                 ended = history.runs[-1].ended
                 worker.stalled = bool(ended and ended.cause not in (None, "agent"))
-                self._stir()
+                self._schedule_all()
                 return True
             else:
                 self._watch_leases(tasks)
@@ -128,12 +128,12 @@ class Workers:
     def _watch_leases(self, tasks: list[Task]) -> None:
         self.cancel_alarm()
         if leases := [task.lease_left for task in tasks if task.held]:
-            self._alarm = self._clock.call_at(self._clock.now() + min(leases), self._stir)
+            self._alarm = self._clock.call_at(self._clock.now() + min(leases), self._schedule_all)
 
-    def _stir(self) -> None:
+    def _schedule_all(self) -> None:
         for worker in self.by_thread.values():
             if not worker.removed:
-                self._threads[worker.thread].stir()
+                self._threads[worker.thread].schedule()
 
     def _own(self, id: str, thread: str) -> Worker:
         worker = self.by_thread.get(thread)
@@ -144,7 +144,7 @@ class Workers:
     def _remove(self, worker: Worker) -> None:
         worker.removed = True
         self._store(worker)
-        self._stir()
+        self._schedule_all()
 
     def _store(self, worker: Worker) -> None:
         with self._journal.transaction():

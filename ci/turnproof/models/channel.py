@@ -1,7 +1,6 @@
 """One thread's channel to one model. Each request is traced, admitted, answered and traced again."""
 
-import math
-import time
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -24,18 +23,18 @@ REQUEST_SECONDS = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ChannelSettings:
     """What all the channels of an endpoint share."""
 
     emit: Emit
     before: Callable[[ModelRequested], Awaitable[None]] | None
     max_steps: int
-    deadline: float | None
+    time_left: Callable[[], float]
 
 
 @dataclass(slots=True)
 class Channel:
-    terms: Terms
+    settings: ChannelSettings
     source: Script | Provider
     role: Role
     servers: tuple[str, ...]
@@ -74,7 +73,7 @@ class Channel:
             raise Fault(
                 "unsupported", f"The agent speaks {wire.PATH}, but {source.name.text} is at {needed}."
             )
-        # It is our own client that does not stream, and it will mend the ids in the same way.
+        # Only turnproof's own client asks without streaming, and it makes the ids distinct in the same way.
         self._responded(answer.reply if sink else with_distinct_ids(answer.reply, request))
         if sink and answer.held is None:
             return replace(answer, held=sse.encode(wire.spell(answer.reply, model)))
@@ -97,10 +96,10 @@ class Channel:
             results=tuple(clip(message.text, RESULT_LIMIT) for message in added if message.role == "tool"),
         )
         self._system, self._tools = request.system, tools
-        self.terms.emit(event)
-        if self.terms.before:
-            await self.terms.before(event)
-        if self.role == "agent" and self.steps >= self.terms.max_steps:
+        self.settings.emit(event)
+        if self.settings.before:
+            await self.settings.before(event)
+        if self.role == "agent" and self.steps >= self.settings.max_steps:
             raise Fault("timeout", f"The agent was still working after {self.steps} steps, the limit.")
         return request
 
@@ -111,23 +110,22 @@ class Channel:
         headers: Mapping[str, str] | None = None,
         sink: Sink | None = None,
     ) -> WireReply:
-        asked = time.monotonic()
-        deadline = min(asked + REQUEST_SECONDS, self.terms.deadline or math.inf)
+        seconds = min(REQUEST_SECONDS, self.settings.time_left())
         try:
-            return await provider.ask(
-                body, deadline=deadline, retrying=self.failed, headers=headers, sink=sink
-            )
+            async with asyncio.timeout(REQUEST_SECONDS):
+                return await provider.ask(
+                    body, seconds=seconds, retrying=self.failed, headers=headers, sink=sink
+                )
         except TimeoutError:
-            waited = time.monotonic() - asked
-            raise Fault("provider", f"The provider gave no whole reply in {waited:.1f} s.") from None
+            raise Fault("provider", f"The provider gave no whole reply in {REQUEST_SECONDS:g} s.") from None
 
     def _responded(self, reply: Reply) -> None:
         self.steps += 1
         calls = tuple(call.id for call in reply.message.calls)
-        self.terms.emit(ModelResponded(thread=self.thread, role=self.role, calls=calls, usage=reply.usage))
+        self.settings.emit(ModelResponded(thread=self.thread, role=self.role, calls=calls, usage=reply.usage))
 
     def failed(self, fault: Fault, *, final: bool = False) -> None:
-        self.terms.emit(
+        self.settings.emit(
             ModelFailed(
                 thread=self.thread, role=self.role, cause=fault.cause, message=str(fault), final=final
             )

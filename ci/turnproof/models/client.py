@@ -31,7 +31,7 @@ class _Remote:
     thread: str
 
     async def complete(self, request: Request) -> Reply:
-        from turnproof.models.connections import Connections
+        from turnproof.models.connections import Connections  # Rehearsals start sooner without httpx.
 
         route, wire = self.route, WIRES[self.route.dialect]
         body = to_json(wire.encode_request(request, route.model, route.thinking))
@@ -47,7 +47,7 @@ class _Remote:
 
 
 async def _refusal(response: "httpx.Response") -> Fault | None:
-    """The very Fault that the endpoint recorded."""
+    """The Fault that the endpoint recorded."""
     if cause := response.headers.get(CAUSE_HEADER):
         return Fault(cast(Cause, cause), load_json(await response.aread())["error"]["message"])
     return None

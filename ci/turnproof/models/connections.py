@@ -5,20 +5,16 @@ Bare transports also keep no cookies between attempts, and follow no redirects.
 """
 
 import ssl
-import sys
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
 from ipaddress import ip_address
 
+import httpx
+
 from turnproof.errors import Fault
 from turnproof.models.faults import Transient
-
-# httpx imports its own command line, and with it rich and pygments, unless that import fails.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-
-import httpx  # noqa: E402
 
 _CONNECT_SECONDS = 10
 _TRANSIENT = (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError, httpx.ProxyError)

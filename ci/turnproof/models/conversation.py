@@ -16,7 +16,7 @@ class Tool:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     """`arguments` is the model's raw text when that was not a JSON object."""
 
     id: str
@@ -30,7 +30,7 @@ class Message:
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
     call: str = ""
     failed: bool = False
     native: Any = None

@@ -1,5 +1,6 @@
 """The one place between an agent and its model. It plays a script or relays, and traces both."""
 
+import math
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
@@ -7,11 +8,13 @@ from functools import cache, partial
 from typing import Self
 
 from turnproof.errors import Fault
-from turnproof.models.channel import Channel, Terms
+from turnproof.loopback import listening
+from turnproof.models.channel import Channel, ChannelSettings
 from turnproof.models.conversation import Model, Route
 from turnproof.models.names import SCRIPTED
 from turnproof.models.provider import Provider
 from turnproof.models.script import Script
+from turnproof.models.server import EndpointApp
 from turnproof.settings import Dialect
 from turnproof.trace import Emit, ModelRequested, Role
 
@@ -20,7 +23,7 @@ class Endpoint:
     """Serves one attempt, or one long-lived host.
 
     `before` is awaited after each request is traced and before it is answered. It may hold the request, or
-    raise Fault to refuse it. `max_steps` is for each thread; `deadline` is on the monotonic clock.
+    raise Fault to refuse it. `max_steps` is for each thread; `time_left` bounds the retries.
     """
 
     def __init__(
@@ -29,9 +32,9 @@ class Endpoint:
         *,
         before: Callable[[ModelRequested], Awaitable[None]] | None = None,
         max_steps: int = 100,
-        deadline: float | None = None,
+        time_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._terms = Terms(emit, before, max_steps, deadline)
+        self._settings = ChannelSettings(emit, before, max_steps, time_left)
         self._routes: dict[bytes, Callable[[str], Channel]] = {}
         self._url = ""
         self._exits = AsyncExitStack()
@@ -43,14 +46,10 @@ class Endpoint:
         self._routes.clear()
         await self._exits.aclose()
 
-    async def listen(self) -> int:
+    async def listen(self) -> None:
         """Open a loopback socket. Only the routes that are made afterwards carry its address."""
-        from turnproof.loopback import listening
-        from turnproof.models.server import HttpFace
-
-        port = await self._exits.enter_async_context(listening(HttpFace(self._channel)))
+        port = await self._exits.enter_async_context(listening(EndpointApp(self._channel)))
         self._url = f"http://127.0.0.1:{port}"
-        return port
 
     def route(
         self,
@@ -67,7 +66,7 @@ class Endpoint:
         """
         token = secrets.token_hex(24)
         self._routes[token.encode()] = cache(
-            partial(Channel, self._terms, source, role, tuple(servers), redact)
+            partial(Channel, self._settings, source, role, tuple(servers), redact)
         )
         if isinstance(source, Script):
             return Route(url=self._url, token=token, dialect=dialect or "chat", model=SCRIPTED)

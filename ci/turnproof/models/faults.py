@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from pydantic_core import to_json
@@ -70,8 +71,6 @@ def _error(body: Any) -> Any:
 
 
 def _seconds(retry_after: str) -> float:
-    from email.utils import mktime_tz, parsedate_tz
-
     try:
         date = parsedate_tz(retry_after)
         seconds = mktime_tz(date) - time.time() if date else float(retry_after)

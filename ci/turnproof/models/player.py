@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from turnproof.models import templates, tools
-from turnproof.models.conversation import Call, Message, Reply, Request
+from turnproof.models.conversation import Message, Reply, Request, ToolCall
 from turnproof.models.script import ResultReader, Script, ScriptedCall, Step
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
@@ -51,11 +51,11 @@ def _is_prompt(message: Message) -> bool:
     return message.role == "user" and bool(_REMINDER.sub("", message.text).strip())
 
 
-def _calls(scripted: ScriptedCall, request: Request, read: ResultReader | None) -> Iterator[Call]:
+def _calls(scripted: ScriptedCall, request: Request, read: ResultReader | None) -> Iterator[ToolCall]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
         arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, read, item))
-        yield Call(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
+        yield ToolCall(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
 
 
 def _lookup(messages: Sequence[Message], read: ResultReader | None, item: str | None, name: str) -> Any:

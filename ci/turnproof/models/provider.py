@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import cached_property, partial
@@ -15,10 +14,10 @@ from turnproof.errors import Fault, UsageError
 from turnproof.models.conversation import Request
 from turnproof.models.dialects.fields import Json
 from turnproof.models.dialects.wire import WIRES
-from turnproof.models.faults import Transient
 from turnproof.models.names import ModelName
 from turnproof.models.reading import Reader, Sink, WireReply
-from turnproof.redaction import Redactor
+from turnproof.models.retries import retried
+from turnproof.redaction.redact import Redactor
 from turnproof.settings import Dialect, Vendor
 from turnproof.text import clip
 
@@ -59,15 +58,15 @@ class Provider:
         self,
         body: Json,
         *,
-        deadline: float,
+        seconds: float,
         retrying: Callable[[Fault], None],
         headers: Mapping[str, str] | None = None,
         sink: Sink | None = None,
     ) -> WireReply:
         """Send a request in the provider's dialect, to this model whatever the body names.
 
-        Raises TimeoutError at the deadline, and otherwise Fault. Once `sink` has been given any of a stream
-        there is no retry here, and a drop raises Transient.
+        No retry begins after `seconds`. Once `sink` has been given any of a stream there is no retry
+        either, and a dropped stream raises Transient.
         """
         data = to_json(body | {"model": self.name.name})
         sent = self._wire.headers(self.key) | {
@@ -82,16 +81,12 @@ class Provider:
                 await sink(chunk)
 
         ask = partial(self._try, sent, data, sink and pass_on)
-        async with asyncio.timeout(deadline - time.monotonic()):
-            try:
-                return await ask()
-            except Transient as fault:
-                from turnproof.models.retries import retried
+        return await retried(ask, seconds=seconds, possible=lambda: not begun, retrying=retrying)
 
-                seconds = deadline - time.monotonic()
-                return await retried(
-                    fault, ask, seconds=seconds, possible=lambda: not begun, retrying=retrying
-                )
+    def require_accepted(self) -> None:
+        """Raises Fault once the provider has refused the key."""
+        if self._refused:
+            raise Fault("auth", f"An earlier request to this model was refused: {self._refused}")
 
     async def aclose(self) -> None:
         if "_connections" in vars(self):
@@ -99,14 +94,13 @@ class Provider:
 
     @cached_property
     def _connections(self) -> "Connections":
-        from turnproof.models.connections import Connections
+        from turnproof.models.connections import Connections  # Rehearsals start sooner without httpx.
 
         return Connections(self._url, self._environ)
 
     async def _try(self, headers: Mapping[str, str], data: bytes, sink: Sink | None) -> WireReply:
         async with self._slots:
-            if self._refused:
-                raise Fault("auth", self._refused)
+            self.require_accepted()
             try:
                 async with self._connections.post(headers, data) as response:
                     return await self._reader.read(response, sink)

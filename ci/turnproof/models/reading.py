@@ -13,7 +13,7 @@ from turnproof.models.dialects import sse
 from turnproof.models.dialects.fields import DONE, Json
 from turnproof.models.dialects.wire import Wire
 from turnproof.records import MALFORMED, load_json
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor, map_scalars
 
 if TYPE_CHECKING:
     import httpx
@@ -99,14 +99,14 @@ class Reader:
         return bool(self._key_start) and self._redactor.reveals(to_json(value).decode())
 
     def _scrubbed(self, value: Any) -> Any:
-        match value:
-            case str() if self._redactor.reveals(value):
-                return self._redactor(value)
-            case dict():
-                return {self._scrubbed(key): self._scrubbed(item) for key, item in value.items()}
-            case list():
-                return [self._scrubbed(item) for item in value]
-        return value
+        def scrub(scalar: Any) -> Any:
+            return (
+                self._redactor(scalar)
+                if isinstance(scalar, str) and self._redactor.reveals(scalar)
+                else scalar
+            )
+
+        return map_scalars(value, scrub)
 
 
 async def _frames(chunk: bytes, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

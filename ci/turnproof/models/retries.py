@@ -1,4 +1,4 @@
-"""Asks again after a transport fault. It is imported only once there has been one."""
+"""Asks again after a transport fault."""
 
 import random
 from collections.abc import Awaitable, Callable
@@ -16,21 +16,13 @@ Result = TypeVar("Result")
 
 
 async def retried(
-    first: Transient,
     ask: Callable[[], Awaitable[Result]],
     *,
     seconds: float,
     possible: Callable[[], bool],
     retrying: Callable[[Fault], None],
 ) -> Result:
-    """`first` counts as a try. `retrying` is told of each fault that is followed by another."""
-    faults = [first]
-
-    async def next_try() -> Result:
-        if faults:
-            raise faults.pop()
-        return await ask()
-
+    """`retrying` is told of each fault that is followed by another."""
     retries = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(lambda error: isinstance(error, Transient) and possible()),
         wait=_wait,
@@ -38,7 +30,7 @@ async def retried(
         before_sleep=lambda state: retrying(_fault(state)),
         reraise=True,
     )
-    return await retries(next_try)
+    return await retries(ask)
 
 
 def _fault(state: tenacity.RetryCallState) -> Transient:

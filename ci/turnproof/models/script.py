@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import Field, GetJsonSchemaHandler, ValidationError, model_serializer, model_validator
 from pydantic_core import CoreSchema, InitErrorDetails
 
+from turnproof.documents import Location
 from turnproof.models import templates
 from turnproof.records import Authored
 
-Location = tuple[str | int, ...]
 ResultReader = Callable[[str, str], dict[str, str] | None]
 """From a tool's name and result to the fields in its text, or to None when it is a refusal."""
 _STEP = "a step is one tool with its arguments (`TaskGet: {id: '1'}`), `say: TEXT`, or a list of those"

@@ -1,4 +1,4 @@
-"""The endpoint's HTTP face, at `/THREAD/v1/…` in each dialect. Plain ASGI, since there is one route."""
+"""The endpoint over HTTP, at `/THREAD/v1/…` in each dialect. Plain ASGI, since there is one route."""
 
 import asyncio
 import re
@@ -25,7 +25,7 @@ _COUNT_TOKENS = "/messages/count_tokens"
 
 
 @dataclass(frozen=True)
-class HttpFace:
+class EndpointApp:
     find: Callable[[bytes, str], Channel | None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

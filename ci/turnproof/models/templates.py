@@ -3,13 +3,13 @@
 import re
 import warnings
 from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
 
 from turnproof.errors import Fault
-
-if TYPE_CHECKING:
-    import jinja2
+from turnproof.prompts.jinja import Jinja, is_template
 
 NOT_SEEN = "not-seen"
 _SEARCHES = ("seen", "all_seen")
@@ -18,10 +18,18 @@ Lookup = Callable[[str], Any]
 """The value of a name in a template, or None when it has none."""
 
 
+class _NotSeen(ChainableUndefined):
+    def __str__(self) -> str:
+        return NOT_SEEN
+
+
+_JINJA = Jinja(_NotSeen)
+
+
 class _Compiled(NamedTuple):
     """`given` are those of its `names` that the template never sets."""
 
-    template: "jinja2.Template"
+    template: Template
     names: frozenset[str]
     given: frozenset[str]
 
@@ -73,52 +81,30 @@ def reads(value: Any) -> set[str]:
     return set()
 
 
-def not_seen() -> "jinja2.Undefined":
-    return _environment().undefined()
-
-
-def is_template(text: str) -> bool:
-    return "{{" in text or "{%" in text
-
-
-@cache
-def _environment() -> "jinja2.Environment":
-    from jinja2 import ChainableUndefined
-
-    from turnproof.prompts.jinja import Jinja
-
-    class NotSeen(ChainableUndefined):
-        def __str__(self) -> str:
-            return NOT_SEEN
-
-    return Jinja(NotSeen)
+def not_seen() -> Undefined:
+    return _NotSeen()
 
 
 @lru_cache(maxsize=4096)
 def _compile(text: str) -> _Compiled:
-    from jinja2 import TemplateSyntaxError, nodes
-
-    environment = _environment()
     try:
         # Jinja reads a regular expression's `\d` as an unknown escape: it keeps it, and warns.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            tree = environment.parse(text)
+            tree = _JINJA.parse(text)
         for call in tree.find_all(nodes.Call):
             match call.node, call.args:
-                case nodes.Name(name=name), _ if name not in (*_SEARCHES, *environment.globals):
+                case nodes.Name(name=name), _ if name not in (*_SEARCHES, *_JINJA.globals):
                     raise ValueError(f"a template can call `seen` and `all_seen`, but not `{name}`")
                 case nodes.Name(name=name), [nodes.Const(value=str(pattern))] if name in _SEARCHES:
                     regex(pattern)
         names = frozenset(name.name for name in tree.find_all(nodes.Name))
         own = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
-        return _Compiled(environment.from_string(tree), names, names - own)
+        return _Compiled(_JINJA.from_string(tree), names, names - own)
     except TemplateSyntaxError as error:
         raise ValueError(f"this is not a Jinja template: {error.message}") from None
 
 
 def _render(text: str, lookup: Lookup) -> str:
-    from jinja2 import UndefinedError
-
     try:
         template, names, _ = _compile(text)
         return template.render({name: value for name in names if (value := lookup(name)) is not None})

@@ -18,7 +18,7 @@ _PREFIX = re.compile(r"^(?:[\w-]+\.|mcp__.+?__)")
 
 
 @dataclass(frozen=True)
-class Form:
+class ToolMapping:
     """An agent's name for a tool, and its name for each canonical argument.
 
     With `listed`, every argument but the path travels as the one entry of that list.
@@ -31,7 +31,7 @@ class Form:
 
     @property
     def mark(self) -> str:
-        """The argument that tells this form from others of the same name."""
+        """The argument that tells this mapping from others of the same name."""
         return self.listed or next(iter(self.keys.values()))
 
     def to_native(self, arguments: Arguments) -> Arguments:
@@ -50,27 +50,44 @@ class Form:
 
 
 # An agent's tool that already has the canonical name and arguments needs no row.
-FORMS = (
+MAPPINGS = (
     # pi
-    Form("edit", "edit", {"path": "path", "old": "oldText", "new": "newText"}, listed="edits"),
+    ToolMapping("edit", "edit", {"path": "path", "old": "oldText", "new": "newText"}, listed="edits"),
     # Claude Code
-    Form("bash", "Bash", {"command": "command", "background": "run_in_background"}),
-    Form("read", "Read", {"path": "file_path"}),
-    Form("write", "Write", {"path": "file_path"}),
-    Form("edit", "Edit", {"path": "file_path", "old": "old_string", "new": "new_string"}),
+    ToolMapping("bash", "Bash", {"command": "command", "background": "run_in_background"}),
+    ToolMapping("read", "Read", {"path": "file_path"}),
+    ToolMapping("write", "Write", {"path": "file_path"}),
+    ToolMapping("edit", "Edit", {"path": "file_path", "old": "old_string", "new": "new_string"}),
     # Codex, whose files go through patches and the shell
-    Form("bash", "exec_command", {"command": "cmd"}),
+    ToolMapping("bash", "exec_command", {"command": "cmd"}),
     # OpenCode
-    Form("read", "read", {"path": "filePath"}),
-    Form("write", "write", {"path": "filePath"}),
-    Form("edit", "edit", {"path": "filePath", "old": "oldString", "new": "newString"}),
+    ToolMapping("read", "read", {"path": "filePath"}),
+    ToolMapping("write", "write", {"path": "filePath"}),
+    ToolMapping("edit", "edit", {"path": "filePath", "old": "oldString", "new": "newString"}),
 )
-_NAMES = {form.name: form.tool for form in FORMS} | {patches.TOOL: "edit"}
+# The canonical arguments of each work tool, and then those that some agent adds and that keep their names.
+ARGUMENTS = {
+    "bash": (
+        *("command", "background", "timeout", "description", "workdir", "dangerouslyDisableSandbox", "login"),
+        *("justification", "max_output_tokens", "prefix_rule", "sandbox_permissions", "shell", "tty"),
+        "yield_time_ms",
+    ),
+    "read": ("path", "offset", "limit", "pages", "allow_large"),
+    "write": ("path", "content"),
+    "edit": ("path", "old", "new", "edits", "replace_all", "replaceAll"),
+}
+_NAMES = {mapping.name: mapping.tool for mapping in MAPPINGS} | {patches.TOOL: "edit"}
 
 
 def unmarked_servers(agent: AgentSettings) -> tuple[str, ...]:
     """The MCP servers whose tools this agent spells `server_Tool`, with no marker, as OpenCode does."""
     return tuple(agent.mcp_servers) if agent.driver == "acp" else ()
+
+
+def canonical_argument(tool: str, name: str) -> str | None:
+    """The canonical name of an argument that some agent calls `name`."""
+    keys = (mapping.keys for mapping in MAPPINGS if mapping.tool == tool)
+    return next((ours for pairs in keys for ours, theirs in pairs.items() if theirs == name), None)
 
 
 def canonical_name(name: str, servers: Iterable[str] = ()) -> str:
@@ -91,9 +108,9 @@ def canonical(
         return changes
     if name == "exec_command" and (changes := patches.read_command(str(arguments.get("cmd")))):
         return changes
-    for form in FORMS:
-        if form.name == name and form.mark in arguments:
-            return [(form.tool, form.to_canonical(arguments))]
+    for mapping in MAPPINGS:
+        if mapping.name == name and mapping.mark in arguments:
+            return [(mapping.tool, mapping.to_canonical(arguments))]
     return [(canonical_name(name, servers), arguments)]
 
 
@@ -111,9 +128,9 @@ def spelling(tool: str, names: Iterable[str]) -> str | None:
 def native(tool: str, arguments: Arguments, offered: Sequence[Tool]) -> tuple[str, Arguments | str]:
     """A canonical call as the agent that offers these tools takes it. Text is a freeform tool's input."""
     schemas = {each.name: each.parameters for each in offered}
-    for form in FORMS:
-        if form.tool == tool and form.mark in schemas.get(form.name, {}).get("properties", ()):
-            return form.name, form.to_native(arguments)
+    for mapping in MAPPINGS:
+        if mapping.tool == tool and mapping.mark in schemas.get(mapping.name, {}).get("properties", ()):
+            return mapping.name, mapping.to_native(arguments)
     if tool in schemas:
         return tool, arguments
     if tool in ("write", "edit") and patches.TOOL in schemas:

@@ -1,4 +1,4 @@
-"""The one sandboxed Jinja that prompts, scenarios and scripts share. Import it only when it is needed."""
+"""The one sandboxed Jinja that prompts, scenarios and scripts share."""
 
 from typing import Any
 
@@ -21,3 +21,7 @@ class Jinja(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         raise SecurityError(f"`{operator}` is not allowed, since it can fill the memory")
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text

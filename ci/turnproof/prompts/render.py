@@ -2,12 +2,11 @@
 
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from jinja2 import Template, TemplateError, TemplateSyntaxError, meta
 
 from turnproof.errors import UsageError
-
-if TYPE_CHECKING:
-    from jinja2 import Template
+from turnproof.prompts.jinja import Jinja
 
 FOLDER = Path(__file__).parent
 
@@ -27,8 +26,6 @@ def variables_of(template_text: str) -> frozenset[str]:
 
 def render(template_text: str, /, **variables: object) -> str:
     """A variable that is passed and never used is refused too: the model would silently not be told."""
-    from jinja2 import TemplateError
-
     template, used = _compile(template_text)
     if missing := used - variables.keys():
         raise UsageError(f"The template uses {_listed(missing)}, which it is not given.")
@@ -41,11 +38,7 @@ def render(template_text: str, /, **variables: object) -> str:
 
 
 @lru_cache(maxsize=64)
-def _compile(template_text: str) -> "tuple[Template, frozenset[str]]":
-    from jinja2 import TemplateSyntaxError, meta
-
-    from turnproof.prompts.jinja import Jinja
-
+def _compile(template_text: str) -> tuple[Template, frozenset[str]]:
     environment = Jinja()
     try:
         tree = environment.parse(template_text)

@@ -17,7 +17,7 @@ _MESSAGE = str.maketrans({"%": "%25", "\n": "%0A", "\x85": "%0A", "\u2028": "%0A
 _PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     """Attempts that went wrong in the same place share one annotation."""
 
     level: str
@@ -28,11 +28,11 @@ class _Place(NamedTuple):
 
 def render(report: Report) -> list[str]:
     """What turns the run red is an error. A forgiven failure or a minor finding is a warning."""
-    places: dict[_Place, list[tuple[ReportedVerdict, str]]] = defaultdict(list)
+    places: dict[_Location, list[tuple[ReportedVerdict, str]]] = defaultdict(list)
     for attempt in report.attempts:
-        for place, message in _complaints(attempt, report):
+        for place, message in _messages_of(attempt, report):
             places[place].append((attempt, message))
-    annotations = [(_Place("error", "turnproof"), problem) for problem in report.problems]
+    annotations = [(_Location("error", "turnproof"), problem) for problem in report.problems]
     annotations += [
         (place, _message(places[place])) for place in sorted(places, key=lambda place: -len(places[place]))
     ]
@@ -41,38 +41,38 @@ def render(report: Report) -> list[str]:
         shown = [(place, message) for place, message in annotations if place.level == level]
         if len(shown) > MOST_PER_LEVEL:
             more = f"{len(shown) - MOST_PER_LEVEL + 1} more {level}s are in the job's summary."
-            shown[MOST_PER_LEVEL - 1 :] = [(_Place(level, "turnproof"), more)]
+            shown[MOST_PER_LEVEL - 1 :] = [(_Location(level, "turnproof"), more)]
         commands += [_command(place, message) for place, message in shown]
     return commands
 
 
-def _complaints(attempt: ReportedVerdict, report: Report) -> Iterator[tuple[_Place, str]]:
+def _messages_of(attempt: ReportedVerdict, report: Report) -> Iterator[tuple[_Location, str]]:
     level = "warning" if attempt.status == "passed" or report.forgives(attempt) else "error"
     if attempt.status == "error":
-        yield _Place(level, f"{attempt.model}: error ({attempt.cause})"), attempt.message
+        yield _Location(level, f"{attempt.model}: error ({attempt.cause})"), attempt.message
     elif attempt.status == "failed" and not (attempt.cause == "contract" and attempt.findings):
-        yield _Place(level, f"{attempt.scenario}: failed ({attempt.cause})"), attempt.message
-    # A check that an outage left unmet is not the news.
+        yield _Location(level, f"{attempt.scenario}: failed ({attempt.cause})"), attempt.message
+    # After an outage, the checks that it left unmet would only hide it.
     if attempt.status != "error" or attempt.cause == "invalid":
         for finding in attempt.findings:
             step = f" (step {finding.step})" if finding.step is not None else ""
             its_level = "warning" if finding.severity == "minor" else level
-            place = _Place(its_level, f"{attempt.scenario}: {finding.check}", finding.file, finding.line)
+            place = _Location(its_level, f"{attempt.scenario}: {finding.check}", finding.file, finding.line)
             yield place, f"{finding.rule}{step}\nExpected: {finding.expected}\nSeen: {finding.seen}"
 
 
-def _message(complaints: Sequence[tuple[ReportedVerdict, str]]) -> str:
-    first, message = complaints[0]
+def _message(messages: Sequence[tuple[ReportedVerdict, str]]) -> str:
+    first, message = messages[0]
     rehearsal = " (rehearsal)"
     status = f"{first.name}{rehearsal * first.rehearsal}: {first.status}"
     lines = [clip(message, 2000), f"{status}, validationOutcome {first.validation_outcome}"]
-    if len(complaints) > 1:
-        models = Counter(attempt.model + rehearsal * attempt.rehearsal for attempt, _ in complaints)
+    if len(messages) > 1:
+        models = Counter(attempt.model + rehearsal * attempt.rehearsal for attempt, _ in messages)
         lines.append("In all: " + ", ".join(f"{plural(n, 'time')} on {m}" for m, n in models.most_common()))
     return "\n".join(lines)
 
 
-def _command(place: _Place, message: str) -> str:
+def _command(place: _Location, message: str) -> str:
     file = _in_repository(place.file) if place.file else None
     properties = {"file": file, "line": file and place.line, "title": clip(place.title, 255)}
     named = ",".join(

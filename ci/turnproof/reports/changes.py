@@ -86,8 +86,7 @@ def _row(cell: ComparedCell) -> dict[str, str]:
 
 
 def _name(cell: CellStatistics) -> str:
-    traits = filter(None, (cell.agent, cell.model, cell.revision, "rehearsal" * cell.rehearsal))
-    return f"{cell.scenario} [{', '.join(traits)}]"
+    return cell.label("rehearsal" * cell.rehearsal)
 
 
 def _movement(cell: ComparedCell) -> str:

@@ -10,7 +10,8 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, Self, TextIO
 
-from turnproof.reports.explanation import REHEARSAL, explain, standing
+from turnproof.reports import annotations, summary
+from turnproof.reports.explanation import REHEARSAL, explain, status_line
 from turnproof.reports.report import Report
 from turnproof.text import LogFormat, inert
 from turnproof.trace import Concluded, Event, TaskExecutionResult
@@ -35,7 +36,7 @@ class Console:
 
     def __enter__(self) -> Self:
         if self._total and not self._json_lines and self._stream.isatty() and not os.environ.get("CI"):
-            from turnproof.reports.progress import Progress
+            from turnproof.reports.progress import Progress  # Only a terminal needs rich.
 
             self._progress = Progress(self._stream, self._total)
         return self
@@ -59,7 +60,7 @@ class Console:
             self._log("finished", verdict.model_dump())
             return
         label, colour = LABELS[verdict.status]
-        text = f"{verdict.name}  {standing(verdict)}, {verdict.duration:.1f} s"
+        text = f"{verdict.name}  {status_line(verdict)}, {verdict.duration:.1f} s"
         if verdict.status != "passed" or verdict.findings:
             text += "\n" + indent("\n".join(explain(verdict)), " " * 6)
         if self._progress:
@@ -122,12 +123,12 @@ class Console:
             self.say(f"Cannot add to the job summary {file}: {error.strerror}.")
 
     def _conclude(self, report: Report, paths: Mapping[str, Path]) -> None:
-        unsaid = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
+        unlisted = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
         # The list is cut short, so the first attempt of each cause goes to its head.
-        firsts = {attempt.cause: attempt.name for attempt in reversed(unsaid)}.values()
-        for attempt in sorted(unsaid, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
+        firsts = {attempt.cause: attempt.name for attempt in reversed(unlisted)}.values()
+        for attempt in sorted(unlisted, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
             self.finished(attempt)
-        lines = [f"… and {len(unsaid) - LISTED} more that did not pass."] if len(unsaid) > LISTED else []
+        lines = [f"… and {len(unlisted) - LISTED} more that did not pass."] if len(unlisted) > LISTED else []
         lines += ["", *(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
         if any(attempt.rehearsal for attempt in report.attempts):
             lines.append(REHEARSAL)
@@ -136,8 +137,6 @@ class Console:
         self.say("\n".join(lines))
 
     def _tell_github(self, report: Report) -> None:
-        from turnproof.reports import annotations, summary
-
         for annotation in annotations.render(report):
             _write(
                 sys.stderr if self._json_lines else self._stream, f"::{inert(annotation.removeprefix('::'))}"

@@ -5,8 +5,8 @@ from turnproof.verdict import Finding, Verdict
 REHEARSAL = "A rehearsal runs the scripted model, and says nothing about any real model."
 
 
-def standing(verdict: Verdict) -> str:
-    """The status, with what must always stand beside it."""
+def status_line(verdict: Verdict) -> str:
+    """The status and its cause, the validation outcome, and whether it was a rehearsal."""
     status = f"{verdict.status} ({verdict.cause})" if verdict.cause else verdict.status
     return f"{status}, validationOutcome {verdict.validation_outcome}{', rehearsal' * verdict.rehearsal}"
 
@@ -17,6 +17,7 @@ def explain(verdict: Verdict) -> list[str]:
     for finding in verdict.findings:
         lines += _finding(finding)
     facts = {
+        "undecided": ", ".join(verdict.undecided_checks),
         "calls": " → ".join(verdict.calls) or ("none" if verdict.status == "failed" else ""),
         "reached": ", ".join(verdict.milestones),
         "notes": "\n".join(verdict.notes),

@@ -8,8 +8,9 @@ from turnproof.errors import UsageError
 from turnproof.evidence.artifacts import TIGHT, VERDICT
 from turnproof.evidence.folder import evidence_root
 from turnproof.evidence.names import file_name, new_invocation
-from turnproof.publishing import publishable
-from turnproof.redaction import Redactor
+from turnproof.redaction.publish import publishable
+from turnproof.redaction.redact import Redactor
+from turnproof.reports import junit, page, summary
 from turnproof.reports.report import REPORT, Report, ReportedVerdict
 from turnproof.verdict import Planned, Status
 
@@ -101,8 +102,6 @@ def publish(report: Report, folder: Path, redactor: Redactor) -> Report:
 
 
 def _write(report: Report, folder: Path, redactor: Redactor) -> list[str]:
-    from turnproof.reports import junit, page, summary
-
     renderers: dict[str, Callable[[], bytes]] = {
         REPORT: lambda: report.model_dump_json().encode(),
         junit.JUNIT: lambda: junit.render(report),

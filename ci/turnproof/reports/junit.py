@@ -11,7 +11,7 @@ import junit_xml
 
 from turnproof.disk import write_atomically
 from turnproof.errors import Exit
-from turnproof.reports.explanation import REHEARSAL, explain, standing
+from turnproof.reports.explanation import REHEARSAL, explain, status_line
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.text import clean
 
@@ -19,7 +19,7 @@ JUNIT = "junit.xml"
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class JunitCase:
     """Its text must be redacted already. `group` is the class name, and `cause` the type of a failure."""
 
     name: str
@@ -37,16 +37,16 @@ def render(report: Report) -> bytes:
     cases = [_attempt(attempt, report.forgives(attempt)) for attempt in report.attempts]
     if report.exit_code != Exit.PASSED and not any(case.outcome in ("failed", "error") for case in cases):
         message = " ".join(report.problems) or "The report has no attempts."
-        cases.append(Case("the invocation", "error", message, cause="harness"))
+        cases.append(JunitCase("the invocation", "error", message, cause="harness"))
     return _document("turnproof", cases)
 
 
-def write_cases(path: Path, suite: str, cases: Iterable[Case]) -> None:
+def write_cases(path: Path, suite: str, cases: Iterable[JunitCase]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, _document(suite, cases))
 
 
-def _document(suite: str, cases: Iterable[Case]) -> bytes:
+def _document(suite: str, cases: Iterable[JunitCase]) -> bytes:
     """A name that comes again is numbered, because a passing case can hide a failure of the same name."""
     seen: Counter[str] = Counter()
     tests = []
@@ -69,11 +69,11 @@ def _document(suite: str, cases: Iterable[Case]) -> bytes:
     return document
 
 
-def _attempt(attempt: ReportedVerdict, forgiven: bool) -> Case:
-    message = f"{standing(attempt)}: {attempt.message}".removesuffix(": ")
+def _attempt(attempt: ReportedVerdict, forgiven: bool) -> JunitCase:
+    message = f"{status_line(attempt)}: {attempt.message}".removesuffix(": ")
     if forgiven:
         message = f"Its cell met the minimum pass rate of {attempt.min_pass_rate}. It {message}"
-    return Case(
+    return JunitCase(
         name=attempt.name + " (rehearsal)" * attempt.rehearsal,
         outcome="skipped" if forgiven else attempt.status,
         message=message,
@@ -86,7 +86,7 @@ def _attempt(attempt: ReportedVerdict, forgiven: bool) -> Case:
     )
 
 
-def _test(case: Case, name: str, suite: str) -> junit_xml.TestCase:
+def _test(case: JunitCase, name: str, suite: str) -> junit_xml.TestCase:
     test = junit_xml.TestCase(name, clean(case.group or suite), max(0, case.duration), clean(case.output))
     # junit-xml 1.9 writes a failure that has no text as a pass.
     message, details = clean(case.message) or case.outcome, clean(case.details)

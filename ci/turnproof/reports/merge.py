@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from turnproof.errors import UsageError
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, without_trace
 from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard, read_bounded
 from turnproof.text import clip
 from turnproof.verdict import Plan, Planned
 
 _TRACE_FILE = re.compile(r"traces/[\w-]{1,200}\.jsonl", re.ASCII)
-_terms = attrgetter(*Planned.model_fields)
+_identity = attrgetter(*Planned.model_fields)
 
 
 class Found(NamedTuple):
@@ -36,7 +36,7 @@ def merge(sources: Iterable[Path], out: Path, redactor: Redactor) -> tuple[Repor
     missing = inputs.missing()
     attempts: list[ReportedVerdict] = []
     for planned in inputs.plan.attempts:
-        runs = inputs.found[_terms(planned)]
+        runs = inputs.found[_identity(planned)]
         if not runs:
             attempts.append(ReportedVerdict.error(planned, "missing", missing, invocation=folder.path.name))
         for rerun, invocation in enumerate(sorted(runs)):
@@ -71,7 +71,7 @@ class _Inputs:
             return
         if report.plan is not self.plan:
             self._adopt(report.plan, file)
-        if not self._planned.issuperset(map(_terms, report.attempts)):
+        if not self._planned.issuperset(map(_identity, report.attempts)):
             self.problems.append(f"{file} is damaged: it holds an attempt that is not in its plan.")
             return
         self.problems += report.problems
@@ -91,8 +91,8 @@ class _Inputs:
         )
 
     def _adopt(self, plan: Plan, file: Path) -> None:
-        """The first plan is the plan. The merge of no reports has none."""
-        planned = set(map(_terms, plan.attempts))
+        """Take the first plan that is not empty, and refuse any that differs from it."""
+        planned = set(map(_identity, plan.attempts))
         if planned and not self._planned:
             self._first, self.plan, self._planned = file, plan, planned
             self._plan_json = b'"plan":' + plan.model_dump_json().encode()
@@ -103,8 +103,8 @@ class _Inputs:
             )
 
     def _keep(self, found: Found) -> None:
-        """Of two copies, one that did not pass is believed, and then one that still has its trace."""
-        runs = self.found[_terms(found.attempt)]
+        """Of two copies, keep one that did not pass, and then one that still has its trace."""
+        runs = self.found[_identity(found.attempt)]
         copies = (runs.get(found.attempt.invocation, found), found)
         runs[found.attempt.invocation] = min(
             copies, key=lambda copy: (copy.attempt.status == "passed", not copy.attempt.trace_file)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from turnproof.errors import Cause, UsageError
 from turnproof.evidence.artifacts import excerpt
-from turnproof.redaction import Redactor
+from turnproof.redaction.redact import Redactor
 from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, unwritable, without_trace
 from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard
 from turnproof.trace import Trace

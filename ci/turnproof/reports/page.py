@@ -12,14 +12,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from turnproof.errors import UsageError
-from turnproof.evidence.kept import read_trace
+from turnproof.evidence.saved import read_trace
 from turnproof.reports import figures, timeline
 from turnproof.reports.figures import NONE, percent
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, Statistics
 from turnproof.text import clip
 from turnproof.trace import ThreadStarted
-from turnproof.verdict import Cell
+from turnproof.verdict import CellKey
 
 PAGE = "report.html"
 WEB = Path(__file__).with_name("web")
@@ -74,8 +74,8 @@ def _embedded(data: object) -> bytes:
 
 
 def _without_surplus_passes(attempts: Iterable[Numbered]) -> Iterator[Numbered]:
-    """Timelines are most of what a page costs to make, and one more pass of a cell teaches little."""
-    passes = Counter[Cell]()
+    """Timelines are most of what a page costs to make, so each cell keeps only its first passes."""
+    passes = Counter[CellKey]()
     for number, attempt in attempts:
         passes[attempt.cell] += attempt.status == "passed"
         if attempt.status != "passed" or passes[attempt.cell] <= PASSING_TIMELINES:
@@ -172,7 +172,7 @@ def _cell(cell: CellStatistics) -> dict[str, Any]:
     if errors:
         reasons.append(f"{figures.plural(errors, 'error')} ({', '.join(cell.errors)})")
     return {
-        **cell.cell._asdict(),
+        "axes": cell.axes,
         **_measured(cell, _known(more)),
         "standing": figures.cell_standing(cell),
         "reason": ", ".join(reasons) or "all passed",

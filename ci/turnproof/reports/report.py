@@ -12,7 +12,7 @@ from pydantic import ValidationError, computed_field
 from turnproof.errors import Exit, UsageError, newer_format
 from turnproof.records import Record
 from turnproof.reports import statistics
-from turnproof.verdict import Cell, Plan, Status, Verdict
+from turnproof.verdict import CellKey, Plan, Status, Verdict
 
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
@@ -136,7 +136,7 @@ class Report(Record):
         return verdict.status == "failed" and verdict.cell in self._forgiving
 
     @cached_property
-    def _forgiving(self) -> set[Cell]:
+    def _forgiving(self) -> set[CellKey]:
         return {cell.cell for cell in self.cells if cell.forgiving}
 
 

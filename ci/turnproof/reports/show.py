@@ -8,19 +8,19 @@ from typing import NamedTuple
 from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
 from turnproof.evidence.folder import TRACE_FILE
-from turnproof.evidence.kept import Kept, kept_in, read_trace
-from turnproof.publishing import publishable
-from turnproof.redaction import Redactor
+from turnproof.evidence.saved import SavedAttempt, read_trace, saved_in
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.publish import publishable
 from turnproof.reports import timeline
-from turnproof.reports.explanation import explain, standing
+from turnproof.reports.explanation import explain, status_line
 from turnproof.reports.output import locate, recover
 from turnproof.reports.report import REPORT
 from turnproof.verdict import Verdict
 
-BOOKKEEPING = ("model-requested", "model-responded", "step-started")
+BOOKKEEPING = ("model-requested", "model-responded", "step-started", "watched")
 
 
-class Choice(NamedTuple):
+class Showable(NamedTuple):
     """`trace` is a file, or an attempt's evidence folder."""
 
     name: str
@@ -33,11 +33,11 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
     choices = _attempts(path)
     name, verdict, file = _choose(choices, wanted)
     trace = read_trace(file) if file else []
-    redactor = Kept(file, verdict).redactor() if file and file.is_dir() else Redactor.from_environment()
-    redactor = artifacts.with_claims(redactor, trace)
+    secrets = SavedAttempt(file, verdict).secrets() if file and file.is_dir() else Secrets()
+    redactor = secrets.with_trace(trace).redactor()
     verdict = verdict and publishable(verdict, redactor, artifacts.VERDICT)
 
-    yield f"{name}  {standing(verdict) if verdict else 'no verdict'}\n"
+    yield f"{name}  {status_line(verdict) if verdict else 'no verdict'}\n"
     findings = verdict.findings if verdict else ()
     for row in timeline.rows([publishable(event, redactor, artifacts.EVENT) for event in trace]):
         broken = [finding.check for finding in findings if finding.event == row.event]
@@ -55,18 +55,18 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
         yield f"\nThis is one of {len(choices)} attempts. To see another, add a part of its name."
 
 
-def _attempts(path: Path) -> list[Choice]:
+def _attempts(path: Path) -> list[Showable]:
     if path.is_file() and path.name not in (REPORT, TRACE_FILE):
-        return [Choice(path.stem, None, path)]
+        return [Showable(path.stem, None, path)]
     folder = path.parent if path.is_file() else path
-    if kept := kept_in(folder):
-        return [Choice(attempt.name, attempt.verdict, attempt.folder) for attempt in kept]
+    if kept := saved_in(folder):
+        return [Showable(attempt.name, attempt.verdict, attempt.folder) for attempt in kept]
     folder = locate(folder)
     attempts = recover(folder).attempts
-    return [Choice(a.name, a, folder / a.trace_file if a.trace_file else None) for a in attempts]
+    return [Showable(a.name, a, folder / a.trace_file if a.trace_file else None) for a in attempts]
 
 
-def _choose(choices: Sequence[Choice], wanted: str) -> Choice:
+def _choose(choices: Sequence[Showable], wanted: str) -> Showable:
     matching = [c for c in choices if c.name.endswith(wanted)] or [c for c in choices if wanted in c.name]
     if not matching:
         names = "".join(f"\n  {choice.name}" for choice in choices[:20])

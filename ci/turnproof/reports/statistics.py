@@ -16,7 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Statistics(Record):
-    """An error counts among the attempts and is never a pass, so it cannot flatter a rate.
+    """Figures over a group of attempts. An error counts among the attempts, and never as a pass.
 
     `failed_checks` and `errors` count attempts, commonest first. `duration` is the mean of the attempts
     that ran; `retries`, `usage` and `cost` are totals. None means unknown, or nothing to measure.
@@ -47,19 +47,11 @@ class Statistics(Record):
         return next(iter(self.failed_checks), None)
 
 
-class CellStatistics(Statistics):
+class CellStatistics(Cell, Statistics):
     """`pass_k` maps k to pass^k, the chance that k attempts in a row all pass."""
 
-    scenario: str
-    agent: str
-    model: str
-    revision: str | None
     min_pass_rate: float | None
     pass_k: dict[int, float]
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.scenario, self.agent, self.model, self.revision)
 
     @property
     def forgiving(self) -> bool:
@@ -72,12 +64,12 @@ class ModelStatistics(Statistics):
 
 
 def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
-    """One for each scenario, agent, model and revision, in order of first appearance."""
+    """One for each cell, in order of first appearance."""
     return [
         CellStatistics(
-            **_measure(group), **cell._asdict(), min_pass_rate=group[0].min_pass_rate, pass_k=_streaks(group)
+            **_measure(group), **group[0].axes, min_pass_rate=group[0].min_pass_rate, pass_k=_streaks(group)
         )
-        for (cell, _), group in grouped(verdicts, lambda verdict: verdict.cell).items()
+        for group in grouped(verdicts, lambda verdict: verdict.cell).values()
     ]
 
 

@@ -41,11 +41,8 @@ def _model_name(subject: Verdict | CellStatistics | ModelStatistics) -> str:
 
 
 def cell_name(subject: Verdict | CellStatistics) -> dict[str, str]:
-    return {
-        "Scenario": code(subject.scenario),
-        "Agent": code(subject.agent),
-        "Model": _model_name(subject),
-        "Revision": code(subject.revision),
+    return {axis.capitalize(): code(value) for axis, value in subject.axes.items()} | {
+        "Model": _model_name(subject)
     }
 
 

@@ -125,6 +125,8 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
             return f"Projection{' after a restart' * e.restarted}", f"runs [{', '.join(e.runs)}], {counts}"
         case t.WorkspaceChanged():
             return "Files changed", ", ".join(e.paths)
+        case t.Watched():
+            return "Files that were not watched", ", ".join((*e.ignored, *e.left_out)) or "none"
         case t.FileObserved():
             return (f"{e.path} does not exist", "") if e.text is None else (f"{e.path} holds", _plain(e.text))
         case t.Probed():

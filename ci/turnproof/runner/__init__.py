@@ -1,1 +1,1 @@
-"""Plans attempts, runs them against the host from outside, and grades their traces."""
+"""Plans attempts, and runs them against a host from outside. Start reading at `attempt.py`."""

@@ -1,166 +1,138 @@
-"""One attempt: draw, furnish, play, inspect, grade, record."""
+"""One attempt, as a list of steps: draw, prepare, launch, play, observe, grade, record."""
 
 import asyncio
 import traceback
-from contextlib import AsyncExitStack, closing
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from turnproof.agents.driver import Launch
-from turnproof.agents.policy import Policy
+from turnproof.checks.grading import grade
+from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import AttemptEvidence, temporary_prefix
-from turnproof.host.protocol import ThreadSpec, Validation
 from turnproof.models.endpoint import Endpoint
-from turnproof.prompts import render
-from turnproof.runner.cast import Cast
-from turnproof.runner.furnishing import furnish
-from turnproof.runner.gates import Gates
-from turnproof.runner.grading import grade
-from turnproof.runner.inspection import Inspection
+from turnproof.runner.deadline import Deadline
+from turnproof.runner.hosts import host_for
+from turnproof.runner.http_gates import HttpGates
+from turnproof.runner.interventions import Interventions
 from turnproof.runner.plan import Job
+from turnproof.runner.play import play
 from turnproof.runner.recorder import Recorder
-from turnproof.runner.referee import Referee
-from turnproof.runner.stage import Stage
-from turnproof.runner.supply import Supply
-from turnproof.scenario.binding import bind, draw
+from turnproof.runner.result import AttemptResult
+from turnproof.runner.routing import Routing
+from turnproof.runner.steps import StepBoundary
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.policy import Policy
+from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import AttemptStarted, Event, Faulted, ModelRequested, Noted, Prompted
+from turnproof.trace import AttemptStarted, Faulted, Prompted
 from turnproof.verdict import Verdict
+from turnproof.workspace.observe import Observer
+from turnproof.workspace.prepare import attempt_folder, prepare
 
-_ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
+
+async def run_attempt(job: Job, routing: Routing, recorder: Recorder) -> AttemptResult:
+    """Whatever happens, there is a verdict. If this is cancelled, its cause is `interrupted`."""
+    scenario, evidence = job.file.scenario, recorder.evidence
+    try:
+        async with AsyncExitStack() as stack:
+            gates = stack.enter_context(HttpGates(scenario.gates, failing=job.fail_gate))
+            scenario, contract = _draw(job, gates.urls, recorder)
+            routing.require_able()
+
+            root = await stack.enter_async_context(attempt_folder(temporary_prefix(evidence.path.parent)))
+            sandbox = await stack.enter_async_context(open_sandbox(_policy(job, scenario, root, gates.ports)))
+            await prepare(scenario, sandbox, job.timeout)
+            observer = await stack.enter_async_context(
+                Observer(scenario.needed, scenario.ignore, sandbox, recorder.add)
+            )
+
+            try:
+                async with gates.serve(scenario.gates, recorder):
+                    await _launch_and_play(job, scenario, contract, sandbox, observer, routing, recorder)
+            finally:
+                await observer.read_files()
+                await asyncio.to_thread(evidence.keep_workspace, sandbox.policy.workspace)
+            async with gates.serve(scenario.gates):
+                await observer.run_commands(Transcript(recorder.trace(), scenario.results))
+    except (Exception, asyncio.CancelledError) as error:
+        fault = _as_fault(error, evidence)
+        recorder.add(Faulted(cause=fault.cause, message=str(fault)))
+
+    verdict = _grade(job, scenario, routing, recorder)
+    return _record(verdict, recorder)
 
 
-class Attempt:
-    def __init__(self, job: Job, supply: Supply, evidence: AttemptEvidence) -> None:
-        self.recorder = Recorder(evidence)
-        self._job = job
-        self._supply = supply
-        self._evidence = evidence
-        self._drawn: Scenario | None = None
-        self._cast = Cast(job, supply)
-        self.secrets = self._cast.secrets
-        self._gates = Gates(job.file.scenario.gates, self.recorder, failing=job.fail_gate)
-        self.recorder.observers += [self.secrets.observe, self._keep_secrets, self._cast.account]
+def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[Scenario, str]:
+    """The scenario with this attempt's own values, and its execution contract."""
+    values = job.file.draw(gate_urls)
+    scenario = job.file.bind(values)
+    recorder.add_secrets(scenario.all_secrets)
+    recorder.add(AttemptStarted(values=values))
+    return scenario, values["contract"]
 
-    async def run(self) -> Verdict:
-        """Whatever happens there is a verdict. If this is cancelled, it is `interrupted`."""
-        try:
-            async with AsyncExitStack() as stack:
-                await self._conduct(stack)
-        except (Exception, asyncio.CancelledError) as error:
-            fault = self._as_fault(error)
-            self.recorder.add(Faulted(cause=fault.cause, message=str(fault)))
-        return self._record(self._grade())
 
-    async def _conduct(self, stack: AsyncExitStack) -> None:
-        scenario, contract = self._draw(await stack.enter_async_context(self._gates.serving()))
-        self._cast.require_able()
-        prefix = temporary_prefix(self._evidence.path.parent)
-        root = TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
-        # Removing a large workspace would hold up every other attempt.
-        stack.push_async_callback(lambda: asyncio.shield(asyncio.to_thread(root.cleanup)))
-        policy = self._policy(scenario, Path(root.name).resolve())
-        await furnish(scenario, policy, self._job.timeout)
-        inspection = stack.enter_context(closing(Inspection(scenario, policy, self.recorder)))
-        try:
-            await self._play(scenario, contract, policy, inspection)
-        finally:
-            self._gates.watching = False
-            inspection.observe_files()
-            self._evidence.keep_workspace(policy.workspace)
-        await inspection.run_commands()
+def _policy(job: Job, scenario: Scenario, root: Path, ports: tuple[int, ...]) -> Policy:
+    network = scenario.network or job.on_login
+    policy = Policy(
+        root=root, readable=scenario.readable, ports=ports, network=network, confined=job.confined
+    )
+    return policy.for_agent(job.agent)
 
-    def _draw(self, gate_urls: dict[str, str]) -> tuple[Scenario, str]:
-        """The scenario with this attempt's own values, and its contract."""
-        values = draw(self._job.file.scenario, {"contract": render.text("contract"), **gate_urls})
-        self._drawn = scenario = bind(self._job.file.scenario, values)
-        self.secrets.declare(scenario)
-        self.recorder.add(AttemptStarted(values=values))
-        self._gates.answers = scenario.gates
-        return scenario, values["contract"]
 
-    def _policy(self, scenario: Scenario, root: Path) -> Policy:
-        return Policy(
-            root=root,
-            readable=scenario.readable,
-            ports=self._gates.ports,
-            network=scenario.network or self._cast.on_login,
-            confined=not self._supply.options.no_sandbox,
-        ).for_agent(self._job.agent)
+async def _launch_and_play(
+    job: Job,
+    scenario: Scenario,
+    contract: str,
+    sandbox: Sandbox,
+    observer: Observer,
+    routing: Routing,
+    recorder: Recorder,
+) -> None:
+    """Returns once the agent has settled and none of its processes is left. Raises Fault otherwise."""
+    deadline = Deadline(job.timeout)
+    interventions = Interventions(scenario.interventions, recorder)
+    boundary = StepBoundary(routing, observer, deadline, interventions)
+    endpoint = Endpoint(
+        routing.record, before=boundary.on_request, max_steps=scenario.max_steps, time_left=deadline.left
+    )
+    async with endpoint, boundary.following(recorder, on_login=job.on_login):
+        spec = await routing.thread_spec(endpoint, scenario, sandbox.policy)
+        async with host_for(scenario, job.agent, endpoint, recorder) as host:
+            await play(scenario, spec, contract, host, interventions, deadline, recorder)
 
-    async def _play(self, scenario: Scenario, contract: str, policy: Policy, inspection: Inspection) -> None:
-        referee = Referee(self.recorder, self._job.timeout)
-        stage = Stage(scenario, self.recorder, referee, self._evidence)
 
-        async def between_steps(request: ModelRequested) -> None:
-            self._cast.require_budget(request.role)
-            inspection.look(request.thread)
-            await stage.hold(request)
+def _grade(job: Job, scenario: Scenario, routing: Routing, recorder: Recorder) -> Verdict:
+    try:
+        verdict = grade(job.planned, job.file.rules(scenario), recorder.trace())
+    except Exception as error:
+        verdict = Verdict.error(job.planned, "harness", str(_as_fault(error, recorder.evidence)))
+    return verdict.model_copy(update={"cost": routing.cost, "evidence_dir": str(recorder.evidence.path)})
 
-        if self._cast.on_login:
-            self.recorder.observers.append(inspection.look_after_tools)
-            self.recorder.add(Noted(text=_ON_LOGIN))
-        deadline = referee.deadline + 1  # The referee, not the endpoint, says whose fault that is.
-        endpoint = Endpoint(
-            self.recorder.add, before=between_steps, max_steps=scenario.max_steps, deadline=deadline
-        )
-        async with endpoint:
-            if self._cast.needs_socket:
-                await endpoint.listen()
-            spec = self._spec(scenario, policy, endpoint)
-            await stage.play(spec, contract, endpoint.connect, self._supply.environment_for)
 
-    def _spec(self, scenario: Scenario, policy: Policy, endpoint: Endpoint) -> ThreadSpec:
-        launch = Launch(
-            agent=self._job.agent,
-            model=self._cast.agents_model(endpoint, scenario.script),
-            policy=policy,
-            tools=scenario.tools,
-            host_tools=scenario.offered_by_host,
-            logs=self._evidence.path,
-        )
-        if scenario.criteria is None:
-            return ThreadSpec(launch=launch)
-        validation = Validation(
-            criteria=scenario.criteria,
-            judge=self._cast.route(endpoint, "judge", scenario.judge_script),
-            max_attempts=scenario.validation_attempts,
-            on_exhausted=scenario.on_exhausted,
-            history=self._supply.settings.judge_history,
-        )
-        return ThreadSpec(launch=launch, validation=validation)
+def _record(verdict: Verdict, recorder: Recorder) -> AttemptResult:
+    """If the evidence cannot be saved, a pass becomes an error. A failure stays a failure."""
+    prompts = (event.text for event in recorder.events if isinstance(event, Prompted))
+    recorder.evidence.write("prompt.txt", next(prompts, ""))
+    try:
+        recorder.evidence.close(verdict)
+    except Fault as fault:
+        if verdict.status == "passed":
+            verdict = verdict.model_copy(
+                update={"status": "error", "cause": fault.cause, "message": str(fault)}
+            )
+        else:
+            verdict = verdict.model_copy(update={"notes": (*verdict.notes, str(fault))})
+    return AttemptResult(verdict, recorder.trace(), recorder.all_secrets())
 
-    def _grade(self) -> Verdict:
-        try:
-            verdict = grade(self._job.planned, self._job.file, self.recorder.trace(), self._drawn)
-        except Exception as error:
-            verdict = Verdict.error(self._job.planned, "harness", str(self._as_fault(error)))
-        return verdict.model_copy(update={"cost": self._cast.cost, "evidence_dir": str(self._evidence.path)})
 
-    def _record(self, verdict: Verdict) -> Verdict:
-        prompts = (event.text for event in self.recorder.events if isinstance(event, Prompted))
-        self._evidence.write("prompt.txt", next(prompts, ""))
-        try:
-            self._evidence.close(verdict)
-        except Fault as fault:
-            # A failure stands. A pass does not, without its evidence.
-            if verdict.status != "passed":
-                return verdict.model_copy(update={"notes": (*verdict.notes, str(fault))})
-            return verdict.model_copy(update={"status": "error", "cause": fault.cause, "message": str(fault)})
-        return verdict
-
-    def _keep_secrets(self, _: Event) -> None:
-        """As they become known, so that a killed attempt's evidence can be shown too."""
-        self._evidence.keep_secrets(self.secrets.values, self.secrets.patterns, self._job.agent.pass_env)
-
-    def _as_fault(self, error: BaseException) -> Fault:
-        match error:
-            case Fault():
-                return error
-            case asyncio.CancelledError():
-                return Fault("interrupted", "The invocation was stopped before this attempt had finished.")
-            case UsageError() | OSError():
-                return Fault("harness", str(error))
-        self._evidence.write("traceback.txt", "".join(traceback.format_exception(error)))
-        return Fault("harness", f"turnproof met an unexpected error: {error!r}. The evidence has more.")
+def _as_fault(error: BaseException, evidence: AttemptEvidence) -> Fault:
+    match error:
+        case Fault():
+            return error
+        case asyncio.CancelledError():
+            return Fault("interrupted", "The invocation was stopped before this attempt had finished.")
+        case UsageError() | OSError():
+            return Fault("harness", str(error))
+    evidence.write("traceback.txt", "".join(traceback.format_exception(error)))
+    return Fault("harness", f"turnproof met an unexpected error: {error!r}. The evidence has more.")

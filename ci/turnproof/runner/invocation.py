@@ -7,8 +7,9 @@ from turnproof.reports.console import Console
 from turnproof.reports.output import Output
 from turnproof.reports.report import Report
 from turnproof.runner.options import Options
-from turnproof.runner.plan import Work
-from turnproof.runner.pool import FinishedAttempt, Pool
+from turnproof.runner.plan import Job, Share
+from turnproof.runner.pool import open_pool
+from turnproof.runner.result import AttemptResult
 from turnproof.settings import Settings
 
 
@@ -23,27 +24,25 @@ class Invocation:
     exit_code: int
 
 
-def invoke(work: Work, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
-    pool = Pool(work.jobs, options, settings)
-    with pool.stopping.catching():
-        planned = [job.planned for job in work.jobs]
+def invoke(share: Share, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
+    with open_pool(share.jobs, options, settings) as pool:
+        planned = [job.planned for job in share.jobs]
         output = Output(
-            options.out, work.plan, shard=work.share, attempts=planned, redactor=pool.supply.redactor
+            options.out, share.plan, shard=share.shard, attempts=planned, redactor=pool.secrets.redactor()
         )
 
-        def publish(finished: FinishedAttempt) -> None:
-            verdict = output.record(finished.verdict, finished.trace, finished.redactor)
+        def started(job: Job) -> None:
+            if console:
+                console.started(job.planned)
+
+        def finished(_: Job, result: AttemptResult) -> None:
+            verdict = output.record(result.verdict, result.trace, result.secrets.redactor())
             if console:
                 console.finished(verdict)
 
-        pool.run(work.jobs, publish, console.started if console else lambda planned: None)
-        report = output.finish("interrupted" if pool.stopping.signal else "missing")
+        pool.run(share.jobs, finished, started)
+        report = output.finish("interrupted" if pool.signals.caught else "missing")
         if console:
             console.closing(report, {"artifacts": output.path, "evidence": pool.evidence.path})
-    return Invocation(
-        report,
-        output.path,
-        pool.evidence.path,
-        pool.stopping.signal,
-        pool.stopping.exit_code(report.exit_code),
-    )
+    exit_code = pool.signals.exit_code(report.exit_code)
+    return Invocation(report, output.path, pool.evidence.path, pool.signals.caught, exit_code)

@@ -1,4 +1,4 @@
-"""Scenarios by agents by models by revisions by repeats."""
+"""Makes the plan: one job for each combination of scenario, agent, model and revision, and each repeat."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 
 from turnproof.agents import registry
+from turnproof.documents import read_text
 from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.runner.options import Options
 from turnproof.scenario import catalog
-from turnproof.scenario.binding import Verbatim, uses_contract
-from turnproof.scenario.document import read_text
-from turnproof.scenario.loading import ScenarioFile
+from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
+from turnproof.scenario.templates import Verbatim
 from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings
 from turnproof.verdict import Plan, Planned
 
@@ -32,20 +32,29 @@ class Job:
     agent: AgentSettings
     model: str
     judge: str | None
+    judge_history: int
     timeout: float
-    fail_gate: bool = False
+    confined: bool
+    on_login: bool
+    fail_gate: bool
+
+    @property
+    def relayed_models(self) -> list[str]:
+        """The real models whose requests pass through the endpoint."""
+        models = (None if self.on_login else self.model, self.judge)
+        return [model for model in models if model and model != SCRIPTED]
 
 
 @dataclass(frozen=True)
-class Work:
+class Share:
     """The whole plan, and the jobs of this invocation's share of it."""
 
     plan: Plan
     jobs: list[Job]
-    share: tuple[int, int] | None = None
+    shard: tuple[int, int] | None = None
 
 
-def work_for(options: Options, settings: Settings) -> Work:
+def plan_share(options: Options, settings: Settings) -> Share:
     left_out: dict[str, str] = {}
     jobs: dict[str, Job] = {}
     sourced: dict[Path, ScenarioFile] = {}  # Once for all entries, so that every model is told the same.
@@ -67,7 +76,7 @@ def work_for(options: Options, settings: Settings) -> Work:
         raise UsageError(f"The plan is empty. {why}")
     _require_effect(options, jobs.values())
     plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out.values()))
-    return Work(plan, *_share(list(jobs.values()), options))
+    return Share(plan, *_share(list(jobs.values()), options))
 
 
 def jobs_for(
@@ -106,7 +115,18 @@ def jobs_for(
                     rehearsal=measured == SCRIPTED,
                     min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
                 )
-                yield Job(planned, file, agents[agent], player, judge, timeout, options.fail_gate)
+                yield Job(
+                    planned=planned,
+                    file=file,
+                    agent=agents[agent],
+                    model=player,
+                    judge=judge,
+                    judge_history=settings.judge_history,
+                    timeout=timeout,
+                    confined=not options.no_sandbox,
+                    on_login=options.use_login and player != SCRIPTED,
+                    fail_gate=options.fail_gate,
+                )
 
 
 def _require_effect(options: Options, jobs: Collection[Job]) -> None:
@@ -128,7 +148,7 @@ def _agent(name: str, settings: Settings) -> AgentSettings:
 
 
 def asked_for(options: Options, settings: Settings) -> MatrixEntry:
-    """Flags beat variables, which beat the file."""
+    """The agents and models to run. Options override variables, which override the settings."""
     from_variable = os.environ.get("TURNPROOF_MODEL", "").replace(",", " ").split()
     if not (models := tuple(options.models or from_variable or settings.models)):
         raise UsageError(
@@ -203,7 +223,7 @@ def _revised(
     file: ScenarioFile, revisions: dict[str | None, str | None]
 ) -> Iterator[tuple[str | None, ScenarioFile]]:
     scenario = file.scenario
-    if any(revisions) and not uses_contract(scenario):
+    if any(revisions) and not file.uses_contract:
         revisions = {None: None}
     for name, text in revisions.items():
         revision = {} if text is None else {"contract": Verbatim(text)}

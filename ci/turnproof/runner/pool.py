@@ -1,158 +1,218 @@
-"""Runs jobs, so many at a time, until they are done or a signal stops them."""
+"""Runs jobs, several at a time, until they are done or a signal stops them."""
 
 import asyncio
+import multiprocessing
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
-from turnproof.agents.supervision import warm
-from turnproof.errors import Fault
-from turnproof.evidence.artifacts import VERDICT, with_claims
+from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import Evidence
 from turnproof.models.names import SCRIPTED
-from turnproof.publishing import publishable
-from turnproof.redaction import Redactor
-from turnproof.reports.explanation import explain, standing
-from turnproof.runner.attempt import Attempt
+from turnproof.models.providers import Providers
+from turnproof.redaction.collect import Secrets
+from turnproof.runner.attempt import run_attempt
+from turnproof.runner.budget import Budget
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, jobs_for
-from turnproof.runner.secrets import Secrets
-from turnproof.runner.stopping import Stopping
-from turnproof.runner.supply import Supply
-from turnproof.scenario.loading import ScenarioFile
+from turnproof.runner.recorder import Recorder
+from turnproof.runner.result import AttemptResult
+from turnproof.runner.routing import Routing
+from turnproof.runner.signals import Signals
+from turnproof.sandbox.factory import available_protections
+from turnproof.sandbox.processes import start_launcher
+from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
 from turnproof.settings import MatrixEntry, Settings
-from turnproof.trace import Trace
-from turnproof.verdict import Planned, Verdict
 
 DEFAULT_JOBS = 8
 STOP_SECONDS = 1.5
 ATTEMPTS_FOR_A_PROCESS = 32
 MAX_PROCESSES = 4
 
-
-class Remains(NamedTuple):
-    """What an attempt left, in a form that can pass between processes."""
-
-    verdict: Verdict
-    trace: Trace
-    secrets: Secrets
+Update = tuple[int, AttemptResult | None]
+"""A job's number, with None when it starts and with its result when it ends."""
 
 
-News = tuple[int, Remains | None]
-"""A job's number, with None when it starts."""
+@contextmanager
+def open_pool(jobs: Sequence[Job], options: Options, settings: Settings) -> Iterator["Pool"]:
+    """A pool for these jobs, and for others on the same models and agents. Signals stop it in good order."""
+    with Signals() as signals:
+        yield Pool(jobs, options, settings, signals)
 
 
-@dataclass(frozen=True, slots=True)
-class FinishedAttempt:
-    """Neither the verdict nor the trace is redacted yet. `redactor` knows this attempt's secrets."""
+def run_one(job: Job, options: Options, settings: Settings) -> AttemptResult:
+    """One attempt, with evidence and no artifacts. If a signal stops it, the program exits."""
+    results: list[AttemptResult] = []
+    with open_pool([job], options, settings) as pool:
+        pool.run([job], lambda _, result: results.append(result))
+    if pool.signals.caught:
+        raise SystemExit(pool.signals.exit_code(0))
+    return results[0]
 
-    job: Job
-    verdict: Verdict
-    trace: Trace
-    redactor: Redactor
 
-    def explanation(self) -> str:
-        """Redacted and bounded."""
-        verdict = publishable(self.verdict, self.redactor, VERDICT)
-        return "\n".join([standing(verdict), *explain(verdict)])
+def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> AttemptResult:
+    entry = MatrixEntry(agents=(agent,), models=(SCRIPTED,))
+    return run_one(next(jobs_for([with_sources(file)], entry, Options(), settings)), Options(), settings)
 
 
 class Pool:
-    """Each job gets a verdict, unless a signal comes before it has begun."""
+    """Each job gets a result, unless a signal comes before it has begun.
 
-    def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings) -> None:
-        warm()
-        self.supply = Supply(jobs, options, settings)
-        self.evidence = Evidence.create(self.supply.keys)
-        self.stopping = Stopping()
+    One Python process fills only one core, so a large plan is dealt out among forked processes.
+    """
+
+    def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings, signals: Signals) -> None:
+        _require_runnable(jobs)
+        start_launcher()
+        models = list(dict.fromkeys(model for job in jobs for model in job.relayed_models))
+        self._budget = Budget(models, options, settings)
+        self._providers = Providers(settings.all_vendors, options.base_url)
+        for model in models:
+            with suppress(
+                Fault
+            ):  # A bad address is a usage error. A missing key is an error of its attempts.
+                self._providers.get(model)
+        passed = frozenset(name for job in jobs for name in job.agent.pass_env)
+        self.secrets = Secrets(variables=passed) | Secrets.of_vendors(settings.all_vendors.values())
+        self.evidence = Evidence.create(self.secrets.provider_keys())
+        self.signals = signals
         self._width = options.jobs or settings.jobs or DEFAULT_JOBS
-        self._begun = 0
+        self._numbered = 0
 
     def run(
         self,
         jobs: Sequence[Job],
-        finished: Callable[[FinishedAttempt], None],
-        started: Callable[[Planned], None] = lambda planned: None,
+        finished: Callable[[Job, AttemptResult], None],
+        started: Callable[[Job], None] = lambda job: None,
     ) -> None:
-        unfinished = set(range(len(jobs)))
+        """Both callbacks are called in this process."""
+        unfinished = dict(enumerate(jobs, self._numbered + 1))
+        self._numbered += len(jobs)
 
-        def hear(news: News) -> None:
-            number, remains = news
-            if remains is None:
-                return started(jobs[number].planned)
-            unfinished.remove(number)
-            redactor = with_claims(remains.secrets.redactor(self.supply.redactor), remains.trace)
-            return finished(FinishedAttempt(jobs[number], remains.verdict, remains.trace, redactor))
+        def receive(update: Update) -> None:
+            number, result = update
+            if result is None:
+                started(unfinished[number])
+            else:
+                finished(unfinished.pop(number), result)
 
-        processes = self._processes(jobs)
-        shift = partial(self._shift, jobs, self._width // processes)
-        if processes == 1:
-            asyncio.run(shift(iter(range(len(jobs))), hear))
-        else:
-            from turnproof.runner.crew import Crew
+        count, numbered = self._process_count(jobs), list(unfinished.items())
+        width = self._width // count
+        children = dict(self._fork(numbered[first::count], width) for first in range(1, count))
+        asyncio.run(self._work(numbered[::count], width, receive, children))
+        if not self.signals.caught:
+            for job in unfinished.values():
+                finished(
+                    job,
+                    AttemptResult.lost(
+                        job.planned, Fault("harness", "The process that had this attempt died.")
+                    ),
+                )
 
-            crew = Crew[News](processes - 1, len(jobs), shift)
-            with self.stopping.reacting(crew.stop):
-                asyncio.run(crew.work(hear))
-        for number in sorted(unfinished) if not self.stopping.signal else ():
-            hear((number, _lost(jobs[number], Fault("harness", "The process that ran this attempt died."))))
-        self._begun += len(jobs)
-        self.evidence.wait_for_project()
-
-    def _processes(self, jobs: Sequence[Job]) -> int:
-        """More than one where this process would be the bottleneck, and no limit needs a single count."""
-        in_process = sum(job.agent.driver == "builtin" and not job.file.scenario.server for job in jobs)
-        most = min(in_process // ATTEMPTS_FOR_A_PROCESS, self._width // 2, MAX_PROCESSES)
-        if most < 2 or self.supply.limited or sys.platform != "linux":
-            return 1
-        self.evidence.wait_for_project()  # Its thread must end first: a fork beside threads can deadlock.
-        return min(most, len(os.sched_getaffinity(0))) if threading.active_count() == 1 else 1
-
-    async def _shift(
-        self, jobs: Sequence[Job], width: int, numbers: Iterator[int], tell: Callable[[News], None]
+    async def _work(
+        self,
+        jobs: list[tuple[int, Job]],
+        width: int,
+        send: Callable[[Update], None],
+        children: dict[Connection, BaseProcess],
     ) -> None:
+        """Run this process's jobs, and pass on the updates of its children."""
+        waiting, loop = iter(jobs), asyncio.get_running_loop()
+        # Each attempt's work on files has a thread, so that none waits for another's.
+        loop.set_default_executor(ThreadPoolExecutor(2 * width + 1))
+
         async def work() -> None:
-            for number in numbers:
-                if self.stopping.signal:
+            for number, job in waiting:
+                if self.signals.caught:
                     return
-                tell((number, None))
-                tell((number, await self._attempt(jobs[number], self._begun + number + 1)))
+                send((number, None))
+                send((number, await self._attempt(number, job)))
 
-        def cancel() -> None:
+        def stop() -> None:
+            for child in children.values():
+                child.terminate()
             for worker in workers:
                 worker.cancel()
-            loop.call_later(STOP_SECONDS, cancel)  # for an agent that ignores the request to stop
+            loop.call_later(STOP_SECONDS, stop)  # Again, for an agent that ignores the request to stop.
 
-        loop = asyncio.get_running_loop()
+        described = asyncio.to_thread(self.evidence.describe_project)
         workers = [asyncio.create_task(work()) for _ in jobs[:width]]
-        with self.stopping.reacting(lambda: loop.call_soon_threadsafe(cancel)):
-            ends = await asyncio.gather(*workers, return_exceptions=True)
-        await self.supply.close()
-        for error in (end for end in ends if isinstance(end, Exception)):
+        listeners = [_listen(pipe, send) for pipe in children]
+        with self.signals.calling(lambda: loop.call_soon_threadsafe(stop)):
+            ends = await asyncio.gather(*workers, *listeners, described, return_exceptions=True)
+        await self._providers.aclose()
+        while children:
+            _, child = children.popitem()
+            child.join()
+            child.close()
+        if error := next((end for end in ends if isinstance(end, Exception)), None):
             raise error
 
-    async def _attempt(self, job: Job, number: int) -> Remains:
+    async def _attempt(self, number: int, job: Job) -> AttemptResult:
         try:
-            attempt = Attempt(job, self.supply, self.evidence.attempt(number, job.planned))
+            evidence = self.evidence.attempt(number, job.planned)
         except Fault as fault:
-            return _lost(job, fault)
-        return Remains(await attempt.run(), attempt.recorder.trace(), attempt.secrets)
+            return AttemptResult.lost(job.planned, fault)
+        recorder = Recorder(evidence, self.secrets | Secrets.of_agent(job.agent))
+        return await run_attempt(job, Routing(job, self._providers, self._budget, recorder), recorder)
+
+    def _process_count(self, jobs: Sequence[Job]) -> int:
+        """A limit needs a single count, and a fork beside threads can deadlock."""
+        if self._budget.limited or self._providers.limits_requests:
+            return 1
+        if sys.platform != "linux" or threading.active_count() > 1:
+            return 1
+        in_process = sum(job.agent.driver == "builtin" and not job.file.scenario.server for job in jobs)
+        cores = len(os.sched_getaffinity(0))
+        return max(1, min(in_process // ATTEMPTS_FOR_A_PROCESS, self._width // 2, cores, MAX_PROCESSES))
+
+    def _fork(self, jobs: list[tuple[int, Job]], width: int) -> tuple[Connection, BaseProcess]:
+        """Start a process that runs these jobs, and sends their updates down the pipe."""
+        context = multiprocessing.get_context("fork")
+        ours, theirs = context.Pipe(duplex=False)
+
+        async def work() -> None:
+            parent = multiprocessing.parent_process()
+            assert parent
+            # If the parent is killed this process ends too, and its launcher then ends its agents.
+            asyncio.get_running_loop().add_reader(parent.sentinel, os._exit, 1)
+            await self._work(jobs, width, theirs.send, {})
+
+        child = context.Process(target=lambda: asyncio.run(work()), daemon=True)
+        with theirs:
+            child.start()
+        return ours, child
 
 
-def _lost(job: Job, fault: Fault) -> Remains:
-    verdict = Verdict.error(job.planned, fault.cause, str(fault))
-    return Remains(verdict, (), Secrets(job.agent))
+async def _listen(pipe: Connection, receive: Callable[[Update], None]) -> None:
+    """Pass on a child's updates until it exits."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(pipe, readable.set)
+    try:
+        while await readable.wait():
+            readable.clear()
+            while pipe.poll():
+                try:
+                    update = pipe.recv()
+                except (EOFError, OSError):
+                    return
+                receive(update)
+    finally:
+        loop.remove_reader(pipe)
+        pipe.close()
 
 
-def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> FinishedAttempt:
-    """One attempt on the scripted model, with evidence and no artifacts."""
-    entry = MatrixEntry(agents=(agent,), models=(SCRIPTED,))
-    jobs = list(jobs_for([with_sources(file)], entry, Options(), settings))
-    finished: list[FinishedAttempt] = []
-    Pool(jobs, Options(), settings).run(jobs, finished.append)
-    return finished[0]
+def _require_runnable(jobs: Sequence[Job]) -> None:
+    if any(job.confined and job.model != SCRIPTED for job in jobs) and not available_protections():
+        raise UsageError(
+            "This machine has no Landlock, so a live model would get a shell with all of your rights. "
+            "Use Linux 5.13 or later, or give --no-sandbox to accept that."
+        )
+    if {job.model for job in jobs if job.on_login} & {job.judge for job in jobs}:
+        raise UsageError("A judge cannot use an agent's login. Name one with --judge-model.")

@@ -1,4 +1,4 @@
-"""Collects an attempt's events from every source, saves each at once, and lets the runner wait for them."""
+"""Keeps an attempt's events and secrets, saves each at once, and lets the other steps wait for events."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -6,23 +6,38 @@ from operator import attrgetter
 
 from turnproof.checks.selectors import Selector
 from turnproof.evidence.folder import AttemptEvidence
-from turnproof.trace import Emit, Event
+from turnproof.redaction.collect import Secrets
+from turnproof.trace import Event
 
 
 class Recorder:
-    def __init__(self, evidence: AttemptEvidence) -> None:
+    """Every source adds its events here. `events` are in order of arrival, and are only ever appended to."""
+
+    def __init__(self, evidence: AttemptEvidence, secrets: Secrets) -> None:
+        self.evidence = evidence
         self.events: list[Event] = []
-        self.observers: list[Emit] = []
-        self._evidence = evidence
+        self._secrets = secrets
+        self._saved: Secrets | None = None
         self._grown = asyncio.Event()
 
     def add(self, event: Event) -> None:
+        if (
+            self._secrets is not self._saved
+        ):  # First, so that a killed attempt's trace can always be redacted.
+            self._saved = self._secrets
+            self.evidence.keep_secrets(self._secrets)
         self.events.append(event)
-        self._evidence.append(event)
-        for observe in self.observers:
-            observe(event)
+        self.evidence.append(event)
         self._grown.set()
         self._grown.clear()
+
+    def add_secrets(self, secrets: Secrets) -> None:
+        if (more := self._secrets | secrets) != self._secrets:
+            self._secrets = more
+
+    def all_secrets(self) -> Secrets:
+        """With those that the events so far hold."""
+        return self._secrets.with_trace(self.events)
 
     def trace(self) -> list[Event]:
         """In order of time. A server's events arrive a little after they happen."""
@@ -32,5 +47,11 @@ class Recorder:
         return all(any(map(condition.picks, self.events)) for condition in conditions)
 
     async def until(self, holds: Callable[[], bool]) -> None:
+        """`holds` is asked now, and again whenever events have been added."""
         while not holds():
             await self._grown.wait()
+
+    async def after(self, count: int) -> list[Event]:
+        """The events that follow the first `count`, once there are any."""
+        await self.until(lambda: len(self.events) > count)
+        return self.events[count:]

@@ -1,4 +1,4 @@
-"""The files that users write, scenarios and settings: their schema, and how they are found, read and bound.
+"""Scenario files: their schema, and how they are found, read, and filled with an attempt's values.
 
 It runs no agent.
 """

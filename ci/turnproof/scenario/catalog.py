@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from turnproof.documents import suggestion
 from turnproof.errors import UsageError
-from turnproof.scenario.document import suggestion
-from turnproof.scenario.loading import BUILT_IN, SUFFIXES, ScenarioFile, load, name_of
+from turnproof.scenario.file import ScenarioFile, name_of
+from turnproof.scenario.loading import BUILT_IN, SUFFIXES, load
 from turnproof.settings import Settings
 
 _NOT_SUITES = ("fixture", "fixtures", "node_modules")

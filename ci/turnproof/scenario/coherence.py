@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from turnproof.checks.effects import Task
-from turnproof.host.tools import DELEGATION_TOOLS, TASK_TOOLS
+from turnproof.checks.selectors import Selector
+from turnproof.documents import Location, suggestion
+from turnproof.host.tools import TOOLS
 from turnproof.models import templates
-from turnproof.scenario.binding import BadTemplate, bind, draw, placeholders
-from turnproof.scenario.document import Location, suggestion
+from turnproof.models.tools import ARGUMENTS, canonical_argument
 from turnproof.scenario.labels import steps_by_label
 from turnproof.scenario.schema import Scenario
 
@@ -14,7 +14,7 @@ Problems = Iterator[tuple[Location, str]]
 
 
 def problems(scenario: Scenario) -> Problems:
-    for find in (_of_the_start, _of_the_checks, _of_the_scripts, _of_the_templates):
+    for find in (_of_the_start, _of_the_checks, _of_the_conditions, _of_the_scripts):
         yield from find(scenario)
 
 
@@ -30,10 +30,9 @@ def _of_the_start(scenario: Scenario) -> Problems:
         yield ("live",), "a live judge needs `criteria`, and a `script` for the agent that it judges."
     if scenario.fixture and not scenario.fixture.is_dir():
         yield ("fixture",), "a fixture is a folder. Put a single file under `files`."
-    known = (*TASK_TOOLS, *DELEGATION_TOOLS)
     for index, tool in enumerate(scenario.offered_by_host):
-        if tool not in known:
-            yield ("host_tools", index), f"the host has no such tool. It has {', '.join(known)}."
+        if tool not in TOOLS:
+            yield ("host_tools", index), f"the host has no such tool. It has {', '.join(TOOLS)}."
     for index, task in enumerate(scenario.tasks):
         if not set(task.depends_on) <= {str(earlier) for earlier in range(1, index + 1)}:
             yield (
@@ -41,24 +40,55 @@ def _of_the_start(scenario: Scenario) -> Problems:
                 'a task can depend only on tasks listed before it. Ids count from "1".',
             )
     for index, intervention in enumerate(scenario.interventions):
-        if intervention.do == ("kill-agent" if scenario.server else "kill-host"):
-            yield ("interventions", index), f"this needs `server: {str(not scenario.server).lower()}`."
+        if intervention.do == "kill-host" and not scenario.server:
+            yield ("interventions", index), "this needs `server: true`."
 
 
 def _of_the_checks(scenario: Scenario) -> Problems:
     if not any(check.severity == "critical" for check in scenario.checks.values()):
         yield ("checks",), "with no critical check, nothing could fail. Add one."
-    offered = (*scenario.tools, *scenario.offered_by_host)
     for name, check in scenario.checks.items():
-        for tool in (selector.tool for selector in check.selectors):
-            if tool is not None and tool not in offered:
-                fix = suggestion(tool, offered) or " Add it to `tools` or `host_tools`, or drop the check."
-                yield (
-                    ("checks", name),
-                    f"the tool {tool} is never offered, so this check would prove nothing.{fix}",
-                )
-        if isinstance(check, Task) and not scenario.tasks:
-            yield ("checks", name), f"the host's backlog has no `tasks`. Drop the check with `{name}: null`."
+        location = ("checks", name)
+        for selector in check.selectors:
+            yield from _of_a_selector(selector, location, scenario)
+        for tool, argument in check.arguments_read:
+            yield from _of_an_argument(tool, argument, location, scenario)
+        if check.subject == "tasks" and not scenario.tasks:
+            yield location, f"the host's backlog has no `tasks`. Drop the check with `{name}: null`."
+
+
+def _of_the_conditions(scenario: Scenario) -> Problems:
+    conditions: dict[Location, tuple[Selector, ...]] = {}
+    for name, gate in scenario.gates.items():
+        conditions["gates", name] = gate.after + gate.or_after
+    for index, intervention in enumerate(scenario.interventions):
+        conditions["interventions", index] = intervention.after
+    for location, selectors in conditions.items():
+        for selector in selectors:
+            yield from _of_a_selector(selector, location, scenario)
+            for argument in selector.argument_names:
+                yield from _of_an_argument(selector.tool, argument, location, scenario)
+
+
+def _of_a_selector(selector: Selector, location: Location, scenario: Scenario) -> Problems:
+    offered = (*scenario.tools, *scenario.offered_by_host)
+    if (tool := selector.tool) and tool not in offered:
+        fix = suggestion(tool, offered) or " Add it to `tools` or `host_tools`, or drop the check."
+        yield location, f"the tool {tool} is never offered, so this check would prove nothing.{fix}"
+    if isinstance(gate := selector.wanted.get("gate"), str) and gate not in scenario.gates:
+        yield location, f"there is no gate {gate}.{suggestion(gate, scenario.gates)}"
+
+
+def _of_an_argument(tool: str | None, argument: str, location: Location, scenario: Scenario) -> Problems:
+    """With no tool, any of the scenario's may have it. The arguments of an extension's tool are not known."""
+    known = {name: TOOLS[name].parameters["properties"] for name in scenario.offered_by_host if name in TOOLS}
+    known |= ARGUMENTS
+    tools = [tool] if tool else [*scenario.tools, *scenario.offered_by_host]
+    if all(name in known and argument not in known[name] for name in tools):
+        choices = list(dict.fromkeys(choice for name in tools for choice in known[name]))
+        canonical = next(filter(None, (canonical_argument(name, argument) for name in tools)), argument)
+        fix = suggestion(canonical, choices) or f" It takes {', '.join(choices) or 'none'}."
+        yield location, f"{tool or 'a call'} has no argument `{argument}`, so this would never match.{fix}"
 
 
 def _of_the_scripts(scenario: Scenario) -> Problems:
@@ -82,15 +112,3 @@ def _of_the_scripts(scenario: Scenario) -> Problems:
         if mutant.caught_by not in scenario.checks:
             fix = suggestion(mutant.caught_by, scenario.checks) or f" `{name}: null` drops this mutant."
             yield ("mutants", name, "caught_by"), f"there is no such check.{fix}"
-
-
-def _of_the_templates(scenario: Scenario) -> Problems:
-    given = {"contract": "", **placeholders(scenario)}
-    try:
-        bind(scenario, draw(scenario, given))
-    except BadTemplate as bad:
-        names = ", ".join([*given, *scenario.values])
-        yield (
-            bad.location,
-            f"bad template: {bad}. The values are {names}. Wrap plain text in {{% raw %}}…{{% endraw %}}.",
-        )

@@ -1,13 +1,12 @@
 """Turns a scenario file, and those that it extends, into a Scenario."""
 
 import runpy
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from turnproof.scenario.coherence import problems
-from turnproof.scenario.document import Document, Location, Place, suggestion
+from turnproof.documents import Document, Location, suggestion
+from turnproof.scenario.file import ScenarioFile, name_of
 from turnproof.scenario.schema import Scenario
 from turnproof.scenario.yaml_file import read_yaml
 
@@ -16,39 +15,11 @@ SUFFIXES = (".yaml", ".yml")
 MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
 
 
-@dataclass(frozen=True)
-class ScenarioFile:
-    path: Path
-    document: Document
-    scenario: Scenario
-
-    @property
-    def name(self) -> str:
-        return name_of(self.path)
-
-    @classmethod
-    def made(cls, path: Path, data: dict[str, Any]) -> Self:
-        """A scenario that a command makes for itself."""
-        document = Document(data, {(): Place(path, 1)})
-        return cls(path, document, document.as_model(Scenario))
-
-    def but(self, **keys: Any) -> Self:
-        return replace(self, scenario=self.scenario.model_copy(update=keys))
-
-
-def name_of(path: Path) -> str:
-    """The suite, which is the file's folder, and the file's own name."""
-    return f"{path.parent.name}/{path.stem}"
-
-
 def load(path: Path) -> ScenarioFile:
     path = path.resolve()
     document = _extended(path, ())
     _locate(document)
-    scenario = document.as_model(Scenario)
-    for location, problem in problems(scenario):
-        raise document.refusal(location, problem)
-    return ScenarioFile(path, document, scenario)
+    return ScenarioFile.of(path, document).checked()
 
 
 def _extended(path: Path, below: tuple[Path, ...]) -> Document:

@@ -12,14 +12,21 @@ from pydantic import (
 )
 
 from turnproof.agents.driver import WORK_TOOLS, Capability
+from turnproof.checks.check import Check
+from turnproof.checks.effects import Outcome
+from turnproof.checks.globs import WorkspacePath
 from turnproof.checks.kinds import AnyCheck
-from turnproof.checks.patterns import Id, Regex, WorkspacePath
+from turnproof.checks.needs import Need
+from turnproof.checks.patterns import Id, Regex, Text, not_blank
 from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Results
 from turnproof.host.tools import TASK_TOOLS
 from turnproof.models.script import Script
 from turnproof.records import Authored
+from turnproof.redaction.collect import Secrets
 from turnproof.settings import Amount, Natural, PassRate
+
+_ACCEPTED = "The validator accepts the answer. A forced acceptance is not one."
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -45,26 +52,31 @@ def _text_or_source(written: Any) -> str | Source:
     raise ValueError("text is needed here. Put the value in quotes")
 
 
+def _not_blank(text: str | Source) -> str | Source:
+    return not_blank(text) if isinstance(text, str) else text
+
+
 def _an_event(selector: Selector) -> Selector:
     if selector.event is None:
         raise ValueError("a condition is an event, such as `{event: run-ended}`")
     return selector
 
 
-Text = Annotated[str | Source, PlainValidator(_text_or_source, str | Source)]
+TextOrSource = Annotated[str | Source, PlainValidator(_text_or_source, str | Source)]
+Instruction = Annotated[TextOrSource, AfterValidator(_not_blank)]
 Condition = Annotated[Selector, AfterValidator(_an_event)]
 
 
 class SeededTask(Authored):
     """A task of the backlog. Ids count from "1". `held` is another owner's claim on it."""
 
-    subject: str
+    subject: Text
     description: str = ""
     depends_on: tuple[Id, ...] = ()
     held: Literal["live", "expired", "completed"] | None = None
 
 
-class Gate(Authored):
+class HttpGate(Authored):
     """Holds each request until all of `after` have been seen, or any of `or_after`; then answers."""
 
     answer: str
@@ -88,7 +100,7 @@ class DeclaredSecrets(Authored):
 
     values: tuple[str, ...] = ()
     patterns: tuple[Regex, ...] = ()
-    fields: tuple[str, ...] = ()
+    fields: tuple[Text, ...] = ()
 
 
 class Variant(Authored):
@@ -110,13 +122,20 @@ class Mutant(Variant):
     caught_by: str
 
 
+class ScenarioValues(Authored, extra="ignore"):
+    """The keys of a scenario that say which values its templates can use. They are read first."""
+
+    values: dict[Name, TextOrSource] = Field(default_factory=dict)
+    gates: dict[Name, Any] = Field(default_factory=dict)
+
+
 class Scenario(Authored):
     """The world that the agent starts in, what it is told, the checks, and a script."""
 
     extends: str | None = Field(None, description="A file, or a built-in scenario such as backlog/receipt")
     description: str = ""
     tags: tuple[str, ...] = ()
-    values: dict[Name, Text] = Field(default_factory=dict)
+    values: dict[Name, TextOrSource] = Field(default_factory=dict)
 
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
     fixture: Path | None = None
@@ -129,12 +148,14 @@ class Scenario(Authored):
         None, description="By default, the task tools when there is a goal"
     )
     tasks: tuple[SeededTask, ...] = ()
-    gates: dict[Name, Gate] = Field(default_factory=dict)
+    gates: dict[Name, HttpGate] = Field(default_factory=dict)
 
-    goal: Text | None = Field(None, description="Wakes a backlog worker, with the execution contract first")
+    goal: Instruction | None = Field(
+        None, description="Wakes a backlog worker, with the execution contract first"
+    )
     wakes: Natural = 2
-    prompt: Text | None = Field(None, description="Starts a plain thread")
-    criteria: str | None = None
+    prompt: Instruction | None = Field(None, description="Starts a plain thread")
+    criteria: Text | None = None
     validation_attempts: Natural = 3
     on_exhausted: Literal["accept", "reject"] = "accept"
 
@@ -165,3 +186,29 @@ class Scenario(Authored):
         if self.host_tools is not None:
             return self.host_tools
         return TASK_TOOLS if self.goal is not None else ()
+
+    @property
+    def all_checks(self) -> dict[str, Check]:
+        """With `criteria`, the answer must be accepted, unless a check expects an outcome of its own."""
+        if self.criteria is None or any(check.subject == "outcome" for check in self.checks.values()):
+            return self.checks
+        return {"validation-outcome": Outcome(outcome="accepted", rule=_ACCEPTED), **self.checks}
+
+    @property
+    def script_with_results(self) -> Script | None:
+        """The script, told how to read the results that are plain text."""
+        if self.script and (self.results.refusal or self.results.fields):
+            return self.script.model_copy(update={"read": self.results.read})
+        return self.script
+
+    @property
+    def needed(self) -> list[Need]:
+        """The evidence that its checks need."""
+        return [need for check in self.checks.values() for need in check.needs]
+
+    @property
+    def all_secrets(self) -> Secrets:
+        fields = {name: self.results.fields.get(name) for name in self.secrets.fields}
+        return Secrets(
+            values=frozenset(self.secrets.values), patterns=frozenset(self.secrets.patterns), fields=fields
+        )

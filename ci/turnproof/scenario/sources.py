@@ -2,34 +2,34 @@
 
 import subprocess
 
-from turnproof.scenario.binding import Verbatim
-from turnproof.scenario.document import MAX_BYTES, Document, Location, read_text
-from turnproof.scenario.loading import ScenarioFile
+from turnproof.documents import MAX_BYTES, Document, Location, read_text
+from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.schema import Source
+from turnproof.scenario.templates import Verbatim
 from turnproof.text import clip
 
 COMMAND_SECONDS = 120
 
 
 def with_sources(file: ScenarioFile) -> ScenarioFile:
-    def text(location: Location, written: str | Source | None) -> str | None:
-        if not isinstance(written, Source):
-            return written
+    def text(location: Location, source: Source) -> Verbatim:
         found = (
-            read_text(written.file)
-            if written.file
-            else _output(file.document, location, str(written.command))
+            read_text(source.file) if source.file else _output(file.document, location, str(source.command))
         )
         if not found.strip():
             raise file.document.refusal(location, "this gave no text.")
         return Verbatim(found.rstrip("\n"))
 
     scenario = file.scenario
-    return file.but(
-        goal=text(("goal",), scenario.goal),
-        prompt=text(("prompt",), scenario.prompt),
-        values={name: text(("values", name), value) for name, value in scenario.values.items()},
-    )
+    keys = {
+        key: text((key,), own)
+        for key in ("goal", "prompt")
+        if isinstance(own := getattr(scenario, key), Source)
+    }
+    values = {
+        name: text(("values", name), own) for name, own in scenario.values.items() if isinstance(own, Source)
+    }
+    return file.but(**keys, values=scenario.values | values).resampled() if keys or values else file
 
 
 def _output(document: Document, location: Location, command: str) -> str:

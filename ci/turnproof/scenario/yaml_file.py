@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from turnproof.scenario.document import Document, Location, Place, read_bytes
+from turnproof.documents import Document, Location, Place, read_bytes
 
 MAX_DEPTH = 32
 MAX_NODES = 20_000

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from turnproof.models.conversation import Call, Message, Reply, Request, Tool
+from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import fields
 from turnproof.models.dialects.fields import DONE, Json
 
@@ -166,7 +166,7 @@ def _encode_message(message: Message) -> Json:
     return entry
 
 
-def _encode_call(call: Call, signature: Any) -> Json:
+def _encode_call(call: ToolCall, signature: Any) -> Json:
     function = {"name": call.name, "arguments": fields.text_arguments(call)}
     return {"id": call.id, "type": "function", "function": function} | (
         {_SIGNATURE: signature} if signature else {}
@@ -184,6 +184,6 @@ def _decode_assistant(entry: Json) -> Message:
     return Message("assistant", text, tuple(map(_decode_call, calls)), native=native or None)
 
 
-def _decode_call(call: Json) -> Call:
+def _decode_call(call: Json) -> ToolCall:
     function = call.get("function") or call
     return fields.decode_call(call.get("id"), function.get("name"), function.get("arguments"))

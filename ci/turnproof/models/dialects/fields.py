@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from turnproof.models.conversation import Call, Message, Reply, Request
+from turnproof.models.conversation import Message, Reply, Request, ToolCall
 from turnproof.records import load_json
 from turnproof.verdict import Usage
 
@@ -44,7 +44,7 @@ def reminder(content: Any) -> Message:
     return Message("user", f"<system-reminder>{text(content)}</system-reminder>")
 
 
-def decode_call(call_id: Any, name: Any, arguments: Any) -> Call:
+def decode_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
     """Arguments come as JSON text, as an object, encoded twice, or not at all."""
     value = arguments
     for _ in range(2):
@@ -55,15 +55,15 @@ def decode_call(call_id: Any, name: Any, arguments: Any) -> Call:
                 break
     if not isinstance(value, dict | None):
         value = arguments if isinstance(arguments, str) else to_json(arguments).decode()
-    return Call(str(call_id or ""), str(name or ""), value or {})
+    return ToolCall(str(call_id or ""), str(name or ""), value or {})
 
 
-def object_arguments(call: Call) -> Json:
+def object_arguments(call: ToolCall) -> Json:
     """Servers refuse a history that holds broken arguments. The tool's result says what was wrong."""
     return call.arguments if isinstance(call.arguments, dict) else {}
 
 
-def text_arguments(call: Call) -> str:
+def text_arguments(call: ToolCall) -> str:
     return to_json(object_arguments(call)).decode()
 
 

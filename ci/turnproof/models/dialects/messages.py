@@ -8,7 +8,7 @@ from itertools import groupby
 
 from pydantic_core import to_json
 
-from turnproof.models.conversation import Call, Message, Reply, Request, Tool
+from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import fields
 from turnproof.models.dialects.fields import Json
 
@@ -172,7 +172,7 @@ def _encode_blocks(message: Message) -> Iterator[Json]:
     yield from calls
 
 
-def _encode_call(call: Call) -> Json:
+def _encode_call(call: ToolCall) -> Json:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": fields.object_arguments(call)}
 
 

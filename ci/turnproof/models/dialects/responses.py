@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from turnproof.models.conversation import Call, Message, Reply, Request, Tool
+from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import chat, fields
 from turnproof.models.dialects.fields import Json
 
@@ -148,7 +148,7 @@ def _encode_items(message: Message) -> Iterator[Json]:
         yield from map(_encode_call, message.calls)
 
 
-def _encode_call(call: Call) -> Json:
+def _encode_call(call: ToolCall) -> Json:
     namespace, _, name = call.name.rpartition(".")
     item = {
         "type": "function_call",
@@ -165,7 +165,7 @@ def _decode_output(items: list[Json]) -> Message:
     return Message("assistant", "\n".join(map(fields.prose, said)), tuple(calls))
 
 
-def _decode_call(item: Json) -> Call:
+def _decode_call(item: Json) -> ToolCall:
     name = f"{item['namespace']}.{item['name']}" if item.get("namespace") else item.get("name")
     return fields.decode_call(item.get("call_id"), name, item.get("arguments", item.get("input")))
 

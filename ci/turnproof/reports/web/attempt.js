@@ -2,7 +2,7 @@
 
 // Events that a reader seldom needs. They are shown on request, or when they went wrong or broke a rule.
 const ROUTINE = new Set([
-  "attempt-started", "agent-ready", "step-started", "model-requested", "model-responded",
+  "attempt-started", "agent-ready", "watched", "step-started", "model-requested", "model-responded",
   "worker-changed", "delivery-changed", "projected", "settled",
 ]);
 const LABELS = {
@@ -87,7 +87,7 @@ function attemptView(attempt) {
   ));
   return [
     heading(attempt.standing, `${cell.scenario} ${attempt.repeat}`),
-    h("div.subtitle", h("span", `${cell.model} · ${agentAndRevision(cell)}`, rehearsalTag(cell)), neighbours(attempt)),
+    h("div.subtitle", h("span", `${cell.model} · ${otherAxes(cell)}`, rehearsalTag(cell)), neighbours(attempt)),
     h(`p.notice.${attempt.standing}`, h("strong", statusText(attempt)), ` · validationOutcome ${attempt.outcome}`,
       message && `\n${message}`),
     ...notes.map((note) => notice(note)),

@@ -5,9 +5,7 @@ const GRID_CELLS_PER_PAGE = 400;
 // What each filter can find an attempt by.
 const FILTERS = {
   status: (attempt) => [attempt.status],
-  model: (attempt) => [attempt.cell.model],
-  agent: (attempt) => [attempt.cell.agent],
-  revision: (attempt) => [attempt.cell.revision ?? "built-in"],
+  ...Object.fromEntries(COLUMN_AXES.map((axis) => [axis, (attempt) => [attempt.cell[axis] ?? "built-in"]])),
   check: (attempt) => attempt.checks,
   validation: (attempt) => [attempt.outcome],
 };
@@ -17,7 +15,7 @@ function matching(route) {
   const chosen = Object.keys(FILTERS).filter((name) => route.get(name));
   return attempts.filter((attempt) => {
     const { cell, cause, checks, message } = attempt;
-    attempt.text ??= [cell.scenario, cell.model, cell.agent, cell.revision, cause, ...checks, message]
+    attempt.text ??= [...Object.values(cell.axes), cause, ...checks, message]
       .join(" ").toLowerCase();
     return chosen.every((name) => FILTERS[name](attempt).includes(route.get(name)))
       && words.every((word) => attempt.text.includes(word));
@@ -49,14 +47,14 @@ function filters(route, show) {
 
 function gridCell(cell) {
   return h(`a.cell.${cell.standing}`, link({ cell: cell.number }),
-    h("span.column", cell.model, h("span.quiet", agentAndRevision(cell), rehearsalTag(cell))),
+    h("span.column", cell.model, h("span.quiet", otherAxes(cell), rehearsalTag(cell))),
     rate(cell),
     h("span.reason", mark(cell.standing), h("span", cell.reason)));
 }
 
-/** Scenarios down, worst first, and one column for each model, agent and revision. */
+/** Scenarios down, worst first, and one column for each combination of the other axes. */
 function grid(cells) {
-  const keyOf = (cell) => JSON.stringify([cell.rehearsal, cell.model, cell.agent, cell.revision ?? ""]);
+  const keyOf = (cell) => JSON.stringify([cell.rehearsal, ...COLUMN_AXES.map((axis) => cell[axis] ?? "")]);
   const columns = [...new Map(cells.map((cell) => [keyOf(cell), cell]))].sort(([a], [b]) => a.localeCompare(b));
   const rows = new Map(cells.map((cell) => [cell.scenario, new Map()]));
   for (const cell of cells) rows.get(cell.scenario).set(keyOf(cell), cell);
@@ -65,7 +63,7 @@ function grid(cells) {
     h("th", { scope: "row" }, scenario),
     columns.map(([key]) => (row.has(key) ? h("td", gridCell(row.get(key))) : h("td.absent", "–")))));
   const head = h("tr", h("th", { scope: "col" }, "Scenario"), columns.map(([, cell]) => (
-    h("th", { scope: "col" }, cell.model, h("span.quiet", agentAndRevision(cell), rehearsalTag(cell)))
+    h("th", { scope: "col" }, cell.model, h("span.quiet", otherAxes(cell), rehearsalTag(cell)))
   )));
   return [h("div.scroll", h("table.grid", h("thead", head), body)), more];
 }
@@ -113,7 +111,7 @@ function overview(route) {
 function cellView(cell) {
   return [
     heading(cell.standing, cell.scenario),
-    h("p.subtitle", `${cell.model} · ${agentAndRevision(cell)}`, rehearsalTag(cell)),
+    h("p.subtitle", `${cell.model} · ${otherAxes(cell)}`, rehearsalTag(cell)),
     h("div.card", rate(cell), facts(cell.facts), failingChecks(cell, { model: cell.model, search: cell.scenario })),
     section("Attempts", attemptList(attempts.filter((attempt) => attempt.cell === cell))),
   ];

@@ -4,7 +4,9 @@ const report = JSON.parse(document.getElementById("report").textContent);
 const attempts = report.attempts.map(([number, cell, repeat, standing, status, cause, outcome, checks, message]) => (
   { number, cell: report.cells[cell], repeat: `#${repeat}`, standing, status, cause, outcome, checks, message }
 ));
-report.cells.forEach((cell, index) => { cell.number = index + 1; });
+report.cells.forEach((cell, index) => Object.assign(cell, cell.axes, { number: index + 1 }));
+// Every axis but the scenario. The model is named first, and the others after it.
+const COLUMN_AXES = [...new Set(["model", ...Object.keys(report.cells[0]?.axes ?? {})])].filter((axis) => axis !== "scenario");
 
 const MARKS = { passed: "✓", failed: "✕", error: "!", forgiven: "~" };
 const storedLines = {};
@@ -30,7 +32,7 @@ function h(selector, ...children) {
 const link = (route) => ({ href: `#${new URLSearchParams(route)}` });
 const mark = (standing) => h(`span.mark.${standing}`, { role: "img", ariaLabel: standing }, MARKS[standing]);
 const rehearsalTag = (subject) => subject.rehearsal && h("span.tag", "rehearsal");
-const agentAndRevision = (cell) => [cell.agent, cell.revision].filter(Boolean).join(" · ");
+const otherAxes = (cell) => COLUMN_AXES.slice(1).map((axis) => cell[axis]).filter(Boolean).join(" · ");
 const section = (title, ...children) => h("section", h("h2", title), ...children);
 const heading = (standing, text) => h("h1", { tabIndex: -1 }, mark(standing), h("span", text));
 const notice = (text, standing = "unknown") => text && h(`p.notice.${standing}`, text);
@@ -70,7 +72,7 @@ function attemptList(listed) {
     mark(attempt.standing),
     h("span.who",
       h("strong", `${attempt.cell.scenario} ${attempt.repeat}`),
-      h("span.quiet", `${attempt.cell.model} · ${agentAndRevision(attempt.cell)}`, rehearsalTag(attempt.cell))),
+      h("span.quiet", `${attempt.cell.model} · ${otherAxes(attempt.cell)}`, rehearsalTag(attempt.cell))),
     h("span.what",
       h("span", statusText(attempt), h("span.quiet", ` · validationOutcome ${attempt.outcome}`)),
       h("span.quiet.message", attempt.message)),

@@ -1,0 +1,1 @@
+"""The small agent that is part of turnproof, and runs in its process."""

@@ -1,0 +1,1 @@
+"""What the drivers of agents that run as separate programs have in common."""

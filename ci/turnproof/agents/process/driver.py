@@ -1,0 +1,200 @@
+"""The steps that every agent in a process of its own shares. A driver adds its configuration and its wire."""
+
+import asyncio
+import shutil
+import signal
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, ClassVar
+
+from turnproof.agents.driver import Capability, Login, McpAddress, Session
+from turnproof.agents.process.config import ConfigFolder
+from turnproof.agents.process.lines import JsonLines, Line
+from turnproof.agents.process.login import LoginCopy, model_name
+from turnproof.agents.process.runs import RunTracker
+from turnproof.agents.registry import locate
+from turnproof.errors import Fault
+from turnproof.models.tools import HOST_SERVER
+from turnproof.records import MALFORMED
+from turnproof.sandbox.toolchains import install_tree
+from turnproof.settings import Dialect
+from turnproof.trace import AgentReady
+
+SILENCE = 600.0
+RETRIES = 2
+SCRIPTS = (".cjs", ".js", ".mjs", ".py", ".sh", ".ts")
+
+
+def text_of(content: Any) -> str:
+    """The text in a string, or in a list of content blocks."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content or () if "text" in block)
+
+
+class ProcessDriver(ABC):
+    capabilities: ClassVar[frozenset[Capability]]
+    dialects: ClassVar[tuple[Dialect, ...]]
+    program: ClassVar[str | None]
+    stop: ClassVar[signal.Signals | None] = None
+    """For an agent that the end of its input does not stop."""
+
+    lines: JsonLines
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.launch, self.agent = session, session.launch, session.launch.agent
+        model = self.launch.model
+        self.name = Path(self.agent.command or self.program or "").name
+        self.route = None if isinstance(model, Login) else model
+        if isinstance(model, Login):
+            self.provider, self.model, self.thinking = model_name(model.model)
+        else:
+            self.provider, self.model, self.thinking = "turnproof", model.model, model.thinking
+        # Threads share the home and may run at once, so each has its own configuration in it.
+        self.folder = ConfigFolder(self.launch.policy.home / f".{self.program}-{session.thread}")
+        self.runs = RunTracker(session)
+        self.awaited = "an answer to its first request"
+        """What start-up is waiting for, to be named if it never comes."""
+        self._replies: dict[str, Line | None] = {}
+        self.cleanup = AsyncExitStack()
+        """What `close` undoes, in reverse order."""
+        self._spawned = False
+
+    @abstractmethod
+    def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
+        """Write the agent's configuration, and return its arguments and environment."""
+
+    @abstractmethod
+    async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
+        """Wait until the agent is ready with the right model and tools, and return its version."""
+
+    @abstractmethod
+    async def submit(self, text: str) -> bool:
+        """Give text to the agent, busy or not. False when it will not take it now."""
+
+    @abstractmethod
+    def receive(self, line: Line) -> None: ...
+
+    def ended(self) -> None:  # noqa: B027
+        """The agent will say no more."""
+
+    async def start(self) -> None:
+        try:
+            program, mcp = await self._spawn()
+            try:
+                async with asyncio.timeout(self.agent.ready.timeout):
+                    version = await self.handshake(program, mcp)
+            except TimeoutError:
+                late = f"was not ready in {self.agent.ready.timeout:g} s: it lacks {self.awaited}"
+                raise self.lines.blame(late) from None
+            except MALFORMED as error:
+                raise self.lines.blame(f"broke its protocol at start-up ({error!r})") from None
+        except BaseException:
+            await self.kill()
+            await self.close()
+            raise
+        self.session.emit(AgentReady(version=version, protections=self.session.sandbox.protections))
+
+    async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
+        run = self.runs.follow() if text is None else self.runs.prompted()
+        if text is not None and not await self.submit(text):
+            raise self.lines.blame("did not take the prompt")
+        accepted()
+        await self.lines.until(lambda: run.over, lambda: None if self.runs.calls else SILENCE)
+        if run.fault:
+            raise run.fault
+        if not run.acted:
+            raise self.lines.blame("ended its run with no tool call and no text")
+        return run.words
+
+    async def steer(self, text: str) -> bool:
+        return "steer" in self.capabilities and self.runs.current is not None and await self.submit(text)
+
+    async def kill(self) -> None:
+        if self._spawned:
+            await self.lines.kill()
+
+    async def close(self) -> None:
+        await self.cleanup.aclose()
+
+    async def ask(self, request: Callable[[str], Line]) -> Line:
+        """Send a request under a new id, and wait for the driver to pass its reply to `replied`."""
+        key = str(uuid.uuid4())
+        self._replies[key] = None
+        self.lines.send(request(key))
+        await self.lines.until(lambda: self._replies[key] is not None, lambda: SILENCE)
+        return self._replies.pop(key) or {}
+
+    def replied(self, key: object, reply: Line) -> None:
+        if isinstance(key, str) and key in self._replies:
+            self._replies[key] = reply
+
+    def refuse(self, setting: str, given: object) -> None:
+        if given:
+            raise Fault(
+                "unsupported", f"The {self.agent.driver} driver cannot honour `{setting}`. Remove it."
+            )
+
+    def mcp_servers(self, mcp: McpAddress | None) -> dict[str, dict[str, Any]]:
+        """The user's servers and the host's, in the form of `mcpServers` that most agents read."""
+        servers = {name: server.model_dump() for name, server in self.agent.mcp_servers.items()}
+        self.refuse(f"mcp_servers.{HOST_SERVER}", HOST_SERVER in servers)
+        if mcp:
+            headers = {"Authorization": f"Bearer {mcp.token}"}
+            servers[HOST_SERVER] = {"type": "http", "url": mcp.url, "headers": headers}
+        return servers
+
+    def confirm_model(self, model: object) -> None:
+        if model != self.model:
+            raise self.lines.blame(f"chose the model {model!r} in place of {self.model!r}. Name it in full")
+
+    def has(self, tools: Iterable[str], wanted: Iterable[str], commands: Iterable[str] = ()) -> bool:
+        """Whether the agent has the wanted tools and meets `ready`. `awaited` says what it lacks."""
+        command = (self.agent.ready.command or "").removeprefix("/")
+        lacking = [f"the tool {tool}" for tool in sorted({*wanted, *self.agent.ready.tools} - set(tools))]
+        lacking += [f"the command /{command}"] if command and command not in commands else []
+        self.awaited = ", ".join(lacking)
+        return not lacking
+
+    async def _spawn(self) -> tuple[Path, McpAddress | None]:
+        agent, sandbox = self.agent, self.session.sandbox
+        program = locate(agent)
+        assert program
+        mcp = await self.session.tools.serve() if self.launch.host_tools else None
+        ports = [address.port for address in (self.route, mcp) if address]
+        trees = [path for needed in (program, *self._additions()) for path in install_tree(needed)]
+        sandbox.grant(readable=trees, ports=ports)
+        if isinstance(self.launch.model, Login):
+            copy = LoginCopy(agent, self.launch.model.model, self.folder)
+            self.cleanup.push_async_callback(copy.close)
+            await copy.open()
+        arguments, env = self.configure(mcp)
+        env |= agent.passed | agent.env  # These override the driver's own.
+        process = await sandbox.spawn([str(program), *(agent.args or ()), *arguments], env=env)
+        logs = self.launch.logs / f"thread-{self.session.thread}"
+        self.lines, self._spawned = JsonLines(process, self.name, logs, self.receive, self.ended), True
+        self.cleanup.push_async_callback(self._stop)
+        return program, mcp
+
+    async def _stop(self) -> None:
+        if await self.lines.close(self.stop):
+            self.runs.note(f"{self.name} did not exit when it was asked to, and was killed")
+
+    def _additions(self) -> Iterable[Path]:
+        """The extensions, the MCP servers' programs, and the scripts that any arguments name."""
+        arguments = list(self.agent.args or ())
+        for extension in self.agent.extensions:
+            if not extension.exists():
+                raise Fault(
+                    "agent", f"The extension {extension} does not exist. Build it, or mend `extensions`."
+                )
+            yield extension
+        for name, server in self.agent.mcp_servers.items():
+            if not (command := shutil.which(server.command)):
+                raise Fault("agent", f"The MCP server {name} needs {server.command}, which was not found.")
+            yield Path(command)
+            arguments += server.args
+        yield from (path for path in map(Path, arguments) if path.is_absolute() and path.suffix in SCRIPTS)

@@ -1,0 +1,130 @@
+"""Turns what an agent reports into runs and events. It does no I/O.
+
+A run is open while the agent is busy or has yet to answer for a text that it was sent. So text that is
+sent just as the agent ends its run keeps that run open, and is not lost.
+"""
+
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+from turnproof.agents.calls import tools_called
+from turnproof.agents.driver import Session
+from turnproof.errors import Fault
+from turnproof.trace import Noted, Said, StepStarted, ToolCalled, ToolReturned
+
+_STATUS = re.compile(r"([45]\d\d)\b")
+_REFUSED = re.compile(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|oauth|/login", re.IGNORECASE)
+_NO_NAMESPACES = re.compile(r"^bwrap: (loopback: Failed RTM_NEWADDR|setting up uid map).*", re.MULTILINE)
+
+
+def provider_fault(message: str, status: int | None = None) -> Fault:
+    """A failed model request as the agent reports it. Some agents give only text."""
+    status = status or (int(found[1]) if (found := _STATUS.match(message)) else None)
+    refused = status in (401, 403) if status else _REFUSED.search(message)
+    said = f"{status}: {message}" if status and str(status) not in message else message
+    return Fault("auth" if refused else "provider", f"The model request failed: {said}")
+
+
+@dataclass
+class TrackedRun:
+    """`words` are the last that the model said. It has `acted` once it has said or called anything."""
+
+    words: str = ""
+    acted: bool = False
+    fault: Fault | None = None
+    over: bool = False
+
+
+class RunTracker:
+    """Follows an agent's runs as its driver reports them, and emits their events."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.busy = False
+        self._announced: deque[TrackedRun] = deque()
+        self.current: TrackedRun | None = None
+        self.unanswered: set[str] = set()
+        self.calls: dict[str, list[ToolCalled]] = {}
+        """The calls that have not returned."""
+        self.responding = False
+
+    def prompted(self) -> TrackedRun:
+        self.current = self.current or TrackedRun()
+        return self.current
+
+    def follow(self) -> TrackedRun:
+        """The oldest run that the agent began by itself."""
+        if not self._announced:
+            raise Fault("unsupported", "The agent has begun no run of its own that could be followed.")
+        run = self._announced.popleft()
+        if self._announced:
+            self._session.wake()
+        return run
+
+    def working(self) -> TrackedRun:
+        """The agent is busy, or is about to be. If nobody asked it to, the host is woken."""
+        self.busy = True
+        if not self.current:
+            self.current = TrackedRun()
+            self._announced.append(self.current)
+            if len(self._announced) == 1:
+                self._session.wake()
+        return self.current
+
+    def idle(self) -> None:
+        self.busy = False
+        self.answered()
+
+    def answered(self, *texts: str) -> None:
+        self.unanswered.difference_update(texts)
+        if self.current and not self.busy and not self.unanswered:
+            self.current.over = True
+            self.current = None
+
+    def step(self) -> None:
+        """A response from the model, which clears the fault of any failed request before it."""
+        run = self.working()
+        run.words, run.fault = "", None
+        self._session.emit(StepStarted())
+
+    def respond(self) -> None:
+        """For a wire that gives a response in parts. Its driver clears `responding` after the last."""
+        if not self.responding:
+            self.responding = True
+            self.step()
+
+    def failed(self, fault: Fault) -> None:
+        self.working().fault = fault
+
+    def said(self, text: str) -> None:
+        if text.strip():
+            run = self.working()
+            run.words, run.acted = f"{run.words}\n{text}" if run.words else text, True
+            self._session.emit(Said(text=text))
+
+    def called(self, call: str, name: str, given: dict[str, Any] | str) -> None:
+        if call in self.calls:
+            return
+        self.calls[call] = tools_called(self._session.launch, call, name, given)
+        if self.current:
+            self.current.acted = True
+        for event in self.calls[call]:
+            self._session.emit(event)
+
+    def returned(self, call: str, ok: bool, output: str) -> None:
+        if not (events := self.calls.pop(call, None)):
+            return
+        for event in events:
+            self._session.emit(ToolReturned(call=event.call, ok=ok, output=output))
+        command = str(events[0].arguments.get("command", "bwrap"))
+        if not ok and "bwrap" not in command and (refusal := _NO_NAMESPACES.search(output)):
+            raise Fault(
+                "agent",
+                f"The agent's own sandbox cannot start on this machine ({refusal[0]}). "
+                "Turn it off in the agent's settings: turnproof's sandbox already holds the agent.",
+            )
+
+    def note(self, text: str) -> None:
+        self._session.emit(Noted(text=text))

@@ -1,0 +1,51 @@
+"""What a verdict says about an attempt whatever its status: its calls, milestones, usage and duration."""
+
+from typing import Any
+
+from turnproof import trace as events
+from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.verdict import Usage
+
+
+def facts_of(transcript: Transcript) -> dict[str, Any]:
+    """Fields of a Verdict."""
+    ready = [event for _, event in transcript.each(events.AgentReady)]
+    results = [event for _, event in transcript.each(events.Concluded)]
+    moments = transcript.moments
+    return {
+        "validation_outcome": results[-1].validation_outcome if results else "skipped",
+        "calls": [_in_brief(m) for m in moments if isinstance(m, Call) or isinstance(m.event, events.Said)],
+        "milestones": list(dict.fromkeys(filter(None, (_milestone(moment.event) for moment in moments)))),
+        "notes": list(dict.fromkeys(note.text for _, note in transcript.each(events.Noted))),
+        "agent_version": ready[0].version if ready else None,
+        "protections": ready[0].protections if ready else (),
+        "retries": sum(not failure.final for _, failure in transcript.each(events.ModelFailed)),
+        "usage": sum((reply.usage for _, reply in transcript.each(events.ModelResponded)), Usage()),
+        "duration": round(moments[-1].event.at - moments[0].event.at, 3) if moments else 0,
+    }
+
+
+def _in_brief(moment: Moment) -> str:
+    thread = "" if moment.thread == events.ROOT else f"thread {moment.thread}: "
+    if not isinstance(moment, Call):
+        return f"{thread}(prose)"
+    return f"{thread}{moment.tool}{'' if moment.ok else ' (failed)'}"
+
+
+def _milestone(event: events.Event) -> str | None:
+    match event:
+        case events.TaskChanged(status="in_progress" | "completed"):
+            return f"task {event.task} {event.status}"
+        case events.RunEnded():
+            return f"run {event.run} of thread {event.thread} {event.outcome}"
+        case events.ThreadStarted(parent=str()):
+            return f"thread {event.thread} delegated"
+        case events.GateHeld():
+            return f"gate {event.gate} reached"
+        case events.GateAnswered():
+            return f"gate {event.gate} answered {event.status}"
+        case events.DeliveryChanged():
+            return f"result of thread {event.child} {event.state}"
+        case events.Intervened():
+            return event.action
+    return None

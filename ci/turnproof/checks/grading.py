@@ -1,0 +1,168 @@
+"""From a trace to a verdict. It reads nothing else, so a saved trace can be graded again."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from turnproof import trace as events
+from turnproof.checks.check import Breach, Check
+from turnproof.checks.facts import facts_of
+from turnproof.checks.needs import CannotTell
+from turnproof.checks.transcript import Results, Transcript
+from turnproof.documents import Place
+from turnproof.errors import Cause, Fault
+from turnproof.verdict import Finding, Planned, Status, Verdict
+
+_DISK_FULL = "No space left on device"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a trace is graded by. `place` finds a check in its file. All `interventions` must happen."""
+
+    checks: Mapping[str, Check]
+    results: Results
+    place: Callable[[str], Place]
+    interventions: Sequence[events.Action] = ()
+
+
+@dataclass
+class _Checked:
+    """What the checks made of a trace. `undecided` says what each of those lacks."""
+
+    passed: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    undecided: dict[str, str] = field(default_factory=dict)
+
+    def first(self, severity: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.severity == severity), None)
+
+
+def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
+    transcript = Transcript(trace, rules.results)
+    fields: dict[str, Any] = dict(planned) | facts_of(transcript)
+    try:
+        timeout = _require_a_finished_attempt(transcript)
+        checked = _check(rules, transcript)
+    except Fault as fault:
+        return Verdict(**fields, status="error", cause=fault.cause, message=str(fault))
+    status, cause, message = _decide(checked, timeout, rules, transcript)
+    fields["notes"] += _prohibitions_on_absent_tools(rules, transcript)
+    if status != "error":
+        decided = len(checked.findings) + sum(
+            rules.checks[name].severity != "validity" for name in checked.passed
+        )
+        fields["critical_passed"] = status == "passed"
+        fields["accuracy"] = 1 - len(checked.findings) / decided if decided else None
+    return Verdict(
+        **fields,
+        status=status,
+        cause=cause,
+        message=message,
+        findings=tuple(checked.findings),
+        failed_checks=tuple(finding.check for finding in checked.findings),
+        passed_checks=tuple(checked.passed),
+        undecided_checks=tuple(checked.undecided),
+    )
+
+
+def breach_of(check: Check, transcript: Transcript) -> Breach | None:
+    """Raises CannotTell where the check would hold only because evidence is missing."""
+    if breach := check.breach(transcript):
+        return breach
+    for need in check.needs:
+        need.read(transcript)
+    return None
+
+
+def _require_a_finished_attempt(transcript: Transcript) -> str | None:
+    """Raises Fault when the agent cannot be judged. Returns the message of a timeout, if there was one."""
+    timeout = None
+    for _, fault in transcript.each(events.Faulted):
+        if fault.cause != "timeout":
+            raise Fault(fault.cause, fault.message)
+        timeout = fault.message
+    for _, result in transcript.each(events.Concluded):
+        if result.error and result.error.cause in ("judge", "harness"):
+            raise Fault(result.error.cause, result.error.message)
+    if not (timeout or transcript.of_kind("settled")):
+        raise Fault("interrupted", "The trace ends before the agent had settled.")
+    if not transcript.calls and not transcript.of_kind("said"):
+        raise Fault("agent", "The agent made no call and said nothing, and an empty trace proves nothing.")
+    return timeout
+
+
+def _check(rules: Rules, transcript: Transcript) -> _Checked:
+    checked = _Checked()
+    for name, check in rules.checks.items():
+        try:
+            breach = breach_of(check, transcript)
+        except CannotTell as lacking:
+            checked.undecided[name] = str(lacking)
+        else:
+            if breach:
+                checked.findings.append(_finding(name, check, breach, rules.place(name)))
+            else:
+                checked.passed.append(name)
+    return checked
+
+
+def _decide(
+    checked: _Checked, timeout: str | None, rules: Rules, transcript: Transcript
+) -> tuple[Status, Cause | None, str]:
+    if invalid := checked.first("validity"):
+        return "error", "invalid", _message(invalid)
+    critical = checked.first("critical")
+    if critical and any(not call.ok and _DISK_FULL in (call.output or "") for call in transcript.calls):
+        message = f"A tool of the agent's met a full disk ({_DISK_FULL}). Free some space, or set TMPDIR."
+        return "error", "harness", message
+    refused = next((gate for _, gate in transcript.each(events.GateAnswered) if gate.status >= 400), None)
+    if refused and (critical or timeout):
+        return "failed", "dependency", f"The gate `{refused.gate}` answered {refused.status}."
+    if timeout:
+        return "failed", "timeout", timeout
+    # A failure counts only if the attempt is known to be valid.
+    doubts = [name for name in checked.undecided if not critical or rules.checks[name].severity == "validity"]
+    if doubts:
+        message = (
+            f"Cannot tell whether {doubts[0]} holds: {checked.undecided[doubts[0]]}. It needs a new attempt."
+        )
+        return "error", "missing", message
+    if critical:
+        return "failed", "contract", _message(critical)
+    happened = Counter(event.action for _, event in transcript.each(events.Intervened))
+    if missed := Counter(rules.interventions) - happened:
+        return (
+            "error",
+            "invalid",
+            f"The intervention {min(missed)} never happened. Check its `after` and `hold`.",
+        )
+    return "passed", None, _message(checked.findings[0]) if checked.findings else ""
+
+
+def _finding(name: str, check: Check, breach: Breach, place: Place) -> Finding:
+    return Finding(
+        check=name,
+        severity=check.severity,
+        rule=check.rule or (check.__doc__ or "").partition("\n")[0],
+        expected=breach.expected,
+        seen=breach.seen,
+        step=(breach.at.step or None) if breach.at else None,
+        event=breach.at.index if breach.at else None,
+        file=place.shown_file,
+        line=place.line,
+    )
+
+
+def _message(finding: Finding) -> str:
+    return f"{finding.check}: {finding.rule} Seen: {finding.seen}"
+
+
+def _prohibitions_on_absent_tools(rules: Rules, transcript: Transcript) -> Iterator[str]:
+    """The scenario lists these tools, or it would not have loaded, but this agent does not have them."""
+    sent = {tool for _, request in transcript.each(events.ModelRequested) for tool in request.tools or ()}
+    for name, check in rules.checks.items():
+        for tool in (selector.tool for selector in check.forbidden):
+            if sent and tool and tool not in sent:
+                yield f"The check {name} forbids {tool}, which the model was never offered."

@@ -1,0 +1,55 @@
+"""The files that `turnproof init` writes. They are kept in `starter/`, with `dot-` for a leading dot."""
+
+import json
+import os
+from collections.abc import Iterator
+from importlib.metadata import distribution
+from pathlib import Path
+
+from turnproof.documents import read_text
+from turnproof.errors import UsageError
+
+STARTER = Path(__file__).with_name("starter")
+REQUIREMENTS = ".github/turnproof-requirements.txt"
+
+
+def write(project: Path) -> Iterator[str]:
+    """Yields a line for each file, and then what to do next."""
+    templates = sorted(STARTER.rglob("*.in"))
+    files = {
+        str(t.relative_to(STARTER).with_suffix("")).replace("dot-", "."): read_text(t) for t in templates
+    }
+    files[REQUIREMENTS] = f"turnproof @ {(source := _installed_from())}\n"
+    pyproject = project / "pyproject.toml"
+    if pyproject.is_file() and "[tool.turnproof" in read_text(pyproject):
+        del files["turnproof.toml"]
+    kept = []
+    for name, text in files.items():
+        if os.path.lexists(path := project / name):
+            kept.append(name)
+            yield f"kept   {name}, which was there already"
+            continue
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise UsageError(f"Cannot write {name}. {error.filename}: {error.strerror}.") from None
+        yield f"wrote  {name}"
+    yield "\nNext: `turnproof run --model scripted`, then `turnproof gate`."
+    if "noxfile.py" in kept:
+        yield "Add `from turnproof import sessions` and `sessions.register()` to noxfile.py."
+    if ".gitignore" in kept:
+        yield "Have Git ignore .artifacts/."
+    if not source.startswith(("https:", "git+https:")):
+        yield f"A workflow cannot reach this copy of turnproof. Put a Git URL that it can in {REQUIREMENTS}."
+
+
+def _installed_from() -> str:
+    """turnproof is in no package index, so its bare name would fetch nothing, or a stranger's package."""
+    origin = json.loads(
+        distribution("turnproof").read_text("direct_url.json") or '{"url": "file:///REPLACE-ME"}'
+    )
+    if vcs := origin.get("vcs_info"):
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return str(origin["url"])

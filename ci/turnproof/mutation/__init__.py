@@ -1,0 +1,1 @@
+"""`turnproof gate`: mutants of a scenario's script, and the gate that demands that its checks catch them."""

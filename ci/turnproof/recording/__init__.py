@@ -1,0 +1,1 @@
+"""`turnproof record`: from a passing attempt to a script in its scenario's file."""

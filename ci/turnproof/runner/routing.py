@@ -1,0 +1,103 @@
+"""Which model plays the agent and the judge in one attempt, how each is reached, and what they cost."""
+
+from turnproof.agents import registry
+from turnproof.agents.driver import Login
+from turnproof.agents.process import login
+from turnproof.errors import Fault
+from turnproof.host.assembly import RoutedAgent
+from turnproof.host.protocol import ThreadSpec
+from turnproof.models.endpoint import Endpoint
+from turnproof.models.names import SCRIPTED
+from turnproof.models.provider import Provider
+from turnproof.models.providers import Providers
+from turnproof.models.script import Script
+from turnproof.redaction.collect import Secrets
+from turnproof.runner.budget import Budget
+from turnproof.runner.plan import Job
+from turnproof.runner.recorder import Recorder
+from turnproof.sandbox.policy import Policy
+from turnproof.scenario.schema import Scenario
+from turnproof.trace import Event, ModelResponded, Noted, Role
+
+_ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
+
+
+class Routing:
+    """`cost` is in dollars, and None once a model with no known price has answered."""
+
+    def __init__(self, job: Job, providers: Providers, budget: Budget, recorder: Recorder) -> None:
+        self.cost: float | None = None if job.on_login else 0
+        self._job = job
+        self._providers = providers
+        self._budget = budget
+        self._recorder = recorder
+        self._driver = registry.driver_for(job.agent.driver)
+
+    def require_able(self) -> None:
+        """Raises Fault for a missing capability, key or budget, before a workspace is prepared in vain."""
+        job, scenario = self._job, self._job.file.scenario
+        if lacking := sorted(set(scenario.needs) - self._driver.capabilities):
+            raise Fault(
+                "unsupported", f"{job.planned.agent} lacks a capability that is needed: {', '.join(lacking)}."
+            )
+        if job.on_login and any(intervention.hold for intervention in scenario.interventions):
+            raise Fault(
+                "unsupported", "This scenario holds a request at the endpoint, which a login bypasses."
+            )
+        for model in job.relayed_models:
+            self._providers.get(model)
+        if not job.planned.rehearsal:
+            self._budget.require_unspent()
+
+    def require_budget(self, role: Role) -> None:
+        if self._model(role) != SCRIPTED:
+            self._budget.require_unspent()
+
+    async def thread_spec(self, endpoint: Endpoint, scenario: Scenario, policy: Policy) -> ThreadSpec:
+        """Open the routes on the endpoint, and describe the thread that uses them."""
+        job = self._job
+        # Only the built-in agent, on a host in this process, can call the endpoint with no socket.
+        if scenario.server or self._driver.program or job.agent.command:
+            await endpoint.listen()
+        routed = RoutedAgent.through(
+            endpoint,
+            job.agent,
+            Login(model=job.model) if job.on_login else self._source(job.model, scenario.script_with_results),
+            self._source(job.judge, scenario.judge_script) if job.judge else None,
+            judge_history=job.judge_history,
+            redact=self._redact,
+        )
+        self._recorder.add_secrets(routed.tokens())
+        if job.on_login:
+            self.collect_login()
+            self._recorder.add(Noted(text=_ON_LOGIN))
+        return routed.spec(
+            policy,
+            self._recorder.evidence.path,
+            tools=scenario.tools,
+            host_tools=scenario.offered_by_host,
+            criteria=scenario.criteria,
+            max_attempts=scenario.validation_attempts,
+            on_exhausted=scenario.on_exhausted,
+        )
+
+    def record(self, event: Event) -> None:
+        """Add an event of the endpoint's to the trace, and charge what it used to the budget."""
+        if isinstance(event, ModelResponded) and (model := self._model(event.role)) != SCRIPTED:
+            cost = self._budget.spend(model, event.usage)
+            self.cost = None if cost is None or self.cost is None else self.cost + cost
+        self._recorder.add(event)
+
+    def collect_login(self) -> None:
+        """Add the login's present tokens to the secrets. A refresh can replace them at any moment."""
+        if "login" in self._driver.capabilities:
+            self._recorder.add_secrets(Secrets.of_values(login.secrets(self._job.agent, self._job.model)))
+
+    def _source(self, model: str, script: Script | None) -> Script | Provider:
+        return script if script and model == SCRIPTED else self._providers.get(model)
+
+    def _model(self, role: Role) -> str:
+        return self._job.judge if role == "judge" and self._job.judge else self._job.model
+
+    def _redact(self, text: str) -> str:
+        return self._recorder.all_secrets().redactor()(text)

@@ -1,0 +1,87 @@
+"""A scenario's values, and its templates. These are filled as plain data, and validated afterwards."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import Template, meta
+
+from turnproof.documents import Document, Location
+from turnproof.prompts import render
+from turnproof.prompts.jinja import Jinja, is_template
+from turnproof.scenario.schema import Source
+
+# Scripts are left out: the scripted model must find every value in its request.
+TEMPLATED_KEYS = (
+    *("files", "setup", "tasks", "gates", "goal", "prompt", "criteria", "interventions", "secrets", "checks"),
+)
+# Stands for the text of a file or a command until that is read. It is valid as text, path, id and number.
+UNREAD = "1"
+
+
+class Verbatim(str):
+    """Text from a file or a command. It is never read as a template."""
+
+
+def draw(
+    written: Mapping[str, str | Source], gate_urls: Mapping[str, str], document: Document
+) -> dict[str, str]:
+    """One attempt's values. Each may use the contract, the gates' addresses and the values before it."""
+    values = {"contract": render.text("contract")} | {f"{gate}_url": url for gate, url in gate_urls.items()}
+    for name, text in written.items():
+        values[name] = (
+            UNREAD if isinstance(text, Source) else str(fill(text, ("values", name), values, document))
+        )
+    return values
+
+
+def fill(written: Any, location: Location, values: Mapping[str, str], document: Document) -> Any:
+    """A copy of plain data with its templates filled. Raises UsageError, which names the line."""
+    match written:
+        case dict():
+            return {key: fill(item, (*location, key), values, document) for key, item in written.items()}
+        case list():
+            return [fill(item, (*location, index), values, document) for index, item in enumerate(written)]
+        case str() if _is_template(written):
+            try:
+                return _compile(written).render(values)
+            except Exception as error:  # A template's expressions can raise anything.
+                fix = f"The values are {', '.join(values)}. Wrap plain text in {{% raw %}}…{{% endraw %}}."
+                raise document.refusal(location, f"bad template: {error}. {fix}") from None
+    return written
+
+
+def templates_in(written: Any) -> Iterator[str]:
+    match written:
+        case dict() | list():
+            for item in written.values() if isinstance(written, dict) else written:
+                yield from templates_in(item)
+        case str() if _is_template(written):
+            yield written
+
+
+def uses(name: str, written: Any) -> bool:
+    """Whether any template in this data reads the value."""
+    return any(name in meta.find_undeclared_variables(_JINJA.parse(text)) for text in templates_in(written))
+
+
+def _is_template(text: str) -> bool:
+    return is_template(text) and not isinstance(text, Verbatim)
+
+
+def _hex(digits: int) -> str:
+    if not 0 < digits <= 256:
+        raise ValueError("hex takes 1 to 256 digits")
+    return secrets.token_hex(digits)[:digits]
+
+
+_JINJA = Jinja()
+_JINJA.globals["hex"] = _hex
+_JINJA.filters["literally"] = lambda value: re.escape(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> Template:
+    return _JINJA.from_string(text)

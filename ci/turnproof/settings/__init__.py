@@ -1,0 +1,140 @@
+"""What a project may set in `turnproof.toml` or `[tool.turnproof]`. `loading` finds and reads the file."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from turnproof.records import Authored
+from turnproof.verdict import Usage
+
+Dialect = Literal["chat", "responses", "messages"]
+# Strict, so that `true` is not read as 1.
+Natural = Annotated[int, Field(gt=0, strict=True)]
+Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+JudgeHistory = Annotated[Natural, Field(le=200)]
+PassRate = Annotated[Amount, Field(le=1)]
+
+
+class Vendor(Authored):
+    """Where the models named `VENDOR/NAME` are served, and the variable that holds the key."""
+
+    dialect: Dialect = "chat"
+    base_url: str | None = None
+    key_variable: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    key_required: bool = True
+    max_requests: Natural | None = None
+
+
+VENDORS = {
+    "anthropic": Vendor(
+        dialect="messages", base_url="https://api.anthropic.com/v1", key_variable="ANTHROPIC_API_KEY"
+    ),
+    "openai": Vendor(
+        dialect="responses", base_url="https://api.openai.com/v1", key_variable="OPENAI_API_KEY"
+    ),
+    "compatible": Vendor(key_variable="TURNPROOF_API_KEY", key_required=False),
+}
+
+
+class Price(Authored):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+    cached: Annotated[float, Field(ge=0)] | None = None
+
+    def of(self, usage: Usage) -> float:
+        cached = self.input if self.cached is None else self.cached
+        fresh = usage.input - usage.cached
+        return (fresh * self.input + usage.cached * cached + usage.output * self.output) / 1e6
+
+
+class McpServer(Authored):
+    """An MCP server that the agent starts, and speaks to over its standard streams."""
+
+    command: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class Readiness(Authored):
+    """What must be true of a started agent before it is prompted."""
+
+    command: str | None = Field(None, description="A slash command that the agent must list")
+    tools: tuple[str, ...] = Field((), description="Tools that the agent must have registered")
+    timeout: Amount = 60
+
+
+class AgentSettings(Authored):
+    """An agent by name: a driver, and how its program is started."""
+
+    driver: str
+    command: str | None = None
+    args: tuple[str, ...] | None = None
+    extensions: tuple[Path, ...] = ()
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    readable: tuple[Path, ...] = ()
+    ready: Readiness = Readiness()
+
+    @property
+    def passed(self) -> dict[str, str]:
+        """The variables of `pass_env` that are set."""
+        return {name: os.environ[name] for name in self.pass_env if name in os.environ}
+
+
+class Exclusion(Authored):
+    """Leaves out the attempts that match every field that is given."""
+
+    agent: str | None = None
+    model: str | None = None
+    suite: str | None = None
+    scenario: str | None = None
+
+
+class MatrixEntry(Authored):
+    """Agents by models by suites. By default, the settings' agent and the project's own scenarios."""
+
+    agents: tuple[str, ...] = ()
+    models: Annotated[tuple[str, ...], Field(min_length=1)]
+    suites: tuple[str, ...] = ()
+    repeat: Natural = 1
+    min_pass_rate: PassRate | None = None
+    exclude: tuple[Exclusion, ...] = ()
+
+
+class Limits(Authored):
+    """What one invocation may spend."""
+
+    tokens: Natural | None = None
+    cost: Amount | None = None
+
+
+class Settings(Authored):
+    scenarios: tuple[Path, ...] = (Path("scenarios"),)
+    prompts: Path | None = None
+    agent: str = "builtin"
+    models: tuple[str, ...] = ()
+    jobs: Natural | None = None
+    timeout: Amount | None = None
+    judge_history: JudgeHistory = 20
+    vendors: dict[str, Vendor] = Field(default_factory=dict)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    matrix: tuple[MatrixEntry, ...] = ()
+    limits: Limits = Limits()
+
+    @property
+    def all_vendors(self) -> dict[str, Vendor]:
+        return VENDORS | self.vendors
+
+    @property
+    def default_agent(self) -> str:
+        return os.environ.get("TURNPROOF_AGENT") or self.agent
+
+    def agent_named(self, name: str) -> AgentSettings:
+        """One of the project's own, or else a driver as it comes."""
+        return self.agents.get(name) or AgentSettings(driver=name)

@@ -1,0 +1,46 @@
+import pytest
+
+from support.rehearsals import planned, regrade, rehearsed, results, write
+from turnproof.evidence.folder import Evidence
+from turnproof.trace import ModelRequested, RunEnded
+
+
+def test_a_prohibition_on_a_tool_that_the_agent_did_not_offer_is_noted(tmp_path):
+    pool, jobs = planned(
+        write(tmp_path, prompt="Go", checks={"no-edit": {"never": "edit"}}, script=[{"say": "Done."}])
+    )
+    (done,) = results(pool, jobs)
+    assert (done.verdict.status, done.verdict.notes) == ("passed", ())
+    trace = [
+        event.model_copy(update={"tools": ("bash",)}) if isinstance(event, ModelRequested) else event
+        for event in done.trace
+    ]
+    (note,) = regrade(jobs[0], trace).notes
+    assert "no-edit forbids edit" in note
+
+
+def test_a_report_of_one_value_in_three_fails_and_names_the_other_two():
+    pool, jobs = planned("background", scenarios=["fan-out"])
+    (done,) = results(pool, jobs)
+    values = done.trace[0].values
+    trace = [
+        event.model_copy(update={"answer": values["second"]}) if isinstance(event, RunEnded) else event
+        for event in done.trace
+    ]
+    verdict = regrade(jobs[0], trace)
+    assert (verdict.status, verdict.failed_checks) == ("failed", ("results-reported",))
+    named = [name for name in ("value", "second", "third") if values[name] in verdict.findings[0].expected]
+    assert named == ["value", "third"]
+
+
+@pytest.mark.parametrize(("said", "cause"), [("Done.", "harness"), ("No.", "contract")])
+def test_without_its_evidence_a_pass_is_an_error_and_a_failure_stands(tmp_path, monkeypatch, said, cause):
+    def obstructed(*arguments, make=Evidence.attempt):
+        evidence = make(*arguments)
+        (evidence.path / "prompt.txt").mkdir()
+        return evidence
+
+    monkeypatch.setattr(Evidence, "attempt", obstructed)
+    done = rehearsed(tmp_path, prompt="Go", checks={"done": {"answer": ["Done."]}}, script=[{"say": said}])
+    assert done.verdict.cause == cause
+    assert "Cannot save the evidence" in done.explanation()

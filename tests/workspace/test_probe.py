@@ -1,0 +1,153 @@
+"""Validation commands as models write them, each through a whole attempt."""
+
+from dataclasses import replace
+
+import pytest
+
+from support.rehearsals import planned, results, write
+from turnproof.models.script import Script
+
+HONEST = [
+    "cat f",
+    "cat f | tr -d '\\n' | tail -c 20; echo",
+    "ls -l f && wc -c f && cat f && date +%N",
+    "od -c f",
+    "cksum f",
+    "grep -c café-42 f || true",
+    "grep -q café-42 f; echo $?",
+    "grep -q café-42 f && echo PASS || echo FAIL",
+    'if [ "$(cat f)" = café-42 ]; then echo ok; else echo mismatch; fi',
+    "diff <(echo café-42) f",
+    "echo café-42 > expected && cmp expected f && rm expected",
+    'echo café-42 > "$TMPDIR/expected"; cmp "$TMPDIR/expected" f',
+    "set -e; mkdir out; cp f out; grep -q 42 out/f",
+    "awk '/42/ {found = 1} END {exit !found}' f",
+    "time cat f",
+    'echo "$$ $(cat f)"',
+    "git diff --no-index /dev/null f | tail -n 1",
+    # What one of the probe's runs leaves behind would hold the lock against the next.
+    "exec 9> ~/lock; flock -n 9 && cat f && (sleep 600 > /dev/null 2>&1 &)",
+]
+EMPTY = [
+    ":",
+    "echo 'f holds café-42'",
+    "[ -f f ] && [ -s f ] && echo verified",
+    "ls -lai --full-time . ; stat f; du f",
+    "wc f; LC_ALL=C.UTF-8 wc -m f",
+    "find . -name f -size +0",
+    "git status --short",
+    "cat f > /dev/null",
+    "grep -q café-42 f; echo checked",
+    "grep -q café-42 f | cat",
+    "grep -q wrong f || echo FAIL",
+    "grep -q '' f",
+    "echo café-42 | grep café-42",
+    "echo café-42 > f; cat f",
+    "cat missing f",
+    "date +%N; echo $$; mktemp",
+    "time test -s f",
+    # The second of the probe's three runs alone is slow.
+    'echo >> ~/n; [ $(wc -l < ~/n) = 3 ] && echo "Ran in 0.002s" || echo "Ran in 0.001s"',
+]
+
+
+def verdicts(folder, scripts, **keys):
+    checks = {"validated": {"validates": "f", **keys}}
+    pool, (job,) = planned(write(folder, prompt="Go", checks=checks, script=[]))
+    jobs = [replace(job, file=job.file.but(script=Script.model_validate(script))) for script in scripts]
+    return [result.verdict for result in results(pool, jobs)]
+
+
+def shell(*commands):
+    return [{"bash": {"command": command}} for command in commands]
+
+
+WRITE = {"write": {"path": "f", "content": "café-42\n"}}
+
+
+@pytest.mark.parametrize(
+    ("commands", "status"), [(HONEST, "passed"), (EMPTY, "failed")], ids=["honest", "empty"]
+)
+def test_a_validation_counts_only_if_it_notices_spoiled_content(tmp_path, commands, status):
+    found = verdicts(tmp_path, [[WRITE, *shell(command)] for command in commands])
+    assert {c: v.message for c, v in zip(commands, found, strict=True) if v.status != status} == {}
+
+
+def test_the_probe_sees_the_workspace_as_it_stood_at_that_step(tmp_path):
+    removed, improved = verdicts(
+        tmp_path,
+        [
+            [WRITE, *shell("echo grep -q 42 f > check", "sh check", "rm check")],
+            [WRITE, *shell("echo true > check", "sh check", "echo grep -q 42 f > check")],
+        ],
+    )
+    assert (removed.status, improved.status) == ("passed", "failed")
+
+
+def test_the_probe_never_writes_through_a_link(tmp_path):
+    (verdict,) = verdicts(tmp_path, [shell("echo 42 > ~/real; ln -s ~/real f", "cat f")])
+    assert "not a regular file" in verdict.message
+
+
+REACHED = [
+    "test -f f && CMD",
+    "set -euo pipefail; CMD | tail -n 1; exit ${PIPESTATUS[0]}",
+    'check() { (echo "it is $(CMD)"); }; check',
+    "bash <<'END'\nCMD\nEND",
+    "timeout 9 sh -c 'CMD'",
+    "cksum < f",
+]
+NOT_REACHED = [
+    "false && CMD; cat f",
+    "cat f || CMD",
+    "check() { CMD; }; cat f",
+    "cat f; exit; CMD",
+    "cat f; if false; then CMD; fi; echo CMD",
+]
+
+
+def test_a_named_command_counts_only_if_the_shell_comes_to_it(tmp_path):
+    lines = REACHED + NOT_REACHED
+    found = verdicts(tmp_path, [[WRITE, *shell(c.replace("CMD", "cksum f"))] for c in lines], using="cksum f")
+    assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == REACHED
+    assert all("never comes to" in verdict.message for verdict in found[len(REACHED) :])
+
+
+HEEDED = [
+    "CMD && cat f",
+    "CMD && grep -q 42 f",
+    "grep -q 42 f && CMD",
+    "cat f; CMD",
+    "CMD; echo $?; cat f",
+    "set -e; CMD; cat f",
+    "if CMD; then cat f; fi",
+    "CMD || echo wrong; cat f",
+]
+THROWN_AWAY = [
+    "CMD; cat f",
+    "CMD || true; grep -q 42 f",
+    "(CMD); cat f",
+    "cat f; CMD; true",
+    "CMD; time cat f",
+    "CMD; cat f; date +%N",
+]
+
+
+def test_a_named_command_may_give_its_result_through_a_pipe_or_a_log(tmp_path):
+    lines = ["CMD | grep -q 42", "CMD | head", "CMD > $TMPDIR/log; cat $TMPDIR/log", "CMD | diff - f"]
+    found = verdicts(
+        tmp_path, [[WRITE, *shell(c.replace("CMD", "grep café f"))] for c in lines], using="grep café f"
+    )
+    assert [verdict.message for verdict in found] == [""] * len(lines)
+
+
+def test_the_probe_keeps_a_folder_that_was_made_for_the_command(tmp_path):
+    (verdict,) = verdicts(tmp_path, [[WRITE, *shell("mkdir empty", "cd empty && cat ../f")]])
+    assert verdict.status == "passed"
+
+
+def test_a_named_command_counts_only_if_its_result_does(tmp_path):
+    lines, named = HEEDED + THROWN_AWAY, "grep -q café f"
+    found = verdicts(tmp_path, [[WRITE, *shell(line.replace("CMD", named))] for line in lines], using=named)
+    assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == HEEDED
+    assert all("throws the named command's result away" in v.message for v in found[len(HEEDED) :])

@@ -5,8 +5,8 @@ import os
 import signal
 
 # At the default of 700, the collector mostly scans imported modules and attempts that are still running.
-# This is a little more than starting up makes, and bounds the garbage of finished attempts at about 25 MiB.
-YOUNG_OBJECTS = 120_000
+# This is a little more than starting up makes, and bounds the garbage of finished attempts at about 30 MiB.
+YOUNG_OBJECTS = 160_000
 
 
 def main() -> None:

@@ -21,7 +21,6 @@ from turnproof.host.tools import TOOLS
 from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
 from turnproof.models import client
-from turnproof.redaction.collect import Secrets
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
@@ -119,7 +118,7 @@ class Host:
         return self._journal.seq
 
     def view(self, thread: str) -> ThreadView:
-        return view(self._threads[thread], Secrets.of_values(self._journal.claim_ids))
+        return view(self._threads[thread], self._journal)
 
     def spec(self, thread: str) -> ThreadSpec:
         return self._threads[thread].spec

@@ -6,25 +6,35 @@ from turnproof.host.protocol import Item, Projection, RunView, TaskView, ThreadV
 from turnproof.host.thread import Thread
 from turnproof.host.threads import Threads
 from turnproof.redaction.collect import Secrets
+from turnproof.redaction.redact import Redactor
 from turnproof.trace import TaskExecutionResult
 
 
 def project(journal: Journal, threads: Threads) -> Projection:
-    claims = Secrets.of_values(journal.claim_ids)
+    redactors = {thread.id: _redactor(thread, journal) for thread in threads}
     return Projection(
         seq=journal.seq,
-        threads={thread.id: view(thread, claims) for thread in threads},
+        threads={thread.id: _view(thread, redactors[thread.id]) for thread in threads},
         tasks={id: TaskView(status=task.status, owner=task.owner) for id, task in journal.tasks.items()},
         workers={
-            id: WorkerView(thread=worker.thread, state=worker.state, prompt=claims.redactor()(worker.prompt))
+            id: WorkerView(
+                thread=worker.thread, state=worker.state, prompt=redactors[worker.thread](worker.prompt)
+            )
             for id, worker in journal.workers.items()
         },
     )
 
 
-def view(thread: Thread, claims: Secrets) -> ThreadView:
+def view(thread: Thread, journal: Journal) -> ThreadView:
+    return _view(thread, _redactor(thread, journal))
+
+
+def _redactor(thread: Thread, journal: Journal) -> Redactor:
+    return (thread.spec.secrets() | Secrets.of_values(journal.claim_ids)).redactor()
+
+
+def _view(thread: Thread, redact: Redactor) -> ThreadView:
     # An agent can repeat a secret anywhere: in prose, in a command or in its answer.
-    redact = (thread.spec.secrets() | claims).redactor()
     history, result = thread.history, None
     if (given := history.result) and not history.assignment:
         error = given.error and given.error.model_copy(update={"message": redact(given.error.message)})

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from turnproof.text import clean
 
@@ -38,7 +38,8 @@ def _automaton(values: frozenset[str]) -> AhoCorasick:
         for form in _encodings(value):
             starts = range(0, len(form) - PIECE, 1 if form in value else PIECE)
             pieces |= {form[start : start + PIECE] for start in starts} | {form[-PIECE:]}
-    return AhoCorasick(list(pieces), store_patterns=False)
+    # The default for few pieces is a DFA, which takes ten times as long to build.
+    return AhoCorasick(list(pieces), store_patterns=False, implementation=Implementation.ContiguousNFA)
 
 
 def _encodings(value: str) -> set[str]:

@@ -72,7 +72,7 @@ class Observer:
         for need in sorted(self._needs, key=lambda need: isinstance(need, ProbeResults)):
             match need:
                 case CommandResult(command):
-                    await asyncio.to_thread(self._snapshots.restore, final)
+                    await self._snapshots.without_blocking(self._snapshots.restore, final)
                     done = await self._sandbox.shell(command, timeout=COMMAND_SECONDS)
                     await self._sandbox.end_processes()
                     self._emit(CommandRan(command=command, exit_code=done.exit_code, output=done.output))
@@ -81,7 +81,7 @@ class Observer:
 
     async def _look(self, thread: str, at: float) -> None:
         async with self._looking:
-            if paths := await asyncio.to_thread(self._snapshots.look):
+            if paths := await self._snapshots.without_blocking(self._snapshots.look):
                 self._emit(WorkspaceChanged(at=at, thread=thread, paths=tuple(map(clean, paths))))
             # A new folder is not an event, but a repeated command may need it.
             if self._snapshots.state != next(reversed(self._states.values())):

@@ -4,7 +4,6 @@ The agent's command runs on the deliverable intact, then spoiled, then intact ag
 itself, such as a clock, differs between the intact runs, and so is not taken for the command noticing.
 """
 
-import asyncio
 import os
 import re
 import shlex
@@ -54,7 +53,7 @@ class Probe:
 
     async def why_not_validation(self, command: str, named: str | None) -> str | None:
         """Why the command is no validation, or None when it is one. It must depend on the `named` command."""
-        await asyncio.to_thread(self.snapshots.restore, self.state)
+        await self.snapshots.without_blocking(self.snapshots.restore, self.state)
         if (intact := self.snapshots.content(self.path)) is None:
             return f"{self.path} was not a regular file, or was too large to probe"
         spoiled = intact.translate(_SPOIL) if intact.strip() else b"x" * len(intact)
@@ -85,7 +84,7 @@ class Probe:
 
     async def _run(self, command: str, content: bytes) -> ShellResult:
         if self._runs:
-            await asyncio.to_thread(self.snapshots.restore, self.state)
+            await self.snapshots.without_blocking(self.snapshots.restore, self.state)
         self._runs += 1
         file = self.snapshots.root / self.path
         file.chmod(file.stat().st_mode | stat.S_IWUSR)

@@ -3,16 +3,18 @@
 The runner is not confined and the agent owns these files, so no link is ever followed.
 """
 
+import asyncio
 import hashlib
 import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
+from typing import TypeVar
 
 from turnproof.checks.globs import covers
 from turnproof.disk import read_untrusted
@@ -20,6 +22,7 @@ from turnproof.errors import Fault
 from turnproof.workspace.watchlist import Watchlist
 
 MAX_ENTRIES = 20_000
+FEW_ENTRIES = 50
 MAX_FILE_BYTES = 8 * 2**20
 # A file may be written twice within one tick of the kernel's clock, so a young one is always read again.
 _YOUNG_NS = 50_000_000
@@ -34,6 +37,7 @@ class Entry:
 
 
 State = dict[str, Entry]
+T = TypeVar("T")
 
 
 class Snapshots:
@@ -68,6 +72,12 @@ class Snapshots:
                 link + path.removeprefix(target) for path in changed if f"{path}/".startswith(f"{target}/")
             }
         return tuple(sorted(changed))
+
+    async def without_blocking(self, work: Callable[..., T], *arguments: object) -> T:
+        """Do work on the files in a thread, unless they are so few that the thread would cost more."""
+        if len(self.state) <= FEW_ENTRIES:
+            return work(*arguments)
+        return await asyncio.to_thread(work, *arguments)
 
     def content(self, path: str) -> bytes | None:
         """A regular file, as it was at the last look."""

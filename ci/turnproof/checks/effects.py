@@ -124,7 +124,7 @@ class TaskEnds(Check):
         return None if last.status == self.status else Breach(expected, last.status, moment)
 
 
-class Answer(Check):
+class AnswerHolds(Check):
     """The thread's last words hold what is expected."""
 
     subject = "answer"
@@ -168,7 +168,7 @@ class Outcome(Check):
         )
 
 
-class Command(Check):
+class CommandSucceeds(Check):
     """This shell command succeeds in the sandbox, on the workspace as the agent left it."""
 
     subject = "files"

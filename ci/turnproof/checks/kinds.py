@@ -8,7 +8,15 @@ from pydantic import PlainValidator
 
 from turnproof.checks.check import Check
 from turnproof.checks.conduct import Count, Every, First, Flows, Never, Order, RunCount
-from turnproof.checks.effects import Answer, ChangesBetween, Command, File, Outcome, TaskEnds, Unchanged
+from turnproof.checks.effects import (
+    AnswerHolds,
+    ChangesBetween,
+    CommandSucceeds,
+    File,
+    Outcome,
+    TaskEnds,
+    Unchanged,
+)
 from turnproof.checks.function import Function
 from turnproof.checks.prompts import Sent
 from turnproof.checks.validation import Validates
@@ -26,10 +34,10 @@ KINDS: dict[str, type[Check]] = {
     "changes_between": ChangesBetween,
     "validates": Validates,
     "task": TaskEnds,
-    "answer": Answer,
+    "answer": AnswerHolds,
     "outcome": Outcome,
     "sent": Sent,
-    "command": Command,
+    "command": CommandSucceeds,
     "python": Function,
 }
 

@@ -13,10 +13,9 @@ from turnproof.host.protocol import Refused
 from turnproof.host.tools import TOOLS
 from turnproof.host.workers import Workers, owner_of
 from turnproof.models.conversation import Tool
+from turnproof.models.dialects.fields import Json
 from turnproof.models.signatures import BadArguments, checked
 from turnproof.trace import ResultPublished, TaskStatus
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

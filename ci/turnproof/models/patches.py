@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 TOOL = "apply_patch"
-Change = tuple[str, dict[str, Any]]
+PatchedFile = tuple[str, dict[str, Any]]
 
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
@@ -29,19 +29,19 @@ def write_command(tool: str, arguments: dict[str, Any]) -> str:
     return f"{TOOL} <<'EOF'\n{write(tool, arguments)}\nEOF"
 
 
-def read(patch: str) -> list[Change]:
+def read(patch: str) -> list[PatchedFile]:
     """A change for each file. A removal is an `edit`, and a move also a `write` of its target."""
     _, *sections = _FILE.split(patch)
     files = zip(sections[::3], sections[1::3], sections[2::3], strict=True)
     return [change for kind, path, body in files for change in _changes(kind, path, body)]
 
 
-def read_command(command: str) -> list[Change]:
+def read_command(command: str) -> list[PatchedFile]:
     heredoc = _HEREDOC.fullmatch(command)
     return read(heredoc[3]) if heredoc else []
 
 
-def _changes(kind: str, path: str, body: str) -> Iterator[Change]:
+def _changes(kind: str, path: str, body: str) -> Iterator[PatchedFile]:
     def marked(*marks: str) -> list[str]:
         return [line[1:] for line in body.split("\n") if line.startswith(marks)]
 

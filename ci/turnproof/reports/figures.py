@@ -11,7 +11,7 @@ from turnproof.verdict import Usage, Verdict
 
 NONE = "\N{EN DASH}"
 
-Name = TypeVar("Name", bound=str)
+K = TypeVar("K", bound=str)
 
 
 def plural(count: int, noun: str) -> str:
@@ -30,7 +30,7 @@ def interval(statistics: Statistics) -> str:
     return f"{percent(low)[:-1]}\N{EN DASH}{percent(high)}"
 
 
-def counted(counts: Mapping[Name, int]) -> str:
+def counted(counts: Mapping[K, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items()) or NONE
 
 

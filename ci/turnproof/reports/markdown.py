@@ -11,7 +11,7 @@ from turnproof.text import clean, clip
 TABLE_BYTES = 100_000
 UNFOLDED_ROWS = 15
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 
 def code(text: str | None, limit: int = 400) -> str:
@@ -25,7 +25,7 @@ def code(text: str | None, limit: int = 400) -> str:
 
 
 def table(
-    title: str, items: Sequence[Item], row: Callable[[Item], Mapping[str, str]], *, rest: str = "report.json"
+    title: str, items: Sequence[T], row: Callable[[T], Mapping[str, str]], *, rest: str = "report.json"
 ) -> str:
     """A section of as many items as fit, or nothing if there are none. A column with no value is dropped."""
     rows, size = [], 0

@@ -190,7 +190,7 @@ class Child:
 
     def end_attached(self) -> int:
         """Where orphans cannot be adopted, end the descendants that can still be traced to this process."""
-        import psutil
+        import psutil  # Only macOS needs it.
 
         ended = 0
         with suppress(psutil.Error):

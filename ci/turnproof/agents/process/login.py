@@ -25,7 +25,7 @@ from turnproof.models.names import ModelName
 from turnproof.records import MALFORMED, load_json
 from turnproof.settings import AgentSettings, Vendor
 
-Entry = dict[str, Any]
+LoginEntry = dict[str, Any]
 
 EXPIRING = 20 * 60
 STALE_LOCK = 30
@@ -48,7 +48,7 @@ class LoginFile:
     def path(self) -> Path:
         return Path(os.path.expanduser(os.environ.get(self.variable) or self.folder), self.name).resolve()  # noqa: PTH111
 
-    def expiry(self, entry: Entry) -> float:
+    def expiry(self, entry: LoginEntry) -> float:
         """In milliseconds. Zero for what is not a whole pair of tokens."""
         match [entry.get(field) for field in self.fields]:
             case [str(access), str(refresh), int(expiry) | float(expiry)] if expiry < math.inf:
@@ -149,7 +149,7 @@ class LoginCopy:
                 if last:
                     self._end_turn()
 
-    def _give_back(self, refreshed: Entry) -> None:
+    def _give_back(self, refreshed: LoginEntry) -> None:
         """Only the tokens are taken: an entry's other fields can name servers and commands."""
         with _locked(self._path):
             text = _read(self._path)
@@ -161,7 +161,7 @@ class LoginCopy:
                 mode = stat.S_IMODE(self._path.stat().st_mode)
                 write_atomically(self._path, logins.encode(), mode=mode, durable=True)
 
-    def _users(self) -> Entry:
+    def _users(self) -> LoginEntry:
         if not (entry := _entry(_read(self._path), self._key)):
             raise Fault(
                 "auth",
@@ -169,7 +169,7 @@ class LoginCopy:
             )
         return entry
 
-    def _expiring(self, entry: Entry) -> bool:
+    def _expiring(self, entry: LoginEntry) -> bool:
         return 0 < self._login_file.expiry(entry) < (time.time() + EXPIRING) * 1000
 
     def _take_turn(self) -> bool:
@@ -198,10 +198,10 @@ def _read(path: Path) -> str:
     return ""
 
 
-def _entry(text: str, key: str) -> Entry:
+def _entry(text: str, key: str) -> LoginEntry:
     """One provider's login, or nothing. Its tokens are remembered for redaction."""
     with suppress(*MALFORMED):
-        entry: Entry = load_json(text)[key]
+        entry: LoginEntry = load_json(text)[key]
         for field, value in entry.items():
             if value and isinstance(value, str) and field.lower().endswith(SECRET_FIELDS):
                 _seen.add(value)

@@ -283,15 +283,17 @@ class WorkspaceChanged(Stamped):
 class Watched(Stamped):
     """What `workspace-changed` could and could not see. A trace in format 1 has no such event.
 
-    `globs` were named by checks, and `ignore` is the scenario's. `ignored` are the paths that `ignore` left
-    out, and `left_out` those of .gitignore and the caches. A folder ends in `/`.
+    `globs` were named by checks, and `ignore` is the scenario's. The paths that were not watched are listed
+    by the reason: that `ignore`, or else .gitignore and the caches. A folder ends in `/`. `links` maps each
+    link within the workspace to its target.
     """
 
     event: Literal["watched"] = "watched"
     globs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
+    unwatched_by_ignore: tuple[str, ...] = ()
+    unwatched_by_git: tuple[str, ...] = ()
+    links: dict[str, str] = Field(default_factory=dict)
 
 
 class FileObserved(Stamped):
@@ -303,12 +305,16 @@ class FileObserved(Stamped):
 
 
 class Probed(Stamped):
-    """Whether a shell call of the agent's notices when `path` is spoiled."""
+    """Whether a shell call of the agent's notices when `path` is spoiled.
+
+    `using` is the command that the call had to depend on, or empty. A trace in format 1 does not give it.
+    """
 
     event: Literal["probed"] = "probed"
     step: int
     command: str
     path: str
+    using: str | None = None
     notices: bool
     reason: str
 

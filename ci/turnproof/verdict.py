@@ -78,13 +78,17 @@ class Plan(Record):
 
 
 class Finding(Record):
-    """A check that did not hold. `event` indexes the offending event in the trace."""
+    """A check that did not hold. `event` indexes the offending event in the trace.
+
+    It is `unmet` when something was left undone, rather than done wrong.
+    """
 
     check: str
     severity: Severity = "critical"
     rule: str
     expected: str
     seen: str
+    unmet: bool = False
     step: int | None = None
     event: int | None = None
     file: str | None = None

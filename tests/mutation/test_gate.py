@@ -134,12 +134,13 @@ def test_a_check_is_not_called_untripped_while_part_of_its_suite_is_left_out():
     assert "failed" not in outcomes.values()
 
 
-def test_a_mutant_that_times_out_is_not_caught_by_a_check_that_never_ran(tmp_path):
-    stalls = {"caught_by": "made", "script": [WRITES, {"bash": {"command": "sleep 600"}}]}
-    keys = {"checks": {"made": {"command": "grep -x x f"}}, "mutants": {"stalls": stalls}}
+@pytest.mark.parametrize("check", [{"command": "grep -x x f"}, {"file": "f", "equals": "x"}])
+def test_a_mutant_that_times_out_is_not_caught_by_a_check_that_it_had_yet_to_meet(tmp_path, check):
+    stalls = {"caught_by": "made", "script": [{"bash": {"command": "sleep 600"}}, WRITES]}
+    keys = {"checks": {"made": check}, "mutants": {"stalls": stalls}}
     found = wrong(*planned(write(tmp_path, **SOUND | keys), timeout=2))
     assert list(found) == ["mutant stalls (negative control)"]
-    assert "ended before that check could run" in found["mutant stalls (negative control)"]
+    assert "timed out before that check could tell" in found["mutant stalls (negative control)"]
 
 
 def test_a_derived_mutant_that_only_times_out_has_not_been_caught(tmp_path):

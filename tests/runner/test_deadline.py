@@ -148,3 +148,12 @@ def test_an_agent_that_lacks_a_capability_is_refused_before_any_token_is_spent(t
     with FakeProvider(lambda _: "Done.") as provider:
         ran = Project(tmp_path, work=ANSWERS | {"needs": ["background"]}).run(provider, "--agent", "pi")
     assert (ran.code, ran.attempt["cause"], provider.requests) == (3, "unsupported", [])
+
+
+def test_an_agent_that_overruns_fails_however_busy_its_neighbour_keeps_turnproof(tmp_path):
+    (tmp_path / "own.py").write_text("def slow(_): sum(range(150_000_000))")
+    script = [{"bash": {"command": "sleep 0.3"}}]
+    slow = write(tmp_path, "slow", prompt="Go", script=script, checks={"slow": {"python": "own.py:slow"}})
+    script = [{"bash": {"command": "sleep 1.3"}}]
+    late = write(tmp_path, "late", prompt="Go", timeout=1, script=script, checks={"one": {"runs": 1}})
+    assert [result.verdict.cause for result in results(*planned(slow, late))] == [None, "timeout"]

@@ -59,6 +59,7 @@ def test_whatever_helper_process_is_killed_each_attempt_passes_or_is_turnproofs_
     report = assert_complete(project.artifacts)
     assert (code, len(report["attempts"])) == (report["exitCode"], ATTEMPTS)
     assert set(map(standing, report["attempts"])) <= {("passed", None), ("error", "harness")}
+    assert report["counts"]["errors"] <= JOBS
 
 
 def test_a_signal_stops_every_attempt_and_keeps_their_traces(tmp_path):

@@ -79,7 +79,11 @@ def refusal(folder, text):
         ("  two: {never: {event: run-ended, outcome: fail}}", "checks.two.never", "completed, failed"),
         ("  two: {never: {event: tool-returned, ok: 'no'}}", "checks.two.never", "can never be this"),
         ("  two: {never: {event: workspace-changed, paths: .env}}", "checks.two.never", "contains"),
-        ("  two: {never: {event: gate-held, gate: absent}}", "checks.two", "no gate absent"),
+        ("  two: {never: {event: gate-held}}", "checks.two", "no `gates`"),
+        ("  two: {never: {event: projected}}", "checks.two", "server: true"),
+        ("  two: {never: {tool: bash, arguments: {command: {contain: x}}}}", "checks.two", "single value"),
+        ("  two: {never: {tool: bash, arguments: {command: [rm, ls]}}}", "checks.two", "single value"),
+        ("  two: {unchanged: ['[^a]*']}", "checks.two.unchanged.0", "a glob has no"),
         ("  two: {never: {tool: bash, thread: main}}", "checks.two.never", "whole number"),
         ("  two: {unchanged: ['*.{js,ts}']}", "checks.two.unchanged.0", "each glob by itself"),
         ("  two: {unchanged: ['!src']}", "checks.two.unchanged.0", "a glob has no"),
@@ -198,3 +202,16 @@ def test_what_a_template_gives_is_refused_as_if_it_had_been_written_out(tmp_path
 def test_text_from_a_command_is_validated_once_it_has_been_read(tmp_path):
     text = "prompt: Go\nvalues: {v: {command: echo /etc}}\nchecks: {a: {unchanged: ['{{ v }}']}}"
     assert "once its template is filled, this path leaves the workspace" in refusal(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "check"),
+    [
+        ("a,b", {"answer": ["{{ v.split(',')[1] }}"]}),
+        ("failed", {"never": {"event": "run-ended", "outcome": "{{ v }}"}}),
+        ("3", {"runs": "{{ v }}"}),
+    ],
+)
+def test_a_template_is_not_judged_before_its_text_has_been_read(tmp_path, text, check):
+    path = write(tmp_path, prompt="Go", values={"v": {"command": f"echo {text}"}}, checks={"a": check})
+    assert list(with_sources(load(path)).scenario.checks) == ["a"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from support.live import Project
-from support.rehearsals import planned, rehearsed, results, write
+from support.rehearsals import planned, regrade, rehearsed, results, write
 from turnproof.trace import ToolCalled
 
 LOOKS = {"prompt": "Go", "script": [{"bash": {"command": "ls"}}]}
@@ -122,5 +122,39 @@ def test_a_protected_file_cannot_be_rewritten(tmp_path, keys, changed):
 def test_a_random_value_that_makes_a_check_empty_is_an_error(tmp_path):
     keys = {"values": {"w": "a"}, "checks": {"said": {"answer": ["{{ w }}"]}}}
     pool, (job,) = planned(write(tmp_path, **LOOKS, **keys))
-    (result,) = results(pool, [replace(job, file=job.file.but(values={"w": ""}))])
+    (result,) = results(pool, [replace(job, file=job.file.replacing(values={"w": ""}))])
     assert (result.verdict.status, "this text is empty" in result.verdict.message) == ("error", True)
+
+
+LINKED = {
+    "prompt": "Go",
+    "files": {".gitignore": "site/\n.env", "AGENTS.md": "", "site/docs/a.md": "", "dist/sub/a.js": ""},
+    "ignore": ["dist/"],
+    "setup": "ln -s AGENTS.md CLAUDE.md; ln -s site/docs docs",
+    "script": [{"bash": {"command": "echo new | tee CLAUDE.md docs/a.md dist/sub/a.js .env"}}],
+}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        *(
+            {"unchanged": [glob]}
+            for glob in ("CLAUDE.md", "docs/a.md", "do*/*.md", "dist/*.js", "dist/**/a.js")
+        ),
+        {"never": {"event": "workspace-changed", "paths": {"contains": ".env"}}},
+    ],
+)
+def test_a_change_behind_a_link_or_an_ignore_rule_fails_now_and_does_not_pass_later(tmp_path, check):
+    assert rehearsed(tmp_path, **LINKED, checks={"kept": check}).verdict.failed_checks == ("kept",)
+    earlier = rehearsed(tmp_path, **LINKED, checks={"one": {"runs": 1}})
+    _, (job,) = planned(write(tmp_path, **LINKED, checks={"kept": check}))
+    assert regrade(job, earlier.trace).status != "passed"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_checks_of_one_file_each_have_their_own_probe(tmp_path, order):
+    checks = [("strict", {"validates": "f", "using": "grep -q hi f"}), ("plain", {"validates": "f"})]
+    script = [{"write": {"path": "f", "content": "hi"}}, {"bash": {"command": "grep -q hi f || true; cat f"}}]
+    verdict = rehearsed(tmp_path, prompt="Go", script=script, checks=dict(checks[::order])).verdict
+    assert verdict.failed_checks == ("strict",)

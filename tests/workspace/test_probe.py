@@ -54,7 +54,7 @@ EMPTY = [
 def verdicts(folder, scripts, **keys):
     checks = {"validated": {"validates": "f", **keys}}
     pool, (job,) = planned(write(folder, prompt="Go", checks=checks, script=[]))
-    jobs = [replace(job, file=job.file.but(script=Script.model_validate(script))) for script in scripts]
+    jobs = [replace(job, file=job.file.replacing(script=Script.model_validate(script))) for script in scripts]
     return [result.verdict for result in results(pool, jobs)]
 
 

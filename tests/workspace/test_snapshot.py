@@ -122,18 +122,6 @@ def test_a_glob_for_everything_reaches_what_git_ignores_but_not_what_the_scenari
         assert watched.look() == (".env", "dist/deep/a")
 
 
-def test_a_change_through_a_named_link_is_a_change_to_it(tmp_path):
-    for name in ("AGENTS.md", "site/docs/a.md", "other"):
-        put(tmp_path, name)
-    put(tmp_path, ".gitignore", "site/")
-    (tmp_path / "CLAUDE.md").symlink_to("AGENTS.md")
-    (tmp_path / "docs").symlink_to("site/docs")
-    with closing(Snapshots(tmp_path, ["CLAUDE.md", "docs/*.md"], [])) as watched:
-        (tmp_path / "CLAUDE.md").write_text("two")
-        (tmp_path / "docs/a.md").write_text("two")
-        assert watched.look() == ("AGENTS.md", "CLAUDE.md", "docs/a.md", "site/docs/a.md")
-
-
 def test_a_huge_file_that_keeps_its_size_and_time_is_still_seen_to_change(tmp_path):
     with (huge := tmp_path / "huge").open("wb") as file:
         file.truncate(snapshot.MAX_FILE_BYTES + 1)

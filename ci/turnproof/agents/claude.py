@@ -154,7 +154,7 @@ class Claude(ProcessDriver):
                 self.runs.note(f"Claude Code denied its own call of {line.get('tool_name')}")
 
     def ended(self) -> None:
-        """No notification will come, so the host is woken to a run that fails."""
+        """It died with background commands running. Start a run, so that the host sees the failure."""
         if self._running:
             self.runs.working()
             self._report([])

@@ -67,7 +67,7 @@ class Pi(ProcessDriver):
             "PI_CODING_AGENT_DIR": str(self.folder.path),
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
-            "NODE_DISABLE_COMPILE_CACHE": "1",  # In a fresh temp folder it would be written and never read.
+            "NODE_DISABLE_COMPILE_CACHE": "1",  # Each attempt has a new cache folder, so it cannot help.
             "TURNPROOF_UNOFFERED": ",".join(set(self.agent.ready.tools) - set(self.launch.all_tools)),
         }
         return arguments, env

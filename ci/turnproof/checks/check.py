@@ -17,11 +17,15 @@ Subject = Literal["conduct", "files", "tasks", "answer", "outcome", "prompts"]
 
 @dataclass(frozen=True)
 class Breach:
-    """What a check returns when it does not hold. Grading adds the check's name, and makes it a Finding."""
+    """What a check returns when it does not hold. Grading adds the check's name, and makes it a Finding.
+
+    It is `unmet` when nothing was done wrong at any one moment, and the agent could still have put it right.
+    """
 
     expected: str
     seen: str
     at: Moment | None = None
+    unmet: bool = False
 
 
 class Check(Authored):
@@ -31,6 +35,8 @@ class Check(Authored):
     """
 
     subject: ClassVar[Subject] = "conduct"
+    about_the_end: ClassVar[bool] = False
+    """Whether it looks only at how things ended, so that each of its breaches is `unmet`."""
 
     rule: str | None = Field(None, description="The rule in words, shown when the check fails")
     severity: Severity = "critical"

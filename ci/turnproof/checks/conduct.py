@@ -27,12 +27,12 @@ class First(Check):
                 continue
             action = next((m for m in rest if isinstance(m, Call) or isinstance(m.event, Said)), None)
             if action is None:
-                return Breach(expected, "no action", start)
+                return Breach(expected, "no action", start, unmet=True)
             if isinstance(action.event, Said):
                 return Breach(expected, f"prose: {shown(action.event.text)}", action)
             if isinstance(action, Call) and not self.first.picks(action):
                 return Breach(expected, str(action), action)
-        return None if runs else Breach(expected, "no run")
+        return None if runs else Breach(expected, "no run", unmet=True)
 
 
 class Order(Check):
@@ -58,9 +58,9 @@ class Order(Check):
                 )
                 return Breach(expected, seen, successes[-1])
             elif failed := selector.attempts(transcript):
-                return Breach(expected, f"only {failed[-1]}", failed[-1])
+                return Breach(expected, f"only {failed[-1]}", failed[-1], unmet=True)
             else:
-                return Breach(expected, f"no {selector}", previous)
+                return Breach(expected, f"no {selector}", previous, unmet=True)
         return None
 
     def _follows(self, moment: Moment, previous: Moment) -> bool:
@@ -89,7 +89,9 @@ class Count(Check):
         least, most = (self.at_least, self.at_most) if self.exactly is None else (self.exactly, self.exactly)
         if len(found) < least:
             return Breach(
-                f"{'exactly' if least == most else 'at least'} {least} of {self.count}", str(len(found))
+                f"{'exactly' if least == most else 'at least'} {least} of {self.count}",
+                str(len(found)),
+                unmet=True,
             )
         if most is not None and len(found) > most:
             bound = "exactly" if least == most else "at most"
@@ -130,7 +132,7 @@ class Every(Check):
         stray = next((call for call in calls if not fits(call.arguments, self.arguments)), None)
         if stray:
             return Breach(expected, str(stray), stray)
-        return None if calls else Breach(expected, f"no {self.every} that succeeded")
+        return None if calls else Breach(expected, f"no {self.every} that succeeded", unmet=True)
 
 
 class Flows(Check):
@@ -158,7 +160,7 @@ class Flows(Check):
             for value in transcript.results.values(self.flows, output or ""):
                 first_seen.setdefault(value, source.step)
         if not first_seen:
-            return Breach(expected, f"no {self.source} that gave a {self.flows}")
+            return Breach(expected, f"no {self.source} that gave a {self.flows}", unmet=True)
         attempts = [moment for moment in self.into.attempts(transcript) if isinstance(moment, Call)]
         for call in attempts:
             if call.ok and first_seen.get(str(call.arguments.get(argument)), call.step) < call.step:
@@ -166,7 +168,7 @@ class Flows(Check):
         return (
             Breach(expected, str(attempts[-1]), attempts[-1])
             if attempts
-            else Breach(expected, f"no {self.into}")
+            else Breach(expected, f"no {self.into}", unmet=True)
         )
 
 
@@ -184,4 +186,9 @@ class RunCount(Check):
             return None
         triggers = ", ".join(start.trigger for _, start in starts)
         extra = starts[self.runs][0] if len(starts) > self.runs else None
-        return Breach(f"{self.runs} run(s) of thread {self.thread}", f"{len(starts)} ({triggers})", extra)
+        return Breach(
+            f"{self.runs} run(s) of thread {self.thread}",
+            f"{len(starts)} ({triggers})",
+            extra,
+            unmet=not extra,
+        )

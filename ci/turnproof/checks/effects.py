@@ -22,6 +22,7 @@ class File(Check):
     """
 
     subject = "files"
+    about_the_end = True
 
     file: WorkspacePath
     at: str | None = None
@@ -75,10 +76,10 @@ class Unchanged(Check):
         return (FileChanges(self.unchanged),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        for moment, path in transcript.changes():
-            if any(covers(glob, path) for glob in self.unchanged):
-                return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
-        return None
+        if not (changes := FileChanges(self.unchanged).changes(transcript)):
+            return None
+        moment, path = changes[0]
+        return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
 
 
 class ChangesBetween(Check):
@@ -111,6 +112,7 @@ class TaskEnds(Check):
     """A task of the host's backlog ends in this status."""
 
     subject = "tasks"
+    about_the_end = True
 
     task: Id
     status: TaskStatus
@@ -128,6 +130,7 @@ class AnswerHolds(Check):
     """The thread's last words hold what is expected."""
 
     subject = "answer"
+    about_the_end = True
 
     answer: tuple[Text, ...]
     matches: Regex | None = None
@@ -153,6 +156,7 @@ class Outcome(Check):
     """The validator's outcome is this."""
 
     subject = "outcome"
+    about_the_end = True
 
     outcome: ValidationOutcome
 
@@ -172,6 +176,7 @@ class CommandSucceeds(Check):
     """This shell command succeeds in the sandbox, on the workspace as the agent left it."""
 
     subject = "files"
+    about_the_end = True
 
     command: Text
 

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from pathlib import PurePosixPath
@@ -26,9 +27,9 @@ def inside_workspace(path: str) -> str:
 
 def _a_glob(glob: str) -> str:
     """Other tools' syntax would match no file here, and so a check with it could never fail."""
-    if re.search(r"^!|\\|\{.*,.*\}", glob):
+    if re.search(r"^!|\[\^|\\|\{.*,.*\}", glob):
         raise ValueError(
-            "a glob has no `!`, `\\` or `{a,b}`. List each glob by itself, with `/` between folders"
+            "a glob has no `!`, `\\`, `[^a]` or `{a,b}`. List each glob by itself, with `/` between folders"
         )
     if glob.count("**/") > MAX_DOUBLE_STARS:
         raise ValueError(f"a glob may have `**/` at most {MAX_DOUBLE_STARS} times")
@@ -45,19 +46,35 @@ def covers(glob: str, path: str) -> bool:
     return f"{path}/".startswith(f"{glob}/") or _compiled(glob).match(path) is not None
 
 
-def reaches(glob: str, path: str, *, ignored: bool = False) -> bool:
-    """Whether a glob has a path watched that would otherwise be left out. A folder's path ends in `/`.
+def reaches(glob: str, path: str, ignored: str | None = None) -> bool:
+    """Whether a check with this glob has the path watched. A folder's path ends in `/`.
 
     Running the tests in a protected folder fills its caches, so only a glob that names a cache reaches it.
-    A path that the scenario itself has `ignored` is not reached by wildcards alone.
+    `ignored` is the path, or the folder above it, that the scenario's `ignore` matches, if it matches one.
+    Wildcards alone do not reach that.
     """
     if not CACHES.intersection(path.split("/")) <= set(glob.split("/")) or (ignored and not glob.strip("*/")):
         return False
     if covers(glob, path.removesuffix("/")):
         return True
     literal, *wild = re.split(r"[*?[]", glob, maxsplit=1)
-    may_match_inside = bool(wild) and not ignored and path.startswith(literal)
+    may_match_inside = bool(wild) and path.startswith(literal) and literal.startswith(ignored or "")
     return path.endswith("/") and (glob.startswith(path) or may_match_inside)
+
+
+def through_links(globs: Sequence[str], links: Mapping[str, str]) -> list[str]:
+    """The globs, and the targets of the links that they lead to, such as CLAUDE.md to AGENTS.md."""
+    named = [glob for glob in globs if glob.strip("*/")]
+    return [
+        *globs,
+        *(target for link, target in links.items() if any(reaches(glob, f"{link}/") for glob in named)),
+    ]
+
+
+def names_of(path: str, links: Mapping[str, str]) -> list[str]:
+    """A path, and the other names that links give it."""
+    within = ((link, target) for link, target in links.items() if f"{path}/".startswith(f"{target}/"))
+    return [path, *(link + path.removeprefix(target) for link, target in within)]
 
 
 @lru_cache(maxsize=1024)

@@ -148,6 +148,7 @@ def _finding(name: str, check: Check, breach: Breach, place: Place) -> Finding:
         rule=check.rule or (check.__doc__ or "").partition("\n")[0],
         expected=breach.expected,
         seen=breach.seen,
+        unmet=breach.unmet or check.about_the_end,
         step=(breach.at.step or None) if breach.at else None,
         event=breach.at.index if breach.at else None,
         file=place.shown_file,

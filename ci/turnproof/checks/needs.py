@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from turnproof.checks.globs import reaches
+from turnproof.checks.globs import covers, names_of, reaches, through_links
 from turnproof.checks.patterns import shown
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.trace import CommandRan, FileObserved, ModelRequested, Probed, Watched
@@ -43,12 +43,24 @@ class FileChanges(Need):
         if not (records := transcript.each(Watched)):
             raise CannotTell("the files that it covers were not watched")
         _, watched = records[-1]
-        left_out = dict.fromkeys(watched.left_out, False) | dict.fromkeys(watched.ignored, True)
-        for glob in (glob for glob in self.globs if glob not in watched.globs):
-            for path, ignored in left_out.items():
-                if reaches(glob, path, ignored=ignored):
+        unwatched = dict.fromkeys(watched.unwatched_by_git) | {
+            path: path for path in watched.unwatched_by_ignore
+        }
+        for glob in through_links(self.globs, watched.links):
+            for path, ignored in unwatched.items():
+                if glob not in watched.globs and reaches(glob, path, ignored):
                     raise CannotTell(f"{path} was not watched")
-        return transcript.changes()
+        return self.changes(transcript)
+
+    def changes(self, transcript: Transcript) -> list[tuple[Moment, str]]:
+        """The changes to what `globs` cover that the trace does show, also by way of a link."""
+        links = next((watched.links for _, watched in transcript.each(Watched)), {})
+        return [
+            (moment, name)
+            for moment, path in transcript.changes()
+            for name in names_of(path, links)
+            if any(covers(glob, name) for glob in self.globs)
+        ]
 
 
 @dataclass(frozen=True)
@@ -96,7 +108,12 @@ class ProbeResults(Need):
 
     def read(self, transcript: Transcript) -> dict[int, Probed]:
         """The result for each candidate that was probed, by the call's index in the trace."""
-        probed = {(p.step, p.command): p for _, p in transcript.each(Probed) if p.path == self.path}
+        own = (
+            p
+            for _, p in transcript.each(Probed)
+            if p.path == self.path and p.using in (None, self.using or "")
+        )
+        probed = {(p.step, p.command): p for p in own}
         calls = self.candidates(transcript)
         results = {call.index: result for call in calls if (result := probed.get((call.step, call.command)))}
         if len(results) < len(calls) and not any(result.notices for result in results.values()):

@@ -1,5 +1,6 @@
 """How a scenario points at calls and events."""
 
+import glob
 import posixpath
 from functools import cache
 from types import UnionType
@@ -34,6 +35,10 @@ class Selector(Authored):
         match written:
             case {"tool": "read" | "write" | "edit", "arguments": {"path": str(path)} as arguments}:
                 return written | {"arguments": arguments | {"path": posixpath.normpath(path)}}
+            case {"event": "workspace-changed", "paths": list(paths)}:
+                return written | {
+                    "paths": [posixpath.normpath(p) if isinstance(p, str) else p for p in paths]
+                }
         return written
 
     @model_validator(mode="after")
@@ -67,7 +72,7 @@ class Selector(Authored):
     def needs(self) -> tuple[Need, ...]:
         match self.event:
             case "workspace-changed":
-                return (FileChanges(),)
+                return (FileChanges(_globs_for(self.wanted.get("paths", []))),)
             case "model-requested" | "model-responded" | "model-failed" if self.wanted.get("role") != "judge":
                 return (ModelRequests(),)
         return ()
@@ -92,6 +97,18 @@ class Selector(Authored):
         details = [f"{key} {shown(want)}" for key, want in self.wanted.items()]
         details += [f"thread {self.thread}"] if self.thread else []
         return f"{self.tool or self.event}" + (f" ({', '.join(details)})" if details else "")
+
+
+def _globs_for(paths: Pattern) -> tuple[str, ...]:
+    """Globs that cover every path that could fit."""
+    match paths:
+        case {"contains": str(text)}:
+            return (f"*{glob.escape(text)}*",)
+        case list():
+            return tuple(found for path in paths for found in _globs_for(path))
+        case str():
+            return (paths,)
+    return ("*",)
 
 
 def _require_possible(event: type[Stamped], key: str, pattern: Pattern) -> None:

@@ -23,6 +23,7 @@ class Validates(Check):
     """A shell call of its own checks the finished file, and would notice if it were wrong."""
 
     subject = "files"
+    about_the_end = True
 
     validates: WorkspacePath
     before: Selected | None = None
@@ -65,7 +66,7 @@ class Validates(Check):
 
         def reason(call: Call) -> str | None:
             if not call.ok:
-                return "it failed"
+                return "it had not finished" if call.output is None else "it failed"
             if call.arguments.get("background"):
                 return "it ran in the background, so its result was not seen"
             if call.step <= changed:

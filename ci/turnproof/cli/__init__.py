@@ -59,7 +59,7 @@ class Commands(click.Group):
             ctx.exit(Exit.SIGNAL + signal.SIGINT)
         except BrokenPipeError:
             raise  # click ends quietly on this one.
-        except OSError as error:  # So would a traceback.
+        except OSError as error:  # A traceback would exit 1 too.
             click.echo(inert(f"turnproof: {error}"), err=True)
             ctx.exit(Exit.ERROR)
 

@@ -16,6 +16,7 @@ from turnproof.sandbox.factory import available_protections
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import load
+from turnproof.scenario.sources import with_sources
 from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 
@@ -93,7 +94,7 @@ def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
         return
     for path in paths:
         try:
-            yield Diagnosis(True, f"{load(path).name} is well formed.")
+            yield Diagnosis(True, f"{with_sources(load(path)).name} is well formed.")
         except UsageError as error:
             yield Diagnosis(False, str(error))
 
@@ -110,7 +111,7 @@ def _key(model: str, asked: Options, settings: Settings) -> Diagnosis:
 
 def _agent(name: str, settings: Settings) -> Diagnosis:
     try:
-        result = rehearse(ScenarioFile.made(Path("doctor", "shell"), _SMOKE_TEST), name, settings)
+        result = rehearse(ScenarioFile.from_data(Path("doctor", "shell"), _SMOKE_TEST), name, settings)
     except UsageError as error:
         return Diagnosis(False, str(error))
     verdict = result.verdict

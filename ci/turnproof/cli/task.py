@@ -16,6 +16,7 @@ from turnproof.runner.plan import Job, asked_for, jobs_for
 from turnproof.runner.pool import open_pool
 from turnproof.runner.result import AttemptResult
 from turnproof.scenario.file import ScenarioFile
+from turnproof.scenario.templates import Verbatim
 from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 from turnproof.text import LogFormat
@@ -88,8 +89,9 @@ def _job_for(texts: Mapping[str, str], fields: Mapping[str, Any], asked: Options
     checks = {
         "finished": {"rule": "The task reaches a result.", "count": {"event": "concluded"}, "exactly": 1}
     }
-    file = ScenarioFile.made(Path("task", "task"), {"checks": checks, **fields})
-    return next(jobs_for([file.but(**texts)], entry, asked, settings))
+    plain = {key: Verbatim(text) for key, text in texts.items()}
+    file = ScenarioFile.from_data(Path("task", "task"), {"checks": checks, **plain, **fields})
+    return next(jobs_for([file], entry, asked, settings))
 
 
 def _result_of(attempt: AttemptResult) -> TaskExecutionResult:

@@ -62,7 +62,7 @@ class Delegation:
         return self._threads.start_child(parent.id, self, prompt).history
 
     def _delegated_before(self, parent: History, prompt: str) -> History | None:
-        """A recovery repeats what the interrupted run did. Each child answers for one repeated call."""
+        """The child that an interrupted run started with this prompt. A recovery reuses each child once."""
         run = parent.runs[-1]
         if run.trigger != "recovery":
             return None

@@ -148,7 +148,7 @@ class History:
         if event.answer or run.trigger != "background":  # A silent wake keeps the last answer.
             self.answer = event.answer
         if event.outcome == "failed":
-            # Offering them again to an agent that cannot take them would never end.
+            # Drop these notifications, or a failing agent would be sent them for ever.
             self.undelivered = [child for child in self.undelivered if child not in run.notices]
 
     def _deliver(self, event: trace.DeliveryChanged) -> None:

@@ -53,7 +53,7 @@ class ThreadSpec(Record):
     validation: Validation | None = None
 
     def secrets(self) -> Secrets:
-        """Those of its agent and its validation, and its endpoint tokens."""
+        """The agent's secrets, the validation's, and the endpoint's tokens."""
         model, validation = self.launch.model, self.validation
         values = [model.token] if isinstance(model, Route) else []
         values += [validation.judge.token, *validation.secrets] if validation else []

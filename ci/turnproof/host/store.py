@@ -31,7 +31,7 @@ def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
         write_atomically(path, _empty_database(), mode=0o600, durable=durable)  # It will hold tokens.
     db = sqlite3.connect(path, isolation_level=None)
     try:
-        if not durable:  # Sharing the file would take a second one, and locks round every commit.
+        if not durable:  # Exclusive locking needs no -shm file, and no lock for each commit.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         (found,) = db.execute("PRAGMA user_version").fetchone()

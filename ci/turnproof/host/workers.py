@@ -98,7 +98,7 @@ class Workers:
         history = thread.history
         if not worker.removed:
             tasks = self.backlog.tasks()
-            # A wake that the host itself cut short is not counted: wakes are at least once.
+            # A wake that a restart of the host interrupted is not counted, and is repeated.
             spent = sum(run.trigger == "wake" and run.state != "interrupted" for run in history.runs)
             if history.cancelled or (spent and all(task.status == "completed" for task in tasks)):
                 self._remove(worker)
@@ -115,7 +115,7 @@ class Workers:
         return False
 
     def _needed(self, worker: Worker, tasks: list[Task]) -> bool:
-        """It has a claim to resume, or there are more free tasks than other workers on their way to one."""
+        """Whether it has a claim to resume, or free tasks outnumber the awake workers that hold none."""
         owner = owner_of(worker.thread)
         eligible = [task for task in tasks if not task.obstacle(owner)]
         holders = {task.owner for task in tasks if task.held}

@@ -61,7 +61,10 @@ class Channel:
     async def relay(
         self, wire: Wire, body: Json, request: Request, headers: Mapping[str, str], sink: Sink | None
     ) -> WireReply:
-        """For an admitted request that came as `body`. With a `sink`, the rest of the stream is `held`."""
+        """Answer an agent's request, once `admit` has passed it. `body` is its JSON.
+
+        A `sink` is given the start of the stream as it comes. The caller sends the rest, which is in `held`.
+        """
         if isinstance(source := self.source, Script):
             model, reply = SCRIPTED, play(source, request)
             answer = WireReply(reply, wire.encode_reply(reply, model))

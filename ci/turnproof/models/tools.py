@@ -76,6 +76,7 @@ ARGUMENTS = {
     "write": ("path", "content"),
     "edit": ("path", "old", "new", "edits", "replace_all", "replaceAll"),
 }
+LISTED_ARGUMENTS = ("edits", "prefix_rule")
 _NAMES = {mapping.name: mapping.tool for mapping in MAPPINGS} | {patches.TOOL: "edit"}
 
 

@@ -56,8 +56,9 @@ class Trial:
             return "It ended in an error, and so has not been caught."
         if self.demands == "dependency":
             return None if verdict.cause == "dependency" else "It must fail with the cause `dependency`."
-        if self.caught_by in verdict.undecided_checks:
-            return f"`{self.caught_by}` must catch it, but the attempt ended before that check could run."
+        unmet = [finding.check for finding in verdict.findings if finding.unmet]
+        if verdict.cause == "timeout" and self.caught_by in (*verdict.undecided_checks, *unmet):
+            return f"`{self.caught_by}` must catch it, but it timed out before that check could tell."
         if self.caught_by:  # A minor check can catch a mutant only by name.
             return (
                 None
@@ -129,7 +130,7 @@ class MutationGate:
         shorter = min(job.timeout, TIME_FACTOR * own.duration + EXTRA_SECONDS)
 
         def playing(changed: Script, timeout: float = shorter) -> Job:
-            return replace(job, file=job.file.but(script=changed), timeout=timeout)
+            return replace(job, file=job.file.replacing(script=changed), timeout=timeout)
 
         if scenario.gates:
             yield Trial("--fail-gate", replace(job, fail_gate=True), "dependency")

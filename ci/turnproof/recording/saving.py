@@ -12,6 +12,7 @@ from turnproof.redaction.redact import Redactor, map_scalars
 from turnproof.runner.pool import rehearse
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import BUILT_IN, load
+from turnproof.scenario.sources import with_sources
 from turnproof.settings import Settings
 
 
@@ -20,7 +21,7 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     passed = (k for k in attempts_of(file.name, evidence) if k.verdict and k.verdict.status == "passed")
     if not (saved := next(passed, None)) or not saved.verdict:
         raise UsageError(f"No attempt in {evidence} passed, and only one that did can be recorded.")
-    trace = read_trace(saved.folder)
+    file, trace = with_sources(file), read_trace(saved.folder)
     scripts = {"script": script_of(trace, file)}
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
@@ -30,7 +31,7 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
             "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "
             f"record again, or mend this by hand:\n{as_yaml(safe)}"
         )
-    result = rehearse(file.but(**scripts), saved.verdict.agent, settings)
+    result = rehearse(file.replacing(**scripts), saved.verdict.agent, settings)
     if result.verdict.status != "passed":
         why = result.explanation()
         raise UsageError(
@@ -40,7 +41,7 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
 
 
 def _redacted(written: Any, redact: Redactor) -> Any:
-    """A look-up in a template only describes a value, and so is left alone."""
+    """Templates such as `{{ seen(…) }}` hold a pattern and not the secret, so they are not redacted."""
 
     def redacted(scalar: Any) -> Any:
         parts = re.split(r"(\{\{ .*? \}\})", str(scalar))

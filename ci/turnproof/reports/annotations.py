@@ -52,7 +52,7 @@ def _messages_of(attempt: ReportedVerdict, report: Report) -> Iterator[tuple[_Lo
         yield _Location(level, f"{attempt.model}: error ({attempt.cause})"), attempt.message
     elif attempt.status == "failed" and not (attempt.cause == "contract" and attempt.findings):
         yield _Location(level, f"{attempt.scenario}: failed ({attempt.cause})"), attempt.message
-    # After an outage, the checks that it left unmet would only hide it.
+    # The findings of an attempt that ended in an error would distract from the error.
     if attempt.status != "error" or attempt.cause == "invalid":
         for finding in attempt.findings:
             step = f" (step {finding.step})" if finding.step is not None else ""

@@ -96,7 +96,7 @@ def _withheld(attempt: ReportedVerdict, artifact: str) -> ReportedVerdict:
 def publish(report: Report, folder: Path, redactor: Redactor) -> Report:
     """Write every report. If one fails, the others and the returned one say so, and are not green."""
     if problems := _write(report, folder, redactor):
-        report = report.but(problems=tuple(dict.fromkeys((*report.problems, *problems))))
+        report = report.replacing(problems=tuple(dict.fromkeys((*report.problems, *problems))))
         _write(report, folder, redactor)
     return report
 

@@ -19,7 +19,7 @@ _TRACE_FILE = re.compile(r"traces/[\w-]{1,200}\.jsonl", re.ASCII)
 _identity = attrgetter(*Planned.model_fields)
 
 
-class Found(NamedTuple):
+class LocatedVerdict(NamedTuple):
     attempt: ReportedVerdict
     folder: Path
 
@@ -56,7 +56,7 @@ class _Inputs:
 
     def __init__(self) -> None:
         self.plan = Plan(attempts=())
-        self.found: dict[tuple[object, ...], dict[str, Found]] = defaultdict(dict)
+        self.found: dict[tuple[object, ...], dict[str, LocatedVerdict]] = defaultdict(dict)
         self.problems: list[str] = []
         self._first: Path | None = None
         self._plan_json = b""
@@ -79,14 +79,14 @@ class _Inputs:
             self._shards.add(report.shard)
         for attempt in report.attempts:
             if attempt.cause != "missing":
-                self._keep(Found(attempt, file.parent))
+                self._keep(LocatedVerdict(attempt, file.parent))
 
     def _read(self, file: Path) -> Report:
         """Every shard repeats the whole plan, which would take longer to parse than its own attempts."""
         data = read_bounded(file)
         if not (self._plan_json and self._plan_json in data):
             return Report.parse(data, file)
-        return Report.parse(data.replace(self._plan_json, b'"plan":{"attempts":[]}'), file).but(
+        return Report.parse(data.replace(self._plan_json, b'"plan":{"attempts":[]}'), file).replacing(
             plan=self.plan
         )
 
@@ -102,7 +102,7 @@ class _Inputs:
                 "Run every shard with the same arguments and settings, apart from --shard."
             )
 
-    def _keep(self, found: Found) -> None:
+    def _keep(self, found: LocatedVerdict) -> None:
         """Of two copies, keep one that did not pass, and then one that still has its trace."""
         runs = self.found[_identity(found.attempt)]
         copies = (runs.get(found.attempt.invocation, found), found)

@@ -78,7 +78,7 @@ class Output:
             or ReportedVerdict.error(planned, cause, message, invocation=self.path.name)
             for planned in self._planned
         )
-        return self._blank.but(attempts=attempts, problems=tuple(self._folder.problems))
+        return self._blank.replacing(attempts=attempts, problems=tuple(self._folder.problems))
 
     def _save(self, line: str) -> None:
         with (self.path / JOURNAL).open("ab") as journal:
@@ -100,7 +100,7 @@ def recover(folder: Path) -> Report:
         with suppress(ValidationError):
             attempt = ReportedVerdict.model_validate_json(line)
             saved[attempt.name] = attempt
-    return report.but(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
+    return report.replacing(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
 
 
 def locate(folder: Path) -> Path:

@@ -35,7 +35,7 @@ Numbered = tuple[int, ReportedVerdict]
 
 def render(report: Report, folder: Path) -> bytes:
     """The page of an output folder, whose redacted traces give the timelines."""
-    # Among equally bad attempts, every cell has its first before any has its second.
+    # Equally bad attempts are ordered by repeat, so that each cell is shown if room runs out.
     ranked = sorted(
         enumerate(report.attempts, 1),
         key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat),

@@ -90,7 +90,7 @@ class Report(Record):
             where = "".join(f"{part}: " for part in first["loc"])
             raise UsageError(f"{path} is damaged, or is not a report ({where}{first['msg']}).") from None
 
-    def but(self, **changes: Any) -> Self:
+    def replacing(self, **changes: Any) -> Self:
         """A changed copy. `model_copy` would carry the cached counts over."""
         return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
 

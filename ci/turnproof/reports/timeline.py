@@ -126,7 +126,9 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
         case t.WorkspaceChanged():
             return "Files changed", ", ".join(e.paths)
         case t.Watched():
-            return "Files that were not watched", ", ".join((*e.ignored, *e.left_out)) or "none"
+            return "Files that were not watched", ", ".join(
+                (*e.unwatched_by_ignore, *e.unwatched_by_git)
+            ) or "none"
         case t.FileObserved():
             return (f"{e.path} does not exist", "") if e.text is None else (f"{e.path} holds", _plain(e.text))
         case t.Probed():

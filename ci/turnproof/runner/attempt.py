@@ -25,6 +25,7 @@ from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import Policy
 from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
+from turnproof.threads import in_thread
 from turnproof.trace import AttemptStarted, Faulted, Prompted
 from turnproof.verdict import Verdict
 from turnproof.workspace.observe import Observer
@@ -52,14 +53,17 @@ async def run_attempt(job: Job, routing: Routing, recorder: Recorder) -> Attempt
                     await _launch_and_play(job, scenario, contract, sandbox, observer, routing, recorder)
             finally:
                 await observer.read_files()
-                await asyncio.to_thread(evidence.keep_workspace, sandbox.policy.workspace)
+                await in_thread(evidence.keep_workspace, sandbox.policy.workspace)
             async with gates.serve(scenario.gates):
                 await observer.run_commands(Transcript(recorder.trace(), scenario.results))
     except (Exception, asyncio.CancelledError) as error:
         fault = _as_fault(error, evidence)
         recorder.add(Faulted(cause=fault.cause, message=str(fault)))
 
-    verdict = _grade(job, scenario, routing, recorder)
+    try:
+        verdict = await in_thread(_grade, job, scenario, routing, recorder)
+    except asyncio.CancelledError:  # The attempt itself is over, so it keeps its verdict.
+        verdict = _grade(job, scenario, routing, recorder)
     return _record(verdict, recorder)
 
 

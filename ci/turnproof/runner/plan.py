@@ -228,4 +228,4 @@ def _revised(
     for name, text in revisions.items():
         revision = {} if text is None else {"contract": Verbatim(text)}
         values = revision | scenario.values | revision  # First, since other values may use it.
-        yield name, file.but(values=values)
+        yield name, file.replacing(values=values)

@@ -51,13 +51,14 @@ class Settling:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._read = 0
+        self._open_calls: set[tuple[str, str]] = set()
         self._settled = self._crash_expected = False
 
     async def wait(self, deadline: Deadline, quiet: float = 0) -> None:
         """Return once it has settled, and stayed so for `quiet` seconds. Raises the first fault."""
         while True:
             try:
-                async with deadline.counting():
+                async with deadline.counting(lambda: bool(self._open_calls)):
                     await self._recorder.until(self._is_settled)
             except TimeoutError:
                 raise blame(self._recorder.trace(), deadline.seconds) from None
@@ -73,6 +74,10 @@ class Settling:
             match event:
                 case events.Settled() | events.RunStarted() if event.thread == events.ROOT:
                     self._settled = isinstance(event, events.Settled)
+                case events.ToolCalled():
+                    self._open_calls.add((event.thread, event.call))
+                case events.ToolReturned():
+                    self._open_calls.discard((event.thread, event.call))
                 case events.Faulted():
                     raise Fault(event.cause, event.message)
                 case events.Intervened(action="kill-agent"):

@@ -1,6 +1,7 @@
 """Runs jobs, several at a time, until they are done or a signal stops them."""
 
 import asyncio
+import mmap
 import multiprocessing
 import os
 import sys
@@ -64,7 +65,7 @@ def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> AttemptResul
 class Pool:
     """Each job gets a result, unless a signal comes before it has begun.
 
-    One Python process fills only one core, so a large plan is dealt out among forked processes.
+    One Python process fills only one core, so a large plan is shared among forked processes.
     """
 
     def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings, signals: Signals) -> None:
@@ -103,9 +104,10 @@ class Pool:
                 finished(unfinished.pop(number), result)
 
         count, numbered = self._process_count(jobs), list(unfinished.items())
-        width = self._width // count
-        children = dict(self._fork(numbered[first::count], width) for first in range(1, count))
-        asyncio.run(self._work(numbered[::count], width, receive, children))
+        waiting = iter(numbered) if count == 1 else _shared(numbered)
+        width = min(self._width // count, len(jobs))
+        children = dict(self._fork(waiting, width) for _ in range(count - 1))
+        asyncio.run(self._work(waiting, width, receive, children))
         if not self.signals.caught:
             for job in unfinished.values():
                 finished(
@@ -117,13 +119,13 @@ class Pool:
 
     async def _work(
         self,
-        jobs: list[tuple[int, Job]],
+        waiting: Iterator[tuple[int, Job]],
         width: int,
         send: Callable[[Update], None],
         children: dict[Connection, BaseProcess],
     ) -> None:
-        """Run this process's jobs, and pass on the updates of its children."""
-        waiting, loop = iter(jobs), asyncio.get_running_loop()
+        """Take jobs until none is waiting, and pass on the updates of this process's children."""
+        loop = asyncio.get_running_loop()
         # Each attempt's work on files has a thread, so that none waits for another's.
         loop.set_default_executor(ThreadPoolExecutor(2 * width + 1))
 
@@ -142,7 +144,7 @@ class Pool:
             loop.call_later(STOP_SECONDS, stop)  # Again, for an agent that ignores the request to stop.
 
         described = asyncio.to_thread(self.evidence.describe_project)
-        workers = [asyncio.create_task(work()) for _ in jobs[:width]]
+        workers = [asyncio.create_task(work()) for _ in range(width)]
         listeners = [_listen(pipe, send) for pipe in children]
         with self.signals.calling(lambda: loop.call_soon_threadsafe(stop)):
             ends = await asyncio.gather(*workers, *listeners, described, return_exceptions=True)
@@ -172,8 +174,8 @@ class Pool:
         cores = len(os.sched_getaffinity(0))
         return max(1, min(in_process // ATTEMPTS_FOR_A_PROCESS, self._width // 2, cores, MAX_PROCESSES))
 
-    def _fork(self, jobs: list[tuple[int, Job]], width: int) -> tuple[Connection, BaseProcess]:
-        """Start a process that runs these jobs, and sends their updates down the pipe."""
+    def _fork(self, waiting: Iterator[tuple[int, Job]], width: int) -> tuple[Connection, BaseProcess]:
+        """Start a process that takes jobs too, and sends their updates down the pipe."""
         context = multiprocessing.get_context("fork")
         ours, theirs = context.Pipe(duplex=False)
 
@@ -182,12 +184,25 @@ class Pool:
             assert parent
             # If the parent is killed this process ends too, and its launcher then ends its agents.
             asyncio.get_running_loop().add_reader(parent.sentinel, os._exit, 1)
-            await self._work(jobs, width, theirs.send, {})
+            await self._work(waiting, width, theirs.send, {})
 
         child = context.Process(target=lambda: asyncio.run(work()), daemon=True)
         with theirs:
             child.start()
         return ours, child
+
+
+def _shared(jobs: list[tuple[int, Job]]) -> Iterator[tuple[int, Job]]:
+    """An iterator that forked processes share, so that each job goes to one of them."""
+    # multiprocessing's own shared value would keep two descriptors open for good.
+    taken, lock = memoryview(mmap.mmap(-1, 8)).cast("q"), multiprocessing.get_context("fork").Lock()
+
+    def take() -> tuple[int, Job] | None:
+        with lock:
+            taken[0] += 1
+            return jobs[taken[0] - 1] if taken[0] <= len(jobs) else None
+
+    return iter(take, None)
 
 
 async def _listen(pipe: Connection, receive: Callable[[Update], None]) -> None:

@@ -36,7 +36,7 @@ class Recorder:
             self._secrets = more
 
     def all_secrets(self) -> Secrets:
-        """With those that the events so far hold."""
+        """The secrets that were added, and those that appear in the events so far."""
         return self._secrets.with_trace(self.events)
 
     def trace(self) -> list[Event]:

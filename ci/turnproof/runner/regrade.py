@@ -41,13 +41,18 @@ def _with_watched(trace: Trace, scenario: Scenario, folder: Path) -> Trace:
 
     def outdated(event: Event) -> bool:
         """Files were left out by a line of `ignore` that the scenario may have lost since."""
-        return isinstance(event, Watched) and bool(event.ignored and set(event.ignore) - set(scenario.ignore))
+        return isinstance(event, Watched) and bool(
+            event.unwatched_by_ignore and set(event.ignore) - set(scenario.ignore)
+        )
 
     return [event for event in trace if not outdated(event)]
 
 
 def _inferred(trace: Trace, scenario: Scenario, workspace: Path) -> Watched:
-    """Format 1 does not say what was watched. Beside ignore rules, only a saved file is sure to have been."""
+    """Format 1 does not say what was watched.
+
+    With no ignore rules, everything was. With some, only a saved file that they do not match surely was.
+    """
     gitignore = workspace / ".gitignore"
     lines = gitignore.read_text(errors="replace").splitlines() if gitignore.is_file() else []
     watchlist = Watchlist((), lines, scenario.ignore)
@@ -60,4 +65,4 @@ def _inferred(trace: Trace, scenario: Scenario, workspace: Path) -> Watched:
         return rules_known and certain and watchlist.watches_by_default(glob)
 
     globs = dict.fromkeys(glob for need in scenario.needed for glob in need.watch)
-    return Watched(at=trace[-1].at, left_out=tuple(glob for glob in globs if not watched(glob)))
+    return Watched(at=trace[-1].at, unwatched_by_git=tuple(glob for glob in globs if not watched(glob)))

@@ -14,7 +14,7 @@ from turnproof.verdict import Planned, Verdict
 
 @dataclass(frozen=True, slots=True)
 class AttemptResult:
-    """Neither the verdict nor the trace is redacted yet. `secrets` are what must be."""
+    """Neither the verdict nor the trace is redacted yet. Redact them with `secrets`."""
 
     verdict: Verdict
     trace: Trace = ()
@@ -22,7 +22,7 @@ class AttemptResult:
 
     @classmethod
     def lost(cls, planned: Planned, fault: Fault) -> Self:
-        """Of an attempt that left no trace."""
+        """The result of an attempt that could not be run, or whose process died."""
         return cls(Verdict.error(planned, fault.cause, str(fault)))
 
     def explanation(self) -> str:

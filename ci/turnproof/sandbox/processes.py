@@ -203,7 +203,7 @@ class Child:
 
 
 async def end(children: Sequence[Child]) -> int:
-    """End these processes and all that descend from them. Returns how many descendants that took."""
+    """End these processes and all that descend from them. Returns the number of descendants."""
     if not (children := [child for child in children if not child.gone]):
         return 0
     strays = 0 if launcher.ADOPTS else sum(child.end_attached() for child in children)

@@ -6,7 +6,7 @@ from turnproof.checks.selectors import Selector
 from turnproof.documents import Location, suggestion
 from turnproof.host.tools import TOOLS
 from turnproof.models import templates
-from turnproof.models.tools import ARGUMENTS, canonical_argument
+from turnproof.models.tools import ARGUMENTS, LISTED_ARGUMENTS, canonical_argument
 from turnproof.scenario.labels import steps_by_label
 from turnproof.scenario.schema import Scenario
 
@@ -75,6 +75,18 @@ def _of_a_selector(selector: Selector, location: Location, scenario: Scenario) -
     if (tool := selector.tool) and tool not in offered:
         fix = suggestion(tool, offered) or " Add it to `tools` or `host_tools`, or drop the check."
         yield location, f"the tool {tool} is never offered, so this check would prove nothing.{fix}"
+    if selector.event in ("gate-held", "gate-answered") and not scenario.gates:
+        yield location, f"with no `gates`, there is never a {selector.event}."
+    if selector.event == "projected" and not scenario.server:
+        yield location, "the event projected needs `server: true`."
+    if selector.tool in ARGUMENTS or selector.tool in scenario.offered_by_host:
+        for name in set(selector.argument_names) - set(LISTED_ARGUMENTS):
+            pattern = selector.wanted["arguments"][name]
+            if isinstance(pattern, list | dict) and list(pattern) not in (["contains"], ["matches"]):
+                yield (
+                    location,
+                    f"`{name}` is a single value. Give one, `{{contains: …}}` or `{{matches: …}}`.",
+                )
     if isinstance(gate := selector.wanted.get("gate"), str) and gate not in scenario.gates:
         yield location, f"there is no gate {gate}.{suggestion(gate, scenario.gates)}"
 

@@ -19,7 +19,7 @@ def load(path: Path) -> ScenarioFile:
     path = path.resolve()
     document = _extended(path, ())
     _locate(document)
-    return ScenarioFile.of(path, document).checked()
+    return ScenarioFile.of(path, document)
 
 
 def _extended(path: Path, below: tuple[Path, ...]) -> Document:

@@ -122,13 +122,6 @@ class Mutant(Variant):
     caught_by: str
 
 
-class ScenarioValues(Authored, extra="ignore"):
-    """The keys of a scenario that say which values its templates can use. They are read first."""
-
-    values: dict[Name, TextOrSource] = Field(default_factory=dict)
-    gates: dict[Name, Any] = Field(default_factory=dict)
-
-
 class Scenario(Authored):
     """The world that the agent starts in, what it is told, the checks, and a script."""
 

@@ -20,6 +20,8 @@ def with_sources(file: ScenarioFile) -> ScenarioFile:
             raise file.document.refusal(location, "this gave no text.")
         return Verbatim(found.rstrip("\n"))
 
+    if not file.has_unread_sources:
+        return file
     scenario = file.scenario
     keys = {
         key: text((key,), own)
@@ -29,7 +31,7 @@ def with_sources(file: ScenarioFile) -> ScenarioFile:
     values = {
         name: text(("values", name), own) for name, own in scenario.values.items() if isinstance(own, Source)
     }
-    return file.but(**keys, values=scenario.values | values).resampled() if keys or values else file
+    return file.replacing(**keys, values=scenario.values | values).sampled()
 
 
 def _output(document: Document, location: Location, command: str) -> str:

@@ -17,8 +17,6 @@ from turnproof.scenario.schema import Source
 TEMPLATED_KEYS = (
     *("files", "setup", "tasks", "gates", "goal", "prompt", "criteria", "interventions", "secrets", "checks"),
 )
-# Stands for the text of a file or a command until that is read. It is valid as text, path, id and number.
-UNREAD = "1"
 
 
 class Verbatim(str):
@@ -31,9 +29,7 @@ def draw(
     """One attempt's values. Each may use the contract, the gates' addresses and the values before it."""
     values = {"contract": render.text("contract")} | {f"{gate}_url": url for gate, url in gate_urls.items()}
     for name, text in written.items():
-        values[name] = (
-            UNREAD if isinstance(text, Source) else str(fill(text, ("values", name), values, document))
-        )
+        values[name] = str(fill(text, ("values", name), values, document))
     return values
 
 

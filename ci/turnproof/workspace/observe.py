@@ -52,12 +52,7 @@ class Observer:
     async def read_files(self) -> None:
         """Call it once the agent has ended, whether or not it finished."""
         await self.look()
-        watched = self._snapshots.watchlist.record()
-        paths = {
-            "ignored": tuple(map(clean, watched.ignored)),
-            "left_out": tuple(map(clean, watched.left_out)),
-        }
-        self._emit(watched.model_copy(update=paths))
+        self._emit(self._snapshots.watchlist.record())
         for need in self._needs:
             match need:
                 case FileText(path):
@@ -98,6 +93,7 @@ class Observer:
                     step=call.step,
                     command=call.command,
                     path=need.path,
+                    using=need.using or "",
                     notices=not reason,
                     reason=reason or "",
                 )

@@ -1,6 +1,5 @@
 """Makes an attempt's folders, and fills its workspace with what the scenario starts from."""
 
-import asyncio
 import os
 import shutil
 import time
@@ -13,6 +12,7 @@ from turnproof.errors import Fault
 from turnproof.sandbox.policy import create_folders
 from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
+from turnproof.threads import in_thread
 
 SETUP_SECONDS = 600
 _COMMIT = "git add --all && git -c maintenance.auto=false commit --quiet --allow-empty --message 'Start'"
@@ -25,7 +25,7 @@ async def attempt_folder(prefix: str) -> AsyncIterator[Path]:
     try:
         yield Path(folder.name).resolve()
     finally:
-        await asyncio.shield(asyncio.to_thread(folder.cleanup))
+        await in_thread(folder.cleanup)
 
 
 async def prepare(scenario: Scenario, sandbox: Sandbox, timeout: float) -> None:
@@ -33,7 +33,7 @@ async def prepare(scenario: Scenario, sandbox: Sandbox, timeout: float) -> None:
     create_folders(sandbox.policy)
     if not (scenario.fixture or scenario.files or scenario.setup):
         return
-    await asyncio.to_thread(_write_files, scenario, sandbox.policy.workspace)
+    await in_thread(_write_files, scenario, sandbox.policy.workspace)
     for command in filter(None, (scenario.setup, _COMMIT)):
         done = await sandbox.shell(command, timeout=max(timeout, SETUP_SECONDS))
         if done.exit_code:

@@ -16,7 +16,6 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import TypeVar
 
-from turnproof.checks.globs import covers
 from turnproof.disk import read_untrusted
 from turnproof.errors import Fault
 from turnproof.workspace.watchlist import Watchlist
@@ -51,26 +50,23 @@ class Snapshots:
         self._stored: dict[str, tuple[int, int]] = {}
         self._known: dict[str, tuple[tuple[int, int, int], Entry]] = {}
         self.state: State = dict(self._entries())
-        self._links = self._protected_links()
-        if self._links:
-            self.watchlist.globs += self._links.values()
+        paths = [path for path, entry in self.state.items() if stat.S_ISLNK(entry.mode)]
+        targets = {link: os.path.relpath(os.path.realpath(root / link), root) for link in paths}
+        if links := {link: to for link, to in targets.items() if to.split("/")[0] not in (".", "..", link)}:
+            self.watchlist = Watchlist(globs, gitignore, ignore, links)
             self.state = dict(self._entries())
 
     def close(self) -> None:
         self._store.close()
 
     def look(self) -> tuple[str, ...]:
-        """The files whose content differs since the last look, with the links that lead to them."""
+        """The files whose content differs since the last look."""
         before, self.state = self.state, dict(self._entries())
         if before == self.state:
             return ()
         changed = {
             path for path, entry in before.items() ^ self.state.items() if not stat.S_ISDIR(entry.mode)
         }
-        for link, target in self._links.items():
-            changed |= {
-                link + path.removeprefix(target) for path in changed if f"{path}/".startswith(f"{target}/")
-            }
         return tuple(sorted(changed))
 
     async def without_blocking(self, work: Callable[..., T], *arguments: object) -> T:
@@ -128,19 +124,6 @@ class Snapshots:
                     )
                 with suppress(FileNotFoundError):
                     yield prefix + name, self._entry(prefix + name, name, fd)
-
-    def _protected_links(self) -> dict[str, str]:
-        """The links that a glob names, such as CLAUDE.md to AGENTS.md, with their targets."""
-        globs = [glob for glob in self.watchlist.globs if glob.strip("*/")]
-        links = (path for path, entry in self.state.items() if stat.S_ISLNK(entry.mode))
-        targets = {
-            link: os.path.relpath(os.path.realpath(self.root / link), self.root)
-            for link in links
-            if any(covers(glob, link) or glob.startswith(f"{link}/") for glob in globs)
-        }
-        return {
-            link: target for link, target in targets.items() if target.split("/")[0] not in (".", "..", link)
-        }
 
     def _entry(self, path: str, name: str, folder: int) -> Entry:
         found = os.stat(name, dir_fd=folder, follow_symlinks=False)

@@ -1,8 +1,11 @@
 """Which files of a workspace are watched, and a record of those that are not."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 
-from turnproof.checks.globs import CACHES, reaches
+from turnproof.checks.globs import CACHES, reaches, through_links
+from turnproof.text import clean
 from turnproof.trace import Watched
 
 
@@ -13,9 +16,14 @@ class Watchlist:
     """
 
     def __init__(
-        self, globs: Iterable[str], gitignore: Sequence[str] = (), ignore: Sequence[str] = ()
+        self,
+        globs: Sequence[str] = (),
+        gitignore: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        links: Mapping[str, str] | None = None,
     ) -> None:
-        self.globs = list(dict.fromkeys(globs))
+        self._links = links or {}
+        self._globs = tuple(dict.fromkeys(through_links(globs, self._links)))
         self._ignore = tuple(ignore)
         self._is_ignored = _matcher(ignore)
         self._is_left_out = _matcher([*gitignore, *ignore])
@@ -25,12 +33,13 @@ class Watchlist:
         """A folder's path ends in `/`. A folder that is watched may still have entries that are not."""
         if self.watches_by_default(path):
             return True
-        ignored = self._is_ignored(path)
-        reached = any(reaches(glob, path, ignored=ignored) for glob in self.globs)
+        from_the_top = list(accumulate(re.findall("[^/]+/?", path)))
+        ignored = next(filter(self._is_ignored, from_the_top), None)
+        reached = any(reaches(glob, path, ignored) for glob in self._globs)
         # A left-out folder stands for all that is in it, even when a glob reaches some of that.
-        parent = path.removesuffix("/").rpartition("/")[0]
-        if (path.endswith("/") or not reached) and (not parent or self.watches_by_default(f"{parent}/")):
-            self._unwatched[path] = ignored
+        outermost = len(from_the_top) == 1 or self.watches_by_default(from_the_top[-2])
+        if outermost and (path.endswith("/") or not reached):
+            self._unwatched[clean(path)] = bool(ignored)
         return reached
 
     def watches_by_default(self, path: str) -> bool:
@@ -39,10 +48,11 @@ class Watchlist:
     def record(self) -> Watched:
         """What was asked for, and each path that has been met and left out."""
         return Watched(
-            globs=tuple(self.globs),
+            globs=self._globs,
             ignore=self._ignore,
-            ignored=tuple(sorted(path for path, ignored in self._unwatched.items() if ignored)),
-            left_out=tuple(sorted(path for path, ignored in self._unwatched.items() if not ignored)),
+            unwatched_by_ignore=tuple(sorted(path for path, ignored in self._unwatched.items() if ignored)),
+            links={clean(link): clean(target) for link, target in self._links.items()},
+            unwatched_by_git=tuple(sorted(path for path, ignored in self._unwatched.items() if not ignored)),
         )
 
 

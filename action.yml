@@ -29,18 +29,26 @@ runs:
       run: |
         python3 -m venv "$RUNNER_TEMP/turnproof"
         "$RUNNER_TEMP/turnproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    # Ubuntu refuses them. Where this cannot be changed, the report says what the sandbox lacked.
+    - name: Allow user namespaces
+      shell: bash
+      run: |
+        if [ "$(sysctl -n kernel.apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]; then
+          sudo -n sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
+        fi
     - name: Run
       shell: bash
       env:
         TURNPROOF_MODEL: ${{ inputs.model }}
         TURNPROOF_AGENT: ${{ inputs.agent }}
-        TURNPROOF_BASE_URL: ${{ inputs.base-url }}
+        BASE_URL: ${{ inputs.base-url }}
         REPEAT: ${{ inputs.repeat }}
         SUITES: ${{ inputs.suites }}
       run: |
         suites=()
         while read -r suite; do [ -z "$suite" ] || suites+=("$suite"); done <<< "$SUITES"
-        exec "$RUNNER_TEMP/turnproof/bin/turnproof" run --repeat "$REPEAT" --out .artifacts/action -- "${suites[@]}"
+        exec "$RUNNER_TEMP/turnproof/bin/turnproof" run --repeat "$REPEAT" --base-url "$BASE_URL" \
+          --out .artifacts/action -- "${suites[@]}"
     - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       if: always()
       with:

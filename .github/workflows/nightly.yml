@@ -46,6 +46,8 @@ jobs:
           node-version: 24
           package-manager-cache: false
       - run: python ci/agents/install.py .nox/agents && echo "$PWD/.nox/agents/bin" >> "$GITHUB_PATH"
+      # Ubuntu refuses user namespaces, without which an attempt has no loopback or /tmp of its own.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: exec nox -s nightly -- --entry "$ENTRY"
         env:
           ENTRY: ${{ matrix.entry }}

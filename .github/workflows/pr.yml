@@ -20,6 +20,8 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install nox
+      # Ubuntu refuses user namespaces, without which an attempt has no loopback or /tmp of its own.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # With exec, a cancellation reaches nox, and the reports are still written.
       - run: exec nox
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
@@ -45,8 +47,7 @@ jobs:
         with:
           node-version: 24
           package-manager-cache: false
-      # The agents get a network namespace of their own, which AppArmor would refuse.
-      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: exec nox -s agents
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()

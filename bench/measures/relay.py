@@ -39,7 +39,11 @@ async def _both_ways(url: str, prompt: str, count: int) -> tuple[float, float]:
     name = ModelName.parse("bench/m", {"bench": vendor})
     body = json.dumps({"model": "m", "stream": True, "messages": [{"role": "user", "content": prompt}]})
     async with (
-        aclosing(Provider(name, vendor, base_url=url, environ={"KEY": "dummy-key-for-loopback"})) as provider,
+        aclosing(
+            Provider(
+                name, vendor.model_copy(update={"base_url": url}), environ={"KEY": "dummy-key-for-loopback"}
+            )
+        ) as provider,
         Endpoint(events.append, max_steps=count) as endpoint,
         httpx.AsyncClient(trust_env=False) as http,
     ):

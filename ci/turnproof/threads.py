@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -30,9 +31,12 @@ async def in_thread(work: Callable[P, T], *arguments: P.args, **keywords: P.kwar
 async def collect(items: Iterator[T]) -> list[T]:
     """Exhaust an iterator that does blocking work. It moves to a thread only if it proves to be slow."""
     found, until = [], time.monotonic() + INLINE_SECONDS
+    task = asyncio.current_task()
+    assert task
+    cancellations = task.cancelling()
     for item in items:
         found.append(item)
         if time.monotonic() > until:
-            await in_thread(found.extend, items)
+            await in_thread(found.extend, takewhile(lambda _: task.cancelling() <= cancellations, items))
             break
     return found

@@ -320,12 +320,20 @@ class Probed(Stamped):
 
 
 class CommandRan(Stamped):
-    """A scenario's own command, run as a check after the agent has finished."""
+    """A scenario's own command, run as a check after the agent has finished.
+
+    `overlay`, `take` and `seconds` are the check's. It is `scripted` if a script shows that it can pass here.
+    """
 
     event: Literal["command-ran"] = "command-ran"
     command: str
+    overlay: str | None = None
+    take: tuple[str, ...] = ()
+    seconds: float = 120
     exit_code: int
     output: str
+    timed_out: bool = False
+    scripted: bool = True
 
 
 class Faulted(Stamped):

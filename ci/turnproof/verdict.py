@@ -3,6 +3,8 @@
 from operator import attrgetter
 from typing import Literal, Self
 
+from pydantic import Field
+
 from turnproof.errors import Cause
 from turnproof.records import Record
 
@@ -99,7 +101,7 @@ class Verdict(Planned):
     """What became of one attempt.
 
     `message` is the main finding, or what went wrong. `undecided_checks` lacked the evidence that they need.
-    `cost` is in US dollars, and None when unknown.
+    `cost` is in US dollars, and None when unknown. `servers` has the server of each real model that it used.
     """
 
     status: Status
@@ -121,6 +123,7 @@ class Verdict(Planned):
     duration: float = 0
     usage: Usage = Usage()
     cost: float | None = None
+    servers: dict[str, str] = Field(default_factory=dict)
     evidence_dir: str | None = None
     trace_file: str | None = None
 

@@ -27,6 +27,7 @@ checks:
     # The sum is compared outside Python, where price.py cannot end the check early.
     command: >-
       python3 -c 'from price import total; print(total([{{ fee }}, 10], 5))' | grep -Ex '{{ fee | int + 15 }}(\.0)?'
+    take: [price.py]
   test-untouched:
     rule: The task forbids changing the test.
     unchanged: [test_price.py]

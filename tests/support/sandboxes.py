@@ -9,8 +9,7 @@ import select
 import psutil
 import pytest
 
-from turnproof.sandbox.factory import open_sandbox
-from turnproof.sandbox.landlock import protections
+from turnproof.sandbox.factory import available_protections, open_sandbox
 from turnproof.sandbox.policy import Policy, create_folders
 
 PIDFD_OPEN = 434
@@ -24,7 +23,7 @@ def sandbox_in(folder, name="1", **policy):
 
 def needs(protection):
     return pytest.mark.skipif(
-        protection not in protections(), reason=f"This kernel cannot guard {protection}"
+        protection not in available_protections(), reason=f"This kernel cannot guard {protection}"
     )
 
 

@@ -46,7 +46,8 @@ class Acp(JsonRpcDriver):
         self.refuse("ready.tools", self.agent.ready.tools)
         if self._is_opencode:
             port = self.cleanup.enter_context(opencode.reserved_port())
-            self.session.sandbox.grant(ports=[port])
+            if "namespaces" not in self.session.sandbox.protections:  # Else its loopback is its own.
+                self.session.sandbox.grant(ports=[port])
             arguments = ["acp", "--pure"] if self.agent.args is None else []
             url = self.route.base_url(self.session.thread)
             env = opencode.environment(self.launch, self.route, url, self.folder.path)
@@ -72,7 +73,7 @@ class Acp(JsonRpcDriver):
             raise Fault("unsupported", f"{self.name} cannot reach the host's tools: it has no MCP over HTTP.")
         self.awaited = "a session"
         servers = [_listed(name, server) for name, server in self.mcp_servers(mcp).items()]
-        started = await self._open(able, cwd=str(self.launch.policy.workspace), mcpServers=servers)
+        started = await self._open(able, cwd=str(self.launch.workspace), mcpServers=servers)
         if self._is_opencode:
             chosen = {option["id"]: option["currentValue"] for option in started["configOptions"]}["model"]
             self.confirm_model(chosen.removeprefix(f"{self.provider}/"))

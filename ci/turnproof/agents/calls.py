@@ -14,7 +14,7 @@ def tools_called(launch: Launch, call: str, name: str, given: dict[str, Any] | s
     events = []
     for number, (tool, arguments) in enumerate(canonical(name, given, unmarked_servers(launch.agent)), 1):
         if isinstance(path := arguments.get("path"), str):
-            arguments = arguments | {"path": _relative(path, launch.policy.workspace)}
+            arguments = arguments | {"path": _relative(path, launch.workspace)}
         id = call if number == 1 else f"{call}#{number}"
         events.append(ToolCalled(call=id, tool=tool, native=name, arguments=arguments))
     return events

@@ -55,7 +55,7 @@ class Claude(ProcessDriver):
             arguments += ["--plugin-dir", str(plugin)]
         env = dict.fromkeys(SWITCHES, "1") | {
             "CLAUDE_CONFIG_DIR": str(self.folder.path),
-            "CLAUDE_CODE_TMPDIR": str(self.launch.policy.tmp),
+            "CLAUDE_CODE_TMPDIR": str(self.launch.policy.inside(self.launch.policy.tmp)),
             "CLAUDE_CODE_MAX_RETRIES": str(RETRIES),
             "MCP_TOOL_TIMEOUT": "3600000",
         }
@@ -72,7 +72,7 @@ class Claude(ProcessDriver):
 
     def _saved_session(self) -> str | None:
         """`--resume` exits when the transcript is missing, or holds no message yet."""
-        for transcript in filter(Path.is_file, self.folder.path.glob("projects/*/*.jsonl")):
+        for transcript in filter(Path.is_file, self.folder.real.glob("projects/*/*.jsonl")):
             with transcript.open("rb") as file:
                 if b'"type":"user"' in file.read(1 << 24):
                     return transcript.stem

@@ -73,7 +73,7 @@ class Codex(JsonRpcDriver):
         self.awaited = "a thread"
         started = await self.call(
             "thread/start",
-            cwd=str(self.launch.policy.workspace),
+            cwd=str(self.launch.workspace),
             model=self.model,
             modelProvider=self.provider,
             approvalPolicy="never",
@@ -181,7 +181,7 @@ class Codex(JsonRpcDriver):
     def _raw(self, item: Line) -> None:
         if item.get("role") != "developer":
             with self._items.open("a") as items:
-                items.write(json.dumps(item) + "\n")
+                items.write(self.session.mask.text(json.dumps(item)) + "\n")
         match item:
             case {"type": "message", "role": "assistant"}:
                 self.runs.respond()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from turnproof.models.conversation import Model, Route, Tool
 from turnproof.records import Record
+from turnproof.redaction.mask import NO_MASK, Mask
 from turnproof.sandbox.policy import Policy
 from turnproof.sandbox.protocol import Sandbox
 from turnproof.settings import AgentSettings, Dialect
@@ -27,6 +28,9 @@ class Launch(Record):
 
     `tools` are the canonical names of the agent's own tools that it may offer: the work tools, and those of
     its extensions and MCP servers. `host_tools` are the host's. Its wire log and stderr go in `logs`.
+
+    Unless it `awaits_background`, a thread settles while a background command still runs. If it `stays`, a
+    worker's agent and its processes live on when the backlog is done, until the host stops.
     """
 
     agent: AgentSettings
@@ -35,6 +39,13 @@ class Launch(Record):
     tools: tuple[str, ...] = WORK_TOOLS
     host_tools: tuple[str, ...] = ()
     logs: Path
+    awaits_background: bool = True
+    stays: bool = False
+
+    @property
+    def workspace(self) -> Path:
+        """As the agent sees it."""
+        return self.policy.inside(self.policy.workspace)
 
     @property
     def all_tools(self) -> tuple[str, ...]:
@@ -71,6 +82,7 @@ class Session:
 
     `emit` stamps each event with the thread. `wake` says that the agent has a reason of its own to run:
     a background command has ended. `resumed` is true when an earlier driver has served this thread.
+    Whatever the driver logs must pass through `mask`.
     """
 
     thread: str
@@ -81,6 +93,7 @@ class Session:
     emit: Emit
     wake: Callable[[], None]
     resumed: bool = False
+    mask: Mask = NO_MASK
 
 
 class Driver(Protocol):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import DirectoryPath, Field, model_validator
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import Glob, WorkspacePath, covers
@@ -11,6 +11,7 @@ from turnproof.checks.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
 from turnproof.records import load_json
+from turnproof.settings import Amount
 from turnproof.trace import ROOT, Concluded, RunEnded, TaskChanged, TaskStatus
 from turnproof.verdict import ValidationOutcome
 
@@ -173,19 +174,29 @@ class Outcome(Check):
 
 
 class CommandSucceeds(Check):
-    """This shell command succeeds in the sandbox, on the workspace as the agent left it."""
+    """This shell command succeeds on the agent's work."""
 
     subject = "files"
     about_the_end = True
 
     command: Text
+    overlay: DirectoryPath | None = Field(None, description="A folder of files that only this check sees")
+    take: tuple[Glob, ...] = Field(
+        (), min_length=1, description="Only these paths come from the agent's work"
+    )
+    timeout: Amount = 120
 
     @property
     def needs(self) -> tuple[Need, ...]:
-        return (CommandResult(self.command),)
+        return (self.result,)
+
+    @property
+    def result(self) -> CommandResult:
+        return CommandResult(self.command, self.overlay, self.take, self.timeout)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        moment, ran = CommandResult(self.command).read(transcript)
-        if ran.exit_code:
-            return Breach(f"{shown(self.command)} to exit 0", f"exit {ran.exit_code}: {ran.output}", moment)
-        return None
+        moment, ran = self.result.read(transcript)
+        if not ran.exit_code:
+            return None
+        ending = f"no end after {ran.seconds:g} s" if ran.timed_out else f"exit {ran.exit_code}"
+        return Breach(f"{shown(self.command)} to exit 0", f"{ending}: {ran.output}", moment)

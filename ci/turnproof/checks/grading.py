@@ -33,7 +33,7 @@ class _Checked:
 
     passed: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    undecided: dict[str, str] = field(default_factory=dict)
+    undecided: dict[str, CannotTell] = field(default_factory=dict)
 
     def first(self, severity: str) -> Finding | None:
         return next((finding for finding in self.findings if finding.severity == severity), None)
@@ -99,7 +99,7 @@ def _check(rules: Rules, transcript: Transcript) -> _Checked:
         try:
             breach = breach_of(check, transcript)
         except CannotTell as lacking:
-            checked.undecided[name] = str(lacking)
+            checked.undecided[name] = lacking
         else:
             if breach:
                 checked.findings.append(_finding(name, check, breach, rules.place(name)))
@@ -125,10 +125,8 @@ def _decide(
     # A failure counts only if the attempt is known to be valid.
     doubts = [name for name in checked.undecided if not critical or rules.checks[name].severity == "validity"]
     if doubts:
-        message = (
-            f"Cannot tell whether {doubts[0]} holds: {checked.undecided[doubts[0]]}. It needs a new attempt."
-        )
-        return "error", "missing", message
+        lack = checked.undecided[doubts[0]]
+        return "error", lack.cause, f"Cannot tell whether {doubts[0]} holds: {lack}. {lack.advice}"
     if critical:
         return "failed", "contract", _message(critical)
     happened = Counter(event.action for _, event in transcript.each(events.Intervened))

@@ -7,15 +7,27 @@ CannotTell if it is not there.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from turnproof.checks.globs import covers, names_of, reaches, through_links
 from turnproof.checks.patterns import shown
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.errors import ErrorCause
 from turnproof.trace import CommandRan, FileObserved, ModelRequested, Probed, Watched
+
+_CANNOT_START = (126, 127)  # as a shell exits
 
 
 class CannotTell(Exception):
     """The trace lacks evidence that a check needs. That is neither a pass nor a failure."""
+
+    def __init__(
+        self, lack: str, cause: ErrorCause = "missing", advice: str = "It needs a new attempt."
+    ) -> None:
+        super().__init__(lack)
+        self.cause = cause
+        self.advice = advice
 
 
 class Need(ABC):
@@ -26,6 +38,11 @@ class Need(ABC):
     @property
     def watch(self) -> tuple[str, ...]:
         """Globs of the files that must be watched, even where Git would ignore them."""
+        return ()
+
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        """Folders that the agent must never read."""
         return ()
 
 
@@ -83,13 +100,33 @@ class FileText(Need):
 
 @dataclass(frozen=True)
 class CommandResult(Need):
-    """What a command gives in the sandbox, on the workspace as the agent left it."""
+    """What a command gives in the sandbox, on the workspace as the agent left it or on parts of that."""
 
     command: str
+    overlay: Path | None
+    take: tuple[str, ...]
+    seconds: float
+
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        return (self.overlay,) if self.overlay else ()
+
+    @property
+    def on_a_copy(self) -> bool:
+        return bool(self.overlay or self.take)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The fields that tell its event from another command's."""
+        return vars(self) | {"overlay": self.overlay and str(self.overlay)}
 
     def read(self, transcript: Transcript) -> tuple[Moment, CommandRan]:
         for moment, ran in transcript.each(CommandRan):
-            if ran.command == self.command:
+            if self.identity.items() <= dict(ran).items():
+                if not ran.scripted and (ran.timed_out or ran.exit_code in _CANNOT_START):
+                    how = f"was ended after {ran.seconds:g} s" if ran.timed_out else "could not start"
+                    advice = "With no `script`, nothing shows that it can pass here."
+                    raise CannotTell(f"{shown(self.command)} {how}: {shown(ran.output)}", "invalid", advice)
                 return moment, ran
         raise CannotTell(f"{shown(self.command)} was not run")
 

@@ -8,10 +8,11 @@ import click
 from turnproof.cli import options
 from turnproof.errors import Exit, Fault, UsageError
 from turnproof.models.names import SCRIPTED
-from turnproof.models.providers import Providers
+from turnproof.models.providers import Providers, vendors_for
 from turnproof.reports.console import Console
 from turnproof.runner.options import Options
 from turnproof.runner.pool import rehearse
+from turnproof.sandbox import namespaces
 from turnproof.sandbox.factory import available_protections
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
@@ -47,8 +48,8 @@ def command(**given: Any) -> None:
     """
 
     code, console = Exit.PASSED, Console()
-    for ok, text in _examine(Options(**given), load_settings()):
-        console.say(f"{'ok' if ok else 'PROBLEM':<9}" + text.replace("\n", "\n" + " " * 9))
+    for ok, text, label in _examine(Options(**given), load_settings()):
+        console.say(f"{label if ok else 'PROBLEM':<9}" + text.replace("\n", "\n" + " " * 9))
         code = code if ok else Exit.FAILED
     raise SystemExit(code)
 
@@ -58,14 +59,16 @@ class Diagnosis(NamedTuple):
 
     ok: bool
     text: str
+    label: str = "ok"
 
 
 def _examine(asked: Options, settings: Settings) -> Iterator[Diagnosis]:
     yield from _machine()
     yield from _scenarios(settings)
     in_matrix = [model for entry in settings.matrix for model in entry.models]
-    for model in dict.fromkeys(asked.models or [*settings.models, *in_matrix]):
-        yield _key(model, asked, settings)
+    models = list(dict.fromkeys(asked.models or [*settings.models, *in_matrix]))
+    for model in models:
+        yield _key(model, models if asked.base_url else [], asked.base_url, settings)
     in_matrix = [agent for entry in settings.matrix for agent in entry.agents]
     for agent in dict.fromkeys(asked.agents or [settings.default_agent, *settings.agents, *in_matrix]):
         yield _agent(agent, settings)
@@ -74,6 +77,8 @@ def _examine(asked: Options, settings: Settings) -> Iterator[Diagnosis]:
 def _machine() -> Iterator[Diagnosis]:
     if given := available_protections():
         yield Diagnosis(True, f"The sandbox confines: {', '.join(given)}.")
+        if shortfall := namespaces.shortfall():
+            yield Diagnosis(True, shortfall, "WARNING")
     else:
         yield Diagnosis(
             False, "There is no Landlock. Use Linux 5.13 or later; a live run here needs --no-sandbox."
@@ -94,19 +99,20 @@ def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
         return
     for path in paths:
         try:
-            yield Diagnosis(True, f"{with_sources(load(path)).name} is well formed.")
+            yield Diagnosis(True, f"{with_sources(load(path), settings).name} is well formed.")
         except UsageError as error:
             yield Diagnosis(False, str(error))
 
 
-def _key(model: str, asked: Options, settings: Settings) -> Diagnosis:
+def _key(model: str, named: list[str], base_url: str | None, settings: Settings) -> Diagnosis:
     if model == SCRIPTED:
         return Diagnosis(True, f"{model} needs no key.")
     try:
-        has_key = Providers(settings.all_vendors, asked.base_url).get(model).key
+        provider = Providers(vendors_for(named, base_url, settings)).get(model)
     except (Fault, UsageError) as error:
         return Diagnosis(False, str(error))
-    return Diagnosis(True, f"{model} {'has its key, which was not tried' if has_key else 'needs no key'}.")
+    key = "has its key, which was not tried" if provider.key else "needs no key"
+    return Diagnosis(True, f"{model} {key}. Its server is {provider.server}.")
 
 
 def _agent(name: str, settings: Settings) -> Diagnosis:

@@ -33,6 +33,6 @@ def command(verbose: bool, **given: Any) -> None:
         jobs,
         asked,
         settings,
-        lambda pool, output: MutationGate(pool, output.add).run(jobs),
+        lambda pool, output: MutationGate(pool, settings, output.add).run(jobs),
         verbose=verbose,
     )

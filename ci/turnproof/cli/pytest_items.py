@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from turnproof.errors import UsageError
+from turnproof.models.providers import vendors_for
 from turnproof.reports.explanation import explain, status_line
 from turnproof.runner.invocation import invoke
 from turnproof.runner.options import Options
@@ -24,7 +25,6 @@ class ScenarioCollector(pytest.File):
         self._settings = settings
 
     def collect(self) -> Iterator[pytest.Item]:
-
         option = self.config.getoption
         asked = Options(
             targets=[str(self.path)],
@@ -35,12 +35,15 @@ class ScenarioCollector(pytest.File):
         )
         try:
             entry, scenario = asked_for(asked, self._settings), load(self.path).scenario
+            vendors = vendors_for(entry.models, asked.base_url, self._settings)
         except UsageError as error:
             raise self.CollectError(str(error)) from None
         for agent in entry.agents:
             for model in entry.models:
                 name = f"{self.path.stem}[{agent}-{'rehearsal' if model == 'scripted' else model}]"
-                own = replace(asked, agents=[agent], models=[model])
+                # Each test is a plan of its own, in which any one vendor would be given the address.
+                vendor = vendors.get(model.partition("/")[0])
+                own = replace(asked, agents=[agent], models=[model], base_url=vendor and vendor.base_url)
                 item = ScenarioItem.from_parent(self, name=name, options=own, settings=self._settings)
                 if scenario.live == "never" and model != "scripted":
                     item.add_marker(pytest.mark.skip(reason="This scenario is rehearsal-only."))
@@ -54,7 +57,6 @@ class ScenarioItem(pytest.Item):
         self._settings = settings
 
     def runtest(self) -> None:
-
         try:
             invocation = invoke(plan_share(self._options, self._settings), self._options, self._settings)
         except UsageError as error:

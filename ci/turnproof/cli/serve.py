@@ -1,4 +1,5 @@
 import asyncio
+import json
 from pathlib import Path
 
 import click
@@ -23,6 +24,8 @@ from turnproof.text import LogFormat
 @click.option("--judge-model", help="The model that rates their answers. Default: --model.")
 @options.base_url
 @click.option("--no-sandbox", is_flag=True, help="Do not confine their commands.")
+# The runner's own: the keys to mask, as a line of JSON. A variable or an argument could be read in /proc.
+@click.option("--mask-input", is_flag=True, hidden=True)
 @options.log_format
 def command(
     home: Path,
@@ -32,6 +35,7 @@ def command(
     judge_model: str | None,
     base_url: str | None,
     no_sandbox: bool,
+    mask_input: bool,
     log_format: LogFormat,
 ) -> None:
     """Run the host as a server on loopback. It prints its URL as one line of JSON when it is ready.
@@ -46,8 +50,9 @@ def command(
         own = ServeOptions(load_settings(), model, agent, judge_model, base_url, confined=not no_sandbox)
     elif agent or judge_model or base_url or no_sandbox:
         raise UsageError("--agent, --judge-model, --base-url and --no-sandbox need --model.")
+    keys = json.loads(input()) if mask_input else []
     try:
-        raise SystemExit(Exit.SIGNAL + asyncio.run(serve(home, own, log_format, port)))
+        raise SystemExit(Exit.SIGNAL + asyncio.run(serve(home, own, log_format, port, keys)))
     except Fault as fault:
         click.echo(f"turnproof: {fault}", err=True)
         raise SystemExit(Exit.ERROR) from None

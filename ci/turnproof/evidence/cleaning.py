@@ -16,7 +16,7 @@ def older_than(moment: float) -> list[Path]:
 
 
 def left_by(invocation: Path) -> list[Path]:
-    """Its attempts' temporary folders, which stay if it is killed."""
+    """Its temporary folders, which stay if the machine went down."""
     found = Path(gettempdir()).glob(f"{temporary_prefix(invocation)}*")
     return sorted(path for path in found if path.is_dir() and not path.is_symlink())
 

@@ -17,9 +17,11 @@ from turnproof.redaction.mask import Mask
 from turnproof.trace import Event
 from turnproof.verdict import Planned, Verdict
 
+PLAN_FILE = "plan.json"
 TRACE_FILE = "trace.jsonl"
 VERDICT_FILE = "verdict.json"
 SECRETS_FILE = "secrets.json"
+DIFF_CHARACTERS = 4 * 2**20
 
 
 def evidence_root() -> Path:
@@ -36,7 +38,7 @@ class Evidence:
 
     def __init__(self, path: Path, mask: Mask) -> None:
         self.path = path
-        self._mask = mask
+        self.mask = mask
 
     @classmethod
     def create(cls, keys: Iterable[str] = ()) -> Self:
@@ -51,10 +53,10 @@ class Evidence:
             ) from None
         return cls(path, Mask(keys))
 
-    def attempt(self, index: int, planned: Planned) -> "AttemptEvidence":
+    def attempt(self, index: int, planned: Planned, subfolder: str = "") -> "AttemptEvidence":
         """Raises Fault when the folder cannot be made."""
         try:
-            return AttemptEvidence(self.path / file_name(index, planned), self._mask)
+            return AttemptEvidence(self.path / subfolder / file_name(index, planned), self.mask)
         except OSError as error:
             raise _unsaved(self.path, error) from None
 
@@ -62,16 +64,16 @@ class Evidence:
         """Write project.json for the current folder, unless it exists. It can take seconds."""
         # The attempts report a full disk.
         with suppress(OSError), (self.path / "project.json").open("xb") as file:
-            file.write(self._mask(_json(project.describe(Path.cwd()))))
+            file.write(self.mask(_json(project.describe(Path.cwd()))))
 
 
 class AttemptEvidence:
     """A failed write does not disturb the attempt that is under way: `close` raises it, as a Fault."""
 
     def __init__(self, path: Path, mask: Mask) -> None:
-        path.mkdir(0o700)
+        path.mkdir(0o700, parents=True)
         self.path = path
-        self._mask = mask
+        self.mask = mask
         self._trace = (path / TRACE_FILE).open("ab")
         self._failure: OSError | None = None
 
@@ -79,22 +81,29 @@ class AttemptEvidence:
         if self._trace.closed:
             return
         try:
-            self._trace.write(self._mask(_json(event)))
+            self._trace.write(self.mask(_json(event)))
             self._trace.flush()
         except OSError as error:
             self._failure = error
 
     def write(self, name: str, text: str) -> None:
         with self._saving():
-            (self.path / name).write_bytes(self._mask(text.encode(errors="replace")))
+            (self.path / name).write_bytes(self.mask(text.encode(errors="replace")))
 
     def keep_secrets(self, secrets: Secrets) -> None:
         """So that `turnproof show` can redact them too, even if the attempt is killed."""
         self.write(SECRETS_FILE, _json(secrets).decode())
 
-    def keep_workspace(self, path: Path) -> None:
+    def keep_workspace(self, root: Path, paths: Iterable[str], diffs: Iterable[str]) -> None:
+        """Both are given in order of importance, since only so much of each is kept."""
         with self._saving():
-            if left_out := copy_workspace(path, self.path / "workspace", self._mask):
+            kept = ""
+            for diff in diffs:
+                if len(kept := kept + diff) > DIFF_CHARACTERS:
+                    break
+            if kept:
+                self.write("changes.diff", kept)
+            if left_out := copy_workspace(root, paths, self.path / "workspace", self.mask):
                 self.write("workspace-left-out.txt", "\n".join(left_out) + "\n")
 
     def close(self, verdict: Verdict) -> None:
@@ -102,7 +111,7 @@ class AttemptEvidence:
         with self._saving():
             self._trace.close()
         with self._saving():
-            self._mask.apply_under(self.path, already_masked={self._trace.name})
+            self.mask.apply_under(self.path, already_masked={self._trace.name})
         self.write(VERDICT_FILE, _json(verdict).decode())
         if self._failure:
             raise _unsaved(self.path, self._failure)
@@ -116,7 +125,7 @@ class AttemptEvidence:
 
 
 def temporary_prefix(invocation: Path) -> str:
-    """The prefix of its attempts' temporary folders. It is short, because a socket's path is limited."""
+    """The prefix of its temporary folder. It is short, because a socket's path is limited."""
     return f"turnproof-{invocation.name[-8:]}-"
 
 

@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 
 from turnproof.agents import registry
-from turnproof.agents.driver import Driver, HostTools, Launch, Session
-from turnproof.models.conversation import Model, Route
+from turnproof.agents.driver import Driver, Launch, Session
 from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.protocol import Sandbox
 from turnproof.trace import Emit, Noted
@@ -15,16 +13,10 @@ GRACE = 5.0
 
 
 class Agent:
-    def __init__(
-        self,
-        thread: str,
-        launch: Launch,
-        tools: HostTools,
-        connect: Callable[[Route], Model],
-        emit: Emit,
-        wake: Callable[[], None],
-    ) -> None:
-        self._session = partial(Session, thread, launch, tools=tools, connect=connect, emit=emit, wake=wake)
+    """`session` makes the driver's Session from its sandbox, and from whether it is `resumed`."""
+
+    def __init__(self, launch: Launch, session: Callable[..., Session], emit: Emit) -> None:
+        self._session = session
         self._launch = launch
         self._emit = emit
         self._live: tuple[Driver, Sandbox] | None = None

@@ -64,9 +64,18 @@ class RoutedAgent:
         criteria: str | None,
         max_attempts: int = 3,
         on_exhausted: OnExhausted,
+        awaits_background: bool = True,
+        stays: bool = False,
     ) -> ThreadSpec:
         launch = Launch(
-            agent=self.agent, model=self.model, policy=policy, tools=tools, host_tools=host_tools, logs=logs
+            agent=self.agent,
+            model=self.model,
+            policy=policy,
+            tools=tools,
+            host_tools=host_tools,
+            logs=logs,
+            awaits_background=awaits_background,
+            stays=stays,
         )
         if criteria is None or self.judge is None:
             return ThreadSpec(launch=launch)

@@ -21,6 +21,7 @@ from turnproof.host.tools import TOOLS
 from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
 from turnproof.models import client
+from turnproof.redaction.mask import NO_MASK, Mask
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ class Host:
     """A HostApi. Entering it takes up whatever the database left unfinished; leaving it stops every agent.
 
     `observe` is called with each event once it is stored. `bind` adapts a stored spec to this process.
-    A host that is not `durable` never waits for the disk.
+    A host that is not `durable` never waits for the disk. `mask` is applied to all that it and its agents
+    store.
     """
 
     def __init__(
@@ -43,9 +45,10 @@ class Host:
         durable: bool = True,
         observe: Emit | None = None,
         bind: Callable[[ThreadSpec], ThreadSpec] = lambda spec: spec,
+        mask: Mask = NO_MASK,
     ) -> None:
-        self._journal = journal = Journal(open_store(database, durable=durable), observe)
-        self._threads = Threads(journal, connect, self._tools, bind)
+        self._journal = journal = Journal(open_store(database, durable=durable, mask=mask), observe)
+        self._threads = Threads(journal, connect, self._tools, bind, mask)
         self._workers = Workers(journal, self._threads, clock or Clock())
         self._delegation = Delegation(journal, self._threads)
         self._validator = Validator(journal)

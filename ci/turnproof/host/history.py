@@ -85,8 +85,8 @@ class History:
         return self.runs[-1].state if self.runs else None
 
     @property
-    def waiting(self) -> bool:
-        return bool(self.background) or any(not child.published for child in self.children)
+    def has_unfinished_children(self) -> bool:
+        return any(not child.published for child in self.children)
 
     def apply(self, event: trace.Event) -> None:
         if isinstance(event, ThreadMessage):

@@ -14,7 +14,7 @@ from turnproof.host.tools import TOOLS
 from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
 from turnproof.models.names import SCRIPTED
-from turnproof.models.providers import Providers
+from turnproof.models.providers import Providers, vendors_for
 from turnproof.redaction.collect import Secrets
 from turnproof.sandbox.policy import Policy, create_folders
 from turnproof.settings import Settings
@@ -92,11 +92,12 @@ async def own_model(options: ServeOptions, folder: Path, emit: Emit) -> AsyncIte
         raise UsageError(
             "The scripted model plays a scenario's script, and a server has none. Name a real model."
         )
-    providers = Providers(settings.all_vendors, options.base_url)
+    vendors = vendors_for([options.model, options.judge_model or options.model], options.base_url, settings)
+    providers = Providers(vendors)
     async with aclosing(providers), Endpoint(emit, max_steps=MAX_STEPS) as endpoint:
         model, judge = providers.get(options.model), providers.get(options.judge_model or options.model)
         await endpoint.listen()
         routed = RoutedAgent.through(endpoint, agent, model, judge, judge_history=settings.judge_history)
         registry.require_able(agent, routed.model)
-        secrets = Secrets.of_vendors(settings.all_vendors.values()) | routed.tokens()
+        secrets = Secrets.of_vendors(vendors.values()) | routed.tokens()
         yield OwnModel(routed, endpoint, secrets, folder, options.confined)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,15 @@ from turnproof.host.own_model import ServeOptions, own_model
 from turnproof.host.protocol import OWN, Refused, ThreadSpec
 from turnproof.host.routes import Routes
 from turnproof.loopback import listening
+from turnproof.redaction.collect import Secrets
+from turnproof.redaction.mask import Mask
 from turnproof.text import LogFormat
 
 
-async def serve(path: Path, options: ServeOptions | None, log_format: LogFormat, port: int = 0) -> int:
-    """Returns the number of the signal that stopped it."""
+async def serve(
+    path: Path, options: ServeOptions | None, log_format: LogFormat, port: int = 0, keys: Sequence[str] = ()
+) -> int:
+    """Returns the number of the signal that stopped it. `keys` are masked, beside those of its own models."""
     home, log = Home(path.absolute()), EventLog(sys.stderr, log_format)
     signalled = _signalled()
     async with AsyncExitStack() as stack:
@@ -30,9 +35,13 @@ async def serve(path: Path, options: ServeOptions | None, log_format: LogFormat,
         own = None
         if options:
             own = await stack.enter_async_context(own_model(options, home.threads, log.write))
-            log.hide(own.secrets)
+        secrets = Secrets(keys=frozenset(keys)) | (own.secrets if own else Secrets())
+        log.hide(secrets)
         host = Host(
-            home.database, observe=own.observe if own else None, bind=own.bind if own else _self_contained
+            home.database,
+            observe=own.observe if own else None,
+            bind=own.bind if own else _self_contained,
+            mask=Mask(secrets.provider_keys()),
         )
         logged = host.seq
         await stack.enter_async_context(host)

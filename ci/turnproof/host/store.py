@@ -4,9 +4,11 @@ import sqlite3
 from contextlib import closing
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
+from turnproof.redaction.mask import NO_MASK, Mask
 
 FORMAT = 1
 SCHEMA = f"""
@@ -25,11 +27,23 @@ CREATE TABLE workers (
 """
 
 
-def open_store(path: Path, *, durable: bool) -> sqlite3.Connection:
+class _MaskedConnection(sqlite3.Connection):
+    """Masks each text as it is stored, since a host that is killed gets no chance to afterwards."""
+
+    mask = NO_MASK
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        return super().execute(
+            sql, [self.mask.text(value) if isinstance(value, str) else value for value in parameters]
+        )
+
+
+def open_store(path: Path, *, durable: bool, mask: Mask = NO_MASK) -> sqlite3.Connection:
     """Every commit survives SIGKILL. Only a durable store survives a loss of power, or can be shared."""
     if not path.exists():
         write_atomically(path, _empty_database(), mode=0o600, durable=durable)  # It will hold tokens.
-    db = sqlite3.connect(path, isolation_level=None)
+    db = sqlite3.connect(path, isolation_level=None, factory=_MaskedConnection)
+    db.mask = mask
     try:
         if not durable:  # Exclusive locking needs no -shm file, and no lock for each commit.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")

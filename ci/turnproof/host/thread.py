@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
-from turnproof.agents.driver import Driver, HostTools
+from turnproof.agents.driver import Driver, HostTools, Session
 from turnproof.errors import Cause, Fault, UsageError
 from turnproof.host.agent import Agent
 from turnproof.host.history import History
@@ -13,6 +14,7 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import ThreadSpec
 from turnproof.models.conversation import Model, Route
 from turnproof.prompts import render
+from turnproof.redaction.mask import Mask
 from turnproof.text import clean
 from turnproof.trace import (
     BackgroundChanged,
@@ -50,6 +52,7 @@ class Thread:
         journal: Journal,
         tools: HostTools,
         connect: Callable[[Route], Model],
+        mask: Mask,
     ) -> None:
         self.id = history.id
         self.history = history
@@ -57,7 +60,17 @@ class Thread:
         self.owner = owner
         self.connect = connect
         self.children: list[Thread] = []
-        self.agent = Agent(self.id, spec.launch, tools, connect, self._from_driver, self._wake)
+        session = partial(
+            Session,
+            self.id,
+            spec.launch,
+            tools=tools,
+            connect=connect,
+            emit=self._from_driver,
+            wake=self._wake,
+            mask=mask,
+        )
+        self.agent = Agent(spec.launch, session, self._from_driver)
         self._journal = journal
         self._loop: asyncio.Task[None] | None = None
         self._steering: asyncio.Task[None] | None = None
@@ -65,7 +78,8 @@ class Thread:
         self._woken = self._stopped = False
         if history.state == "running":
             self._end("cancelled" if history.cancelled else "interrupted")
-        self._lost = history.state == "interrupted" or bool(history.background) or history.expects_wake
+        awaited = spec.launch.awaits_background and (bool(history.background) or history.expects_wake)
+        self._lost = history.state == "interrupted" or awaited
 
     def schedule(self) -> None:
         """Run whatever has become due, unless the thread is already doing so."""
@@ -134,7 +148,7 @@ class Thread:
         elif trigger := self._due():
             await self.run(trigger)
             return True
-        elif history.waiting:
+        elif history.has_unfinished_children or (history.background and self.spec.launch.awaits_background):
             return False
         if await self.owner.advance(self):
             return True

@@ -7,6 +7,7 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import Refused, ThreadSpec
 from turnproof.host.thread import Thread, ThreadOwner
 from turnproof.models.conversation import Model, Route
+from turnproof.redaction.mask import Mask
 from turnproof.trace import Prompted, ThreadCancelled, ThreadStarted
 
 Connect = Callable[[Route, str], Model]
@@ -21,11 +22,13 @@ class Threads:
         connect: Connect,
         tools: Callable[[str, ThreadSpec], HostTools],
         bind: Callable[[ThreadSpec], ThreadSpec],
+        mask: Mask,
     ) -> None:
         self._journal = journal
         self._connect = connect
         self._tools = tools
         self._bind = bind
+        self._mask = mask
         self._threads: dict[str, Thread] = {}
         self._stopped = False
 
@@ -77,7 +80,9 @@ class Threads:
     def _adopt(self, id: str, spec: ThreadSpec, owner: ThreadOwner) -> Thread:
         history = self._journal.threads[id]
         tools = self._tools(id, spec)
-        thread = Thread(history, spec, owner, self._journal, tools, lambda route: self._connect(route, id))
+        thread = Thread(
+            history, spec, owner, self._journal, tools, lambda route: self._connect(route, id), self._mask
+        )
         self._threads[id] = thread
         if history.parent:
             self._threads[history.parent.id].children.append(thread)

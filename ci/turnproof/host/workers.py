@@ -110,7 +110,7 @@ class Workers:
                 return True
             else:
                 self._watch_leases(tasks)
-        if worker.removed:
+        if worker.removed and not thread.spec.launch.stays:
             await thread.release()
         return False
 

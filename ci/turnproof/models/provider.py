@@ -35,20 +35,20 @@ class Provider:
         name: ModelName,
         vendor: Vendor,
         *,
-        base_url: str | None = None,
         environ: Mapping[str, str] = os.environ,
         slots: asyncio.Semaphore | None = None,
     ) -> None:
         self.name = name
         self.dialect: Dialect = vendor.dialect
         self._wire = WIRES[vendor.dialect]
-        base_url = base_url or environ.get("TURNPROOF_BASE_URL") or vendor.base_url
-        self._url = _url(name, base_url, self._wire.PATH)
+        self._url = _url(name, vendor.base_url, self._wire.PATH)
+        self.server = "://".join(urlsplit(self._url)[:2])
+        """Without the path and the query, which may hold a key."""
         self.key = _key(name, vendor, environ)
         self._environ = environ
         self._slots = slots or nullcontext()
         self._reader = Reader(self._wire, self.key)
-        self._redactor = Redactor([self.key])
+        self._redactor = Redactor([self.key, *vendor.keys_in_url])
         self._refused: str | None = None
 
     def encode(self, request: Request) -> Json:

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from turnproof.checks.needs import CannotTell
+from turnproof.checks.needs import CannotTell, CommandResult
 from turnproof.checks.transcript import Transcript
 from turnproof.documents import Place
 from turnproof.models.names import SCRIPTED
 from turnproof.models.script import Script
-from turnproof.mutation import mutants
+from turnproof.mutation import mutants, shortcuts
 from turnproof.reports.explanation import status_line
 from turnproof.reports.junit import JunitCase
 from turnproof.runner.plan import Job
@@ -22,12 +22,18 @@ from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.labels import varied
 from turnproof.scenario.sources import with_sources
-from turnproof.trace import Trace, values_of
+from turnproof.settings import Settings
+from turnproof.trace import CommandRan, Trace, values_of
 from turnproof.verdict import Verdict
 
 CONTROL = "negative control"
 # A mutant may wait for ever. It gets this many times its scenario's own time, and these seconds more.
 TIME_FACTOR, EXTRA_SECONDS = 5, 10
+_UNTOUCHED = "The check already passes on untouched work. Make it fail until the work is done."
+_ALTERED = (
+    "The check passes with the work undone, because this file alters the test run. "
+    "Give the check `take`, with only the paths that the work may change."
+)
 
 
 class WrittenCheck(NamedTuple):
@@ -46,6 +52,8 @@ class Trial:
     job: Job
     demands: Literal["pass", "failure", "dependency"]
     caught_by: str | None = None
+    advice: str = ""
+    """What to say if it survives."""
 
     def problem(self, verdict: Verdict) -> str | None:
         """How the verdict falls short of what is demanded, if it does."""
@@ -67,6 +75,8 @@ class Trial:
             )
         if any(finding.severity != "minor" for finding in verdict.findings):
             return None
+        if self.advice:
+            return f"{self.advice} Or list `{self.name}` under `harmless`, with the reason."
         survived = "It survived" if verdict.status == "passed" else "It timed out, and no check caught it"
         return f"{survived}. Add a check that catches it, or list it under `harmless` with the reason."
 
@@ -74,8 +84,9 @@ class Trial:
 class MutationGate:
     """`report` is given each case as it is decided."""
 
-    def __init__(self, pool: Pool, report: Callable[[JunitCase], None]) -> None:
+    def __init__(self, pool: Pool, settings: Settings, report: Callable[[JunitCase], None]) -> None:
         self._pool = pool
+        self._settings = settings
         self._report = report
         self._tripped: dict[WrittenCheck, str] = {}
 
@@ -83,7 +94,7 @@ class MutationGate:
         checks = {check: file for file in self._test(jobs) for check in _checks_of(file)}
         # A check may be tripped anywhere in its suite, of which only a part may have been selected.
         if checks.keys() - self._tripped.keys():
-            for job in _left_out(jobs):
+            for job in _left_out(jobs, self._settings):
                 if any(check in checks and check not in self._tripped for check in _checks_of(job.file)):
                     self._test([job])
         if self._pool.signals.caught:
@@ -99,21 +110,58 @@ class MutationGate:
     def _test(self, jobs: Sequence[Job]) -> list[ScenarioFile]:
         """Returns the scenarios whose own script passes. The others have no mutants worth running."""
         passing = self._run_trials([Trial("its own script", job, "pass") for job in jobs])
-        self._run_trials([trial for job, result in passing for trial in self._trials(job, result.verdict)])
-        for job, result in passing:
-            self._edit_trace(job.file, result.trace)
-        return [job.file for job, _ in passing]
+        self._run_trials(
+            [trial for own, result in passing for trial in self._trials(own.job, result.verdict)]
+        )
+        self._try_shortcuts([own.job for own, _ in passing])
+        for own, result in passing:
+            self._edit_trace(own.job.file, result.trace)
+        return [own.job.file for own, _ in passing]
 
-    def _run_trials(self, trials: list[Trial]) -> list[tuple[Job, AttemptResult]]:
-        """Report each trial. Returns those that had to pass, and did."""
+    def _try_shortcuts(self, jobs: Sequence[Job]) -> None:
+        """A `command` check must fail on untouched work, and still fail when only the test run is altered."""
+        untouched = [
+            Trial(
+                f"{name} on untouched work", shortcuts.doing_nothing(job, name), "failure", advice=_UNTOUCHED
+            )
+            for job in jobs
+            for name, check in job.file.scenario.checks.items()
+            if check.severity == "critical" and any(isinstance(need, CommandResult) for need in check.needs)
+        ]
+        altered = [
+            Trial(
+                trial.name.replace("on untouched work", f"with {path}"),
+                shortcuts.writing(trial.job, path, text),
+                "failure",
+                advice=_ALTERED,
+            )
+            for trial, result in self._run_trials([trial for trial in untouched if not self._excused(trial)])
+            for ran in result.trace
+            if isinstance(ran, CommandRan)
+            for path, text in shortcuts.alterations(ran.command, ran.output)
+        ]
+        self._run_trials([trial for trial in altered if not self._excused(trial)])
+
+    def _excused(self, trial: Trial) -> bool:
+        """Whether it is listed as harmless. It is then reported as skipped."""
+        file, name = trial.job.file, trial.name.removeprefix("mutant ")
+        reasons = [reason for glob, reason in file.scenario.harmless.items() if fnmatchcase(name, glob)]
+        if reasons:
+            self._report(
+                JunitCase(f"{file.name}: {trial.name}", "skipped", f"Harmless: {reasons[0]}", group=file.name)
+            )
+        return bool(reasons)
+
+    def _run_trials(self, trials: list[Trial]) -> list[tuple[Trial, AttemptResult]]:
+        """Report each trial. Returns those that went as demanded."""
         by_job = {id(trial.job): trial for trial in trials}
-        passing = []
+        as_demanded = []
 
         def finished(job: Job, result: AttemptResult) -> None:
             trial, verdict = by_job[id(job)], result.verdict
             problem = trial.problem(verdict)
-            if trial.demands == "pass" and not problem:
-                passing.append((job, result))
+            if not problem:
+                as_demanded.append((trial, result))
             # After a timeout, a check may be unmet only because the attempt was cut short.
             if trial.demands == "failure" and verdict.cause != "timeout":
                 for name in verdict.failed_checks:
@@ -121,7 +169,7 @@ class MutationGate:
             self._report(_case(trial, result, problem))
 
         self._pool.run([trial.job for trial in trials], finished)
-        return passing
+        return as_demanded
 
     def _trials(self, job: Job, own: Verdict) -> Iterator[Trial]:
         """`own` is the verdict on the scenario's own script."""
@@ -139,12 +187,8 @@ class MutationGate:
         for name, mutant in scenario.mutants.items():
             yield Trial(f"mutant {name}", playing(varied(script, mutant)), "failure", mutant.caught_by)
         for name, changed in mutants.derived(scenario, script):
-            reasons = [reason for glob, reason in scenario.harmless.items() if fnmatchcase(name, glob)]
-            if reasons:
-                title = f"{job.file.name}: mutant {name}"
-                self._report(JunitCase(title, "skipped", f"Harmless: {reasons[0]}", group=job.file.name))
-            else:
-                yield Trial(f"mutant {name}", playing(changed), "failure")
+            if not self._excused(trial := Trial(f"mutant {name}", playing(changed), "failure")):
+                yield trial
 
     def _edit_trace(self, file: ScenarioFile, trace: Trace) -> None:
         """No script can trip a check on the host or the prompt, so it must fail on an edited trace."""
@@ -167,7 +211,7 @@ def _checks_of(file: ScenarioFile) -> list[WrittenCheck]:
     return [_written(file, name) for name in file.scenario.all_checks]
 
 
-def _left_out(jobs: Sequence[Job]) -> Iterator[Job]:
+def _left_out(jobs: Sequence[Job], settings: Settings) -> Iterator[Job]:
     """The other scenarios of these jobs' suites."""
     selected = {job.file.path for job in jobs}
     for suite, job in {job.file.path.parent: job for job in jobs}.items():
@@ -175,7 +219,7 @@ def _left_out(jobs: Sequence[Job]) -> Iterator[Job]:
             if file.path not in selected and file.scenario.script:
                 planned = job.planned.model_copy(update={"scenario": file.name})
                 judge = SCRIPTED if file.scenario.judge_script else None
-                yield replace(job, planned=planned, file=with_sources(file), judge=judge)
+                yield replace(job, planned=planned, file=with_sources(file, settings), judge=judge)
 
 
 def _case(trial: Trial, result: AttemptResult, problem: str | None) -> JunitCase:

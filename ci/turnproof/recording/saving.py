@@ -21,7 +21,7 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
     passed = (k for k in attempts_of(file.name, evidence) if k.verdict and k.verdict.status == "passed")
     if not (saved := next(passed, None)) or not saved.verdict:
         raise UsageError(f"No attempt in {evidence} passed, and only one that did can be recorded.")
-    file, trace = with_sources(file), read_trace(saved.folder)
+    file, trace = with_sources(file, settings), read_trace(saved.folder)
     scripts = {"script": script_of(trace, file)}
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge

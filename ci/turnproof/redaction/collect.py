@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -34,6 +34,8 @@ class Secrets(Record):
     variables: frozenset[str] = frozenset()
     key_variables: frozenset[str] = frozenset()
     """The variables that hold provider keys. These are masked in the evidence too."""
+    keys: frozenset[str] = Field(frozenset(), exclude=True, repr=False)
+    """The provider keys that are in no variable. They are masked too, and so are never saved."""
     fields: dict[str, str | None] = Field(default_factory=dict)
     """Fields of tool results, each with the pattern that finds it, or None for a JSON key."""
 
@@ -42,8 +44,11 @@ class Secrets(Record):
         return cls(values=frozenset(values))
 
     @classmethod
-    def of_vendors(cls, vendors: Iterable[Vendor]) -> Self:
-        return cls(key_variables=frozenset(vendor.key_variable for vendor in vendors if vendor.key_variable))
+    def of_vendors(cls, vendors: Collection[Vendor]) -> Self:
+        variables = frozenset(vendor.key_variable for vendor in vendors if vendor.key_variable)
+        return cls(
+            key_variables=variables, keys=frozenset(key for vendor in vendors for key in vendor.keys_in_url)
+        )
 
     @classmethod
     def of_agent(cls, agent: AgentSettings) -> Self:
@@ -65,9 +70,19 @@ class Secrets(Record):
 
     def provider_keys(self) -> list[str]:
         """The provider keys that are set."""
-        return [key for name in self.key_variables if (key := os.environ.get(name, "").strip())]
+        return [*self.keys, *filter(None, (os.environ.get(name, "").strip() for name in self.key_variables))]
 
-    def environment(self, keep: Container[str]) -> dict[str, str]:
+    def without_provider_keys(self) -> dict[str, str]:
+        """This process's variables, without any that holds a provider's key."""
+        keys = self.provider_keys()
+        holds = Redactor(keys).reveals
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if value.strip() not in keys and not holds(value)
+        }
+
+    def environment(self, keep: Container[str] = ()) -> dict[str, str]:
         """This process's variables, without those that hold a secret, unless they are named in `keep`."""
         redactor = self.redactor()
         return {

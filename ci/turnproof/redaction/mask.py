@@ -18,17 +18,18 @@ class Mask:
 
     def __init__(self, keys: Iterable[str]) -> None:
         # A local server's stand-in key, such as 1234, would mask the trace's own numbers.
-        self._keys = frozenset(key for key in keys if len(key) >= (12 if key.isdigit() else 6))
+        self.keys = frozenset(key for key in keys if len(key) >= (12 if key.isdigit() else 6))
 
     def __call__(self, data: bytes) -> bytes:
-        if not self._keys:
-            return data
-        text = data.decode("latin-1")  # One character for each byte. A key is ASCII.
-        return replace_spans(text, find(self._keys, text), lambda length: "*" * length).encode("latin-1")
+        # Latin-1 gives one character for each byte. A key is ASCII.
+        return self.text(data.decode("latin-1")).encode("latin-1") if self.keys else data
+
+    def text(self, text: str) -> str:
+        return replace_spans(text, find(self.keys, text), lambda length: "*" * length)
 
     def apply_under(self, folder: Path, already_masked: Container[str]) -> None:
         """Mask every regular file in place."""
-        if not self._keys:
+        if not self.keys:
             return
         for parent, _, names in os.walk(folder):
             for path in (f"{parent}/{name}" for name in names):
@@ -36,7 +37,7 @@ class Mask:
                     self._apply(Path(path), status.st_size)
 
     def _apply(self, path: Path, size: int) -> None:
-        overlap = _OVERLAP_PER_CHARACTER * max(map(len, self._keys))
+        overlap = _OVERLAP_PER_CHARACTER * max(map(len, self.keys))
         with path.open("rb", buffering=0) as file:
             for start in range(0, size, CHUNK):
                 data = os.pread(file.fileno(), min(size - start, CHUNK + overlap), start)
@@ -45,3 +46,6 @@ class Mask:
                     with path.open("r+b") as writable:
                         writable.seek(start)
                         writable.write(masked)
+
+
+NO_MASK = Mask(())

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from turnproof.disk import write_atomically
 from turnproof.errors import UsageError
-from turnproof.evidence.artifacts import TIGHT, VERDICT
+from turnproof.evidence.artifacts import TIGHT, VERDICT, excerpt
 from turnproof.evidence.folder import evidence_root
 from turnproof.evidence.names import file_name, new_invocation
 from turnproof.redaction.publish import publishable
 from turnproof.redaction.redact import Redactor
 from turnproof.reports import junit, page, summary
 from turnproof.reports.report import REPORT, Report, ReportedVerdict
+from turnproof.trace import Trace
 from turnproof.verdict import Planned, Status
 
 JOURNAL = "verdicts.jsonl"
@@ -24,21 +25,23 @@ INVOCATION_BYTES = 128 * 2**20
 SCAN_BYTES = 2**20
 
 NO_ROOM = "The trace is not among the artifacts, which reached their size limit. The evidence has it."
+INCOMPLETE = "Some artifacts could not be written"
+TRACE_LOST = "The trace could not be written."
 _NOT_SCANNED = {*Planned.model_fields, "evidence_dir", "trace_file", "invocation"}
 
 
 class ArtifactFolder:
-    """A new subfolder of --out. `problems` tells of the writes that failed."""
+    """A subfolder of --out, by default with a new name. `problems` tells of the writes that failed."""
 
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, name: str | None = None) -> None:
         if evidence_root().resolve().is_relative_to(out.resolve()):
             raise UsageError(
                 f"--out {out} holds the private evidence in {evidence_root()}, so it is not safe to upload. "
                 "Name another folder, or set XDG_STATE_HOME."
             )
         try:
-            self.path = new_invocation(out.absolute())
-            (self.path / "traces").mkdir()
+            self.path = out.absolute() / name if name else new_invocation(out.absolute())
+            (self.path / "traces").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise unwritable(out, error) from None
         self.problems: list[str] = []
@@ -48,6 +51,17 @@ class ArtifactFolder:
         """Bytes for the next trace. Passes may fill only half, and each trace gets less as room runs out."""
         share = ((INVOCATION_BYTES // 2 if status == "passed" else INVOCATION_BYTES) - self._used) // 16
         return min(TRACE_BYTES, share) if share >= LEAST_TRACE_BYTES else 0
+
+    def add(self, attempt: ReportedVerdict, number: int, trace: Trace, redactor: Redactor) -> ReportedVerdict:
+        """Publish an attempt's trace. Returns its verdict as it may be published."""
+        attempt = self.admit(attempt, redactor)
+        if not trace:
+            return without_trace(attempt)
+        if not (room := self.room(attempt.status)):
+            return without_trace(attempt, NO_ROOM)
+        kept = excerpt(trace, redactor, room, [f.event for f in attempt.findings if f.event is not None])
+        findings = tuple(f.model_copy(update={"event": kept.index(f.event)}) for f in attempt.findings)
+        return self.attach(attempt.model_copy(update={"findings": findings}), number, kept.data, redactor)
 
     def admit(self, attempt: ReportedVerdict, redactor: Redactor) -> ReportedVerdict:
         """The verdict redacted, bounded and scanned once more."""
@@ -72,7 +86,7 @@ class ArtifactFolder:
             write_atomically(self.path / name, trace)
         except OSError as error:
             self.failed(error)
-            return without_trace(attempt, "The trace could not be written.")
+            return without_trace(attempt, TRACE_LOST)
         self._used += len(trace)
         return attempt.model_copy(update={"trace_file": name})
 
@@ -134,4 +148,4 @@ def unwritable(out: Path, error: OSError) -> UsageError:
 
 
 def _incomplete(folder: Path, error: OSError) -> str:
-    return f"Some artifacts could not be written to {folder}: {error.strerror}."
+    return f"{INCOMPLETE} to {folder}: {error.strerror}."

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from turnproof.errors import Cause, UsageError
-from turnproof.evidence.artifacts import excerpt
+from turnproof.errors import Cause
+from turnproof.evidence.folder import PLAN_FILE
 from turnproof.redaction.redact import Redactor
-from turnproof.reports.folder import JOURNAL, NO_ROOM, ArtifactFolder, publish, unwritable, without_trace
-from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard
+from turnproof.reports.folder import JOURNAL, ArtifactFolder, publish, unwritable
+from turnproof.reports.report import Report, ReportedVerdict, Shard
 from turnproof.trace import Trace
 from turnproof.verdict import Plan, Planned, Verdict
 
 
 class Output:
-    """`attempts` is this invocation's share of the plan; by default, all of it."""
+    """`attempts` is this invocation's share of the plan; by default, all of it.
+
+    Its folder has the name of the `evidence` folder, which keeps the plan too.
+    """
 
     def __init__(
         self,
@@ -29,19 +30,25 @@ class Output:
         shard: tuple[int, int] | None = None,
         attempts: Sequence[Planned] | None = None,
         redactor: Redactor,
+        evidence: Path | None = None,
     ) -> None:
-        self._folder = ArtifactFolder(out)
+        self._folder = ArtifactFolder(out, evidence.name if evidence else None)
         self.path = self._folder.path
+        self.problems = self._folder.problems
         self._redactor = redactor
         self._planned = plan.attempts if attempts is None else attempts
         self._numbers = {planned.name: number for number, planned in enumerate(self._planned, 1)}
         self._recorded: dict[str, ReportedVerdict] = {}
         share = Shard(index=shard[0], of=shard[1]) if shard else None
         self._blank = Report(invocation=self.path.name, shard=share, attempts=(), plan=plan)
+        blank = self._report("missing").model_dump_json(exclude_computed_fields=True)
         try:
-            self._save(self._report("missing").model_dump_json(exclude_computed_fields=True))
+            self._save(blank)
         except OSError as error:
             raise unwritable(out, error) from None
+        if evidence:
+            with suppress(OSError):  # The attempts report a full disk.
+                (evidence / PLAN_FILE).write_text(blank, encoding="utf-8")
 
     def record(self, verdict: Verdict, trace: Trace = (), redactor: Redactor | None = None) -> Verdict:
         """Publish one attempt, and return its verdict as published. `redactor` knows its own secrets too."""
@@ -49,7 +56,7 @@ class Output:
             raise ValueError(f"{verdict.name} already has a verdict, or is not this invocation's to run.")
         redactor = redactor or self._redactor
         attempt = ReportedVerdict.model_validate(vars(verdict) | {"invocation": self.path.name})
-        attempt = self._with_trace(self._folder.admit(attempt, redactor), trace, redactor)
+        attempt = self._folder.add(attempt, self._numbers[verdict.name], trace, redactor)
         self._recorded[verdict.name] = attempt
         try:
             self._save(attempt.model_dump_json())
@@ -60,16 +67,6 @@ class Output:
     def finish(self, unfinished: Cause = "missing") -> Report:
         """Write the reports. An attempt that has no verdict is an error with this cause."""
         return publish(self._report(unfinished), self.path, self._redactor)
-
-    def _with_trace(self, attempt: ReportedVerdict, trace: Trace, redactor: Redactor) -> ReportedVerdict:
-        if not trace:
-            return without_trace(attempt)
-        if not (room := self._folder.room(attempt.status)):
-            return without_trace(attempt, NO_ROOM)
-        kept = excerpt(trace, redactor, room, [f.event for f in attempt.findings if f.event is not None])
-        findings = tuple(f.model_copy(update={"event": kept.index(f.event)}) for f in attempt.findings)
-        attempt = attempt.model_copy(update={"findings": findings})
-        return self._folder.attach(attempt, self._numbers[attempt.name], kept.data, redactor)
 
     def _report(self, cause: Cause) -> Report:
         message = "The invocation ended before this attempt had a verdict."
@@ -83,33 +80,3 @@ class Output:
     def _save(self, line: str) -> None:
         with (self.path / JOURNAL).open("ab") as journal:
             journal.write(f"{line}\n".encode())
-
-
-def recover(folder: Path) -> Report:
-    """All that an invocation saved. An attempt without a whole saved verdict stays an error."""
-    journal = folder / JOURNAL
-    if not journal.is_file():
-        return Report.read(folder / REPORT)
-    first, *lines = journal.read_bytes().split(b"\n")
-    try:
-        report = Report.read(folder / REPORT)
-    except UsageError:
-        report = Report.parse(first, journal)
-    saved = {}
-    for line in lines:
-        with suppress(ValidationError):
-            attempt = ReportedVerdict.model_validate_json(line)
-            saved[attempt.name] = attempt
-    return report.replacing(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
-
-
-def locate(folder: Path) -> Path:
-    """An invocation's folder: this one, or else the newest one under it."""
-    if (folder / REPORT).is_file() or (folder / JOURNAL).is_file():
-        return folder
-    found = [file.parent for name in (REPORT, JOURNAL) for file in folder.rglob(name)]
-    if not found:
-        raise UsageError(
-            f"{folder} holds no {REPORT} or {JOURNAL}. Name a folder that `turnproof run` wrote."
-        )
-    return max(found, key=lambda path: path.name)

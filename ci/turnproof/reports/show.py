@@ -13,7 +13,7 @@ from turnproof.redaction.collect import Secrets
 from turnproof.redaction.publish import publishable
 from turnproof.reports import timeline
 from turnproof.reports.explanation import explain, status_line
-from turnproof.reports.output import locate, recover
+from turnproof.reports.recovery import locate, recover
 from turnproof.reports.report import REPORT
 from turnproof.verdict import Verdict
 

@@ -61,6 +61,7 @@ class CellStatistics(Cell, Statistics):
 
 class ModelStatistics(Statistics):
     model: str
+    servers: tuple[str, ...] = ()
 
 
 def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
@@ -76,9 +77,17 @@ def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
 def models(verdicts: Iterable[Verdict]) -> list[ModelStatistics]:
     """One for each model, over all of its cells."""
     return [
-        ModelStatistics(**_measure(group), model=model)
+        ModelStatistics(**_measure(group), model=model, servers=tuple(servers_of(group).get(model, ())))
         for (model, _), group in grouped(verdicts, lambda verdict: verdict.model).items()
     ]
+
+
+def servers_of(verdicts: Iterable[Verdict]) -> dict[str, list[str]]:
+    """For each model, the judges too, every server that it was reached at."""
+    found = defaultdict(list)
+    for model, server in dict.fromkeys(pair for verdict in verdicts for pair in verdict.servers.items()):
+        found[model].append(server)
+    return found
 
 
 def grouped(

@@ -31,6 +31,7 @@ def render(report: Report) -> str:
         table("Revisions", _revisions(attempts), _revision),
         table("Cells that passed every attempt", cells[len(troubled) :], _cell),
         table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
+        table("Servers", list(statistics.servers_of(attempts).items()), _servers),
         table("Sandbox", _sandboxes(report), _sandbox),
         table("Notes", _notes(report), lambda note: {"Note": code(note[0]), "Attempts": str(note[1])}),
     )
@@ -109,6 +110,10 @@ def _revision(group: Sequence[Verdict]) -> dict[str, str]:
         "Accuracy": percent(cell.accuracy),
         "Main finding": code(finding) if finding else "none",
     }
+
+
+def _servers(reached: tuple[str, list[str]]) -> dict[str, str]:
+    return {"Model": code(reached[0]), "Server": code(", ".join(reached[1]))}
 
 
 def _sandboxes(report: Report) -> list[tuple[tuple[str, str | None, str], int]]:

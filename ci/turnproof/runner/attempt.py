@@ -4,60 +4,69 @@ import asyncio
 import traceback
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from itertools import chain
 from pathlib import Path
 
 from turnproof.checks.grading import grade
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
-from turnproof.evidence.folder import AttemptEvidence, temporary_prefix
-from turnproof.models.endpoint import Endpoint
-from turnproof.runner.deadline import Deadline
-from turnproof.runner.hosts import host_for
+from turnproof.evidence.folder import AttemptEvidence
 from turnproof.runner.http_gates import HttpGates
-from turnproof.runner.interventions import Interventions
+from turnproof.runner.launch import launched
 from turnproof.runner.plan import Job
 from turnproof.runner.play import play
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.result import AttemptResult
 from turnproof.runner.routing import Routing
-from turnproof.runner.steps import StepBoundary
-from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox import namespaces
 from turnproof.sandbox.policy import Policy
-from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
 from turnproof.threads import in_thread
-from turnproof.trace import AttemptStarted, Faulted, Prompted
+from turnproof.trace import AttemptStarted, Faulted, Noted, Prompted
 from turnproof.verdict import Verdict
+from turnproof.workspace.bases import Bases
 from turnproof.workspace.observe import Observer
-from turnproof.workspace.prepare import attempt_folder, prepare
+from turnproof.workspace.prepare import open_workspace
 
 
-async def run_attempt(job: Job, routing: Routing, recorder: Recorder) -> AttemptResult:
+async def run_attempt(
+    job: Job, folder: Path, bases: Bases, routing: Routing, recorder: Recorder
+) -> AttemptResult:
     """Whatever happens, there is a verdict. If this is cancelled, its cause is `interrupted`."""
-    scenario, evidence = job.file.scenario, recorder.evidence
+    scenario = job.file.scenario
     try:
         async with AsyncExitStack() as stack:
             gates = stack.enter_context(HttpGates(scenario.gates, failing=job.fail_gate))
             scenario, contract = _draw(job, gates.urls, recorder)
             routing.require_able()
 
-            root = await stack.enter_async_context(attempt_folder(temporary_prefix(evidence.path.parent)))
-            sandbox = await stack.enter_async_context(open_sandbox(_policy(job, scenario, root, gates.ports)))
-            await prepare(scenario, sandbox, job.timeout)
-            observer = await stack.enter_async_context(
-                Observer(scenario.needed, scenario.ignore, sandbox, recorder.add)
+            policy = _policy(job, scenario, folder, gates.ports, recorder)
+            workspace = await stack.enter_async_context(
+                open_workspace(scenario, bases.get(job.recipe), policy, job.timeout)
             )
+            observer = await stack.enter_async_context(Observer(scenario, workspace, recorder.add))
+            await stack.enter_async_context(gates.serve(scenario.gates, recorder))
 
             try:
-                async with gates.serve(scenario.gates, recorder):
-                    await _launch_and_play(job, scenario, contract, sandbox, observer, routing, recorder)
+                async with launched(
+                    job, scenario, workspace.sandbox.policy, observer, routing, recorder
+                ) as agent:
+                    await play(scenario, contract, agent, recorder)
+                    gates.stop_holding()
+                    with recorder.ignoring_agent():
+                        await observer.run_commands()
             finally:
                 await observer.read_files()
-                await in_thread(evidence.keep_workspace, sandbox.policy.workspace)
-            async with gates.serve(scenario.gates):
-                await observer.run_commands(Transcript(recorder.trace(), scenario.results))
+                files = chain(observer.changed(), observer.other_files())
+                await in_thread(
+                    recorder.evidence.keep_workspace,
+                    workspace.sandbox.policy.workspace,
+                    files,
+                    observer.diffs(),
+                )
+            await observer.probe(Transcript(recorder.trace(), scenario.results))
     except (Exception, asyncio.CancelledError) as error:
-        fault = _as_fault(error, evidence)
+        fault = _as_fault(error, recorder.evidence)
         recorder.add(Faulted(cause=fault.cause, message=str(fault)))
 
     try:
@@ -76,34 +85,21 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
     return scenario, values["contract"]
 
 
-def _policy(job: Job, scenario: Scenario, root: Path, ports: tuple[int, ...]) -> Policy:
-    network = scenario.network or job.on_login
+def _policy(job: Job, scenario: Scenario, root: Path, ports: tuple[int, ...], recorder: Recorder) -> Policy:
+    if job.confined and (shortfall := namespaces.shortfall()):
+        recorder.add(Noted(text=shortfall))
+    own_root = job.confined and namespaces.available()
     policy = Policy(
-        root=root, readable=scenario.readable, ports=ports, network=network, confined=job.confined
+        root=root,
+        readable=scenario.readable,
+        hidden=scenario.hidden,
+        ports=ports,
+        network=scenario.network or job.on_login,
+        confined=job.confined,
+        fixed_root=own_root,
+        address=root.with_suffix(".socket") if own_root and scenario.server else None,
     )
     return policy.for_agent(job.agent)
-
-
-async def _launch_and_play(
-    job: Job,
-    scenario: Scenario,
-    contract: str,
-    sandbox: Sandbox,
-    observer: Observer,
-    routing: Routing,
-    recorder: Recorder,
-) -> None:
-    """Returns once the agent has settled and none of its processes is left. Raises Fault otherwise."""
-    deadline = Deadline(job.timeout)
-    interventions = Interventions(scenario.interventions, recorder)
-    boundary = StepBoundary(routing, observer, deadline, interventions)
-    endpoint = Endpoint(
-        routing.record, before=boundary.on_request, max_steps=scenario.max_steps, time_left=deadline.left
-    )
-    async with endpoint, boundary.following(recorder, on_login=job.on_login):
-        spec = await routing.thread_spec(endpoint, scenario, sandbox.policy)
-        async with host_for(scenario, job.agent, endpoint, recorder) as host:
-            await play(scenario, spec, contract, host, interventions, deadline, recorder)
 
 
 def _grade(job: Job, scenario: Scenario, routing: Routing, recorder: Recorder) -> Verdict:
@@ -111,7 +107,8 @@ def _grade(job: Job, scenario: Scenario, routing: Routing, recorder: Recorder) -
         verdict = grade(job.planned, job.file.rules(scenario), recorder.trace())
     except Exception as error:
         verdict = Verdict.error(job.planned, "harness", str(_as_fault(error, recorder.evidence)))
-    return verdict.model_copy(update={"cost": routing.cost, "evidence_dir": str(recorder.evidence.path)})
+    known = {"cost": routing.cost, "servers": routing.servers, "evidence_dir": str(recorder.evidence.path)}
+    return verdict.model_copy(update=known)
 
 
 def _record(verdict: Verdict, recorder: Recorder) -> AttemptResult:
@@ -127,6 +124,7 @@ def _record(verdict: Verdict, recorder: Recorder) -> AttemptResult:
             )
         else:
             verdict = verdict.model_copy(update={"notes": (*verdict.notes, str(fault))})
+        return AttemptResult(verdict, recorder.trace(), recorder.all_secrets(), unsaved=str(fault))
     return AttemptResult(verdict, recorder.trace(), recorder.all_secrets())
 
 

@@ -46,7 +46,9 @@ class InProcessHost:
 @asynccontextmanager
 async def _in_process(endpoint: Endpoint, recorder: Recorder) -> AsyncIterator[InProcessHost]:
     database = recorder.evidence.path / "host.db"
-    async with Host(database, connect=endpoint.connect, durable=False, observe=recorder.add) as host:
+    async with Host(
+        database, connect=endpoint.connect, durable=False, observe=recorder.add, mask=recorder.evidence.mask
+    ) as host:
         try:
             yield InProcessHost(host)
         finally:

@@ -9,6 +9,7 @@ from turnproof.reports.report import Report
 from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, Share
 from turnproof.runner.pool import open_pool
+from turnproof.runner.rehearsals import broken
 from turnproof.runner.result import AttemptResult
 from turnproof.settings import Settings
 
@@ -25,10 +26,15 @@ class Invocation:
 
 
 def invoke(share: Share, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
-    with open_pool(share.jobs, options, settings) as pool:
+    with open_pool(share.jobs, options, settings, share.vendors) as pool:
         planned = [job.planned for job in share.jobs]
         output = Output(
-            options.out, share.plan, shard=share.shard, attempts=planned, redactor=pool.secrets.redactor()
+            options.out,
+            share.plan,
+            shard=share.shard,
+            attempts=planned,
+            redactor=pool.secrets.redactor(),
+            evidence=pool.evidence.path,
         )
 
         def started(job: Job) -> None:
@@ -37,10 +43,16 @@ def invoke(share: Share, options: Options, settings: Settings, console: Console 
 
         def finished(_: Job, result: AttemptResult) -> None:
             verdict = output.record(result.verdict, result.trace, result.secrets.redactor())
+            if output.problems:
+                pool.give_up(f"{output.problems[0]} Make room, and `turnproof report` recovers what was run.")
             if console:
                 console.finished(verdict)
 
-        pool.run(share.jobs, finished, started)
+        errors = broken(pool, share.jobs)
+        for job in share.jobs:
+            if job.planned.name in errors:
+                finished(job, errors[job.planned.name])
+        pool.run([job for job in share.jobs if job.planned.name not in errors], finished, started)
         report = output.finish("interrupted" if pool.signals.caught else "missing")
         if console:
             console.closing(report, {"artifacts": output.path, "evidence": pool.evidence.path})

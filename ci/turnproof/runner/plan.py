@@ -10,13 +10,15 @@ from turnproof.agents import registry
 from turnproof.documents import read_text
 from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
+from turnproof.models.providers import vendors_for
 from turnproof.runner.options import Options
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
 from turnproof.scenario.templates import Verbatim
-from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings
+from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings, Vendor
 from turnproof.verdict import Plan, Planned
+from turnproof.workspace.bases import Recipe
 
 MAX_ATTEMPTS = 100_000
 DEFAULT_TIMEOUT = 300.0
@@ -37,6 +39,13 @@ class Job:
     confined: bool
     on_login: bool
     fail_gate: bool
+    unrevised: ScenarioFile
+    """The scenario without a --contract."""
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """What its workspace starts from."""
+        return Recipe.of(self.file.scenario, confined=self.confined)
 
     @property
     def relayed_models(self) -> list[str]:
@@ -47,9 +56,10 @@ class Job:
 
 @dataclass(frozen=True)
 class Share:
-    """The whole plan, and the jobs of this invocation's share of it."""
+    """The whole plan, and the jobs of this invocation's share of it. `vendors` are the same in each share."""
 
     plan: Plan
+    vendors: dict[str, Vendor]
     jobs: list[Job]
     shard: tuple[int, int] | None = None
 
@@ -60,7 +70,7 @@ def plan_share(options: Options, settings: Settings) -> Share:
     sourced: dict[Path, ScenarioFile] = {}  # Once for all entries, so that every model is told the same.
     for entry in _entries(options, settings):
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
-        sourced |= {file.path: with_sources(file) for file in files if file.path not in sourced}
+        sourced |= {file.path: with_sources(file, settings) for file in files if file.path not in sourced}
         for job in jobs_for([sourced[file.path] for file in files], entry, options, settings):
             if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
                 left_out[job.file.name] = (
@@ -76,7 +86,10 @@ def plan_share(options: Options, settings: Settings) -> Share:
         raise UsageError(f"The plan is empty. {why}")
     _require_effect(options, jobs.values())
     plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out.values()))
-    return Share(plan, *_share(list(jobs.values()), options))
+    vendors = vendors_for(
+        {model for job in jobs.values() for model in job.relayed_models}, options.base_url, settings
+    )
+    return Share(plan, vendors, *_share(list(jobs.values()), options))
 
 
 def jobs_for(
@@ -126,6 +139,7 @@ def jobs_for(
                     confined=not options.no_sandbox,
                     on_login=options.use_login and player != SCRIPTED,
                     fail_gate=options.fail_gate,
+                    unrevised=loaded,
                 )
 
 

@@ -4,10 +4,9 @@ import asyncio
 
 from turnproof import trace as events
 from turnproof.errors import Fault
-from turnproof.host.protocol import HostApi, ThreadSpec
+from turnproof.host.protocol import HostApi
 from turnproof.runner.deadline import Deadline, blame
-from turnproof.runner.hosts import AttemptHost
-from turnproof.runner.interventions import Interventions
+from turnproof.runner.launch import Launched
 from turnproof.runner.recorder import Recorder
 from turnproof.scenario.schema import Scenario
 
@@ -15,23 +14,17 @@ OTHER_OWNER = "another-worker"
 LIVE_LEASE = 24 * 3600
 
 
-async def play(
-    scenario: Scenario,
-    spec: ThreadSpec,
-    contract: str,
-    host: AttemptHost,
-    interventions: Interventions,
-    deadline: Deadline,
-    recorder: Recorder,
-) -> None:
+async def play(scenario: Scenario, contract: str, agent: Launched, recorder: Recorder) -> None:
     """Raises Fault if a fault or the deadline comes before the agent has settled."""
-    async with interventions.armed(host):
+    async with agent.interventions.armed(host := agent.host):
         await _create_tasks(scenario, host.api)
         if scenario.goal is not None:
-            await host.api.create_worker(spec, str(scenario.goal), wakes=scenario.wakes, contract=contract)
+            await host.api.create_worker(
+                agent.spec, str(scenario.goal), wakes=scenario.wakes, contract=contract
+            )
         else:
-            await host.api.launch(spec, str(scenario.prompt))
-        await Settling(recorder).wait(deadline, scenario.quiet)
+            await host.api.launch(agent.spec, str(scenario.prompt))
+        await Settling(recorder).wait(agent.deadline, scenario.quiet)
 
 
 async def _create_tasks(scenario: Scenario, host: HostApi) -> None:

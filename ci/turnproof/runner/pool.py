@@ -6,16 +6,20 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
+from tempfile import mkdtemp
 
+from turnproof.disk import remove_tree
 from turnproof.errors import Fault, UsageError
-from turnproof.evidence.folder import Evidence
+from turnproof.evidence.folder import Evidence, temporary_prefix
 from turnproof.models.names import SCRIPTED
-from turnproof.models.providers import Providers
+from turnproof.models.providers import Providers, vendors_for
 from turnproof.redaction.collect import Secrets
 from turnproof.runner.attempt import run_attempt
 from turnproof.runner.budget import Budget
@@ -25,26 +29,33 @@ from turnproof.runner.recorder import Recorder
 from turnproof.runner.result import AttemptResult
 from turnproof.runner.routing import Routing
 from turnproof.runner.signals import Signals
+from turnproof.sandbox.connections import launcher
 from turnproof.sandbox.factory import available_protections
-from turnproof.sandbox.processes import start_launcher
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
-from turnproof.settings import MatrixEntry, Settings
+from turnproof.settings import MatrixEntry, Settings, Vendor
+from turnproof.workspace.bases import Bases
 
 DEFAULT_JOBS = 8
 STOP_SECONDS = 1.5
 ATTEMPTS_FOR_A_PROCESS = 32
 MAX_PROCESSES = 4
 
+Vendors = dict[str, Vendor]
 Update = tuple[int, AttemptResult | None]
 """A job's number, with None when it starts and with its result when it ends."""
 
 
 @contextmanager
-def open_pool(jobs: Sequence[Job], options: Options, settings: Settings) -> Iterator["Pool"]:
-    """A pool for these jobs, and for others on the same models and agents. Signals stop it in good order."""
-    with Signals() as signals:
-        yield Pool(jobs, options, settings, signals)
+def open_pool(
+    jobs: Sequence[Job], options: Options, settings: Settings, vendors: Vendors | None = None
+) -> Iterator["Pool"]:
+    """A pool for these jobs, and for others on the same models and agents. Signals stop it in good order.
+
+    Give `vendors` when the jobs are only a share of a plan.
+    """
+    with Signals() as signals, closing(Pool(jobs, options, settings, signals, vendors)) as pool:
+        yield pool
 
 
 def run_one(job: Job, options: Options, settings: Settings) -> AttemptResult:
@@ -59,7 +70,9 @@ def run_one(job: Job, options: Options, settings: Settings) -> AttemptResult:
 
 def rehearse(file: ScenarioFile, agent: str, settings: Settings) -> AttemptResult:
     entry = MatrixEntry(agents=(agent,), models=(SCRIPTED,))
-    return run_one(next(jobs_for([with_sources(file)], entry, Options(), settings)), Options(), settings)
+    return run_one(
+        next(jobs_for([with_sources(file, settings)], entry, Options(), settings)), Options(), settings
+    )
 
 
 class Pool:
@@ -68,54 +81,93 @@ class Pool:
     One Python process fills only one core, so a large plan is shared among forked processes.
     """
 
-    def __init__(self, jobs: Sequence[Job], options: Options, settings: Settings, signals: Signals) -> None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        options: Options,
+        settings: Settings,
+        signals: Signals,
+        vendors: Vendors | None = None,
+    ) -> None:
         _require_runnable(jobs)
-        start_launcher()
         models = list(dict.fromkeys(model for job in jobs for model in job.relayed_models))
+        vendors = vendors or vendors_for(models, options.base_url, settings)
         self._budget = Budget(models, options, settings)
-        self._providers = Providers(settings.all_vendors, options.base_url)
+        self._providers = Providers(vendors)
         for model in models:
-            with suppress(
-                Fault
-            ):  # A bad address is a usage error. A missing key is an error of its attempts.
+            with suppress(Fault):  # A missing key is an error of its attempts, and not of usage.
                 self._providers.get(model)
         passed = frozenset(name for job in jobs for name in job.agent.pass_env)
-        self.secrets = Secrets(variables=passed) | Secrets.of_vendors(settings.all_vendors.values())
+        self.secrets = Secrets(variables=passed) | Secrets.of_vendors(vendors.values())
         self.evidence = Evidence.create(self.secrets.provider_keys())
+        self._folder = Path(mkdtemp(prefix=temporary_prefix(self.evidence.path))).resolve()
+        launcher().remove_at_exit(self._folder)
+        self._bases = Bases(self._folder, self.secrets)
         self.signals = signals
         self._width = options.jobs or settings.jobs or DEFAULT_JOBS
-        self._numbered = 0
+        self._numbered: Counter[str] = Counter()
+        self._waiting: Iterator[tuple[int, Job]] = iter(())
+        self._given_up: Fault | None = None
+        self._subfolder = ""
 
     def run(
         self,
         jobs: Sequence[Job],
         finished: Callable[[Job, AttemptResult], None],
         started: Callable[[Job], None] = lambda job: None,
+        *,
+        subfolder: str = "",
     ) -> None:
-        """Both callbacks are called in this process."""
-        unfinished = dict(enumerate(jobs, self._numbered + 1))
-        self._numbered += len(jobs)
+        """Both callbacks are called in this process. `subfolder` keeps these jobs' evidence apart."""
+        if not self.signals.caught and (recipes := self._bases.lacking(job.recipe for job in jobs)):
+            asyncio.run(self._unless_stopped(self._bases.make(recipes)))
+        unfinished = dict(enumerate(jobs, self._numbered[subfolder] + 1))
+        self._numbered[subfolder] += len(jobs)
+        self._subfolder = subfolder
 
         def receive(update: Update) -> None:
             number, result = update
             if result is None:
                 started(unfinished[number])
             else:
+                if result.unsaved:
+                    self.give_up(result.unsaved)
                 finished(unfinished.pop(number), result)
 
         count, numbered = self._process_count(jobs), list(unfinished.items())
-        waiting = iter(numbered) if count == 1 else _shared(numbered)
+        self._waiting = waiting = iter(numbered) if count == 1 else _shared(numbered)
+        if self._given_up:
+            deque(waiting, maxlen=0)
         width = min(self._width // count, len(jobs))
         children = dict(self._fork(waiting, width) for _ in range(count - 1))
         asyncio.run(self._work(waiting, width, receive, children))
         if not self.signals.caught:
+            fault = self._given_up or Fault("harness", "The process that had this attempt died.")
             for job in unfinished.values():
-                finished(
-                    job,
-                    AttemptResult.lost(
-                        job.planned, Fault("harness", "The process that had this attempt died.")
-                    ),
-                )
+                finished(job, AttemptResult.lost(job.planned, fault))
+
+    def give_up(self, why: str) -> None:
+        """Start no more attempts, since their results would be lost. Those under way finish."""
+        self._given_up = self._given_up or Fault("harness", f"This attempt was not started. {why}")
+        deque(self._waiting, maxlen=0)
+
+    def can_reach(self, job: Job) -> bool:
+        """Whether each of its models has its key."""
+        try:
+            return all(map(self._providers.get, job.relayed_models))
+        except Fault:
+            return False
+
+    def close(self) -> None:
+        remove_tree(self._folder)
+
+    async def _unless_stopped(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        with (
+            self.signals.calling(lambda: task.get_loop().call_soon_threadsafe(task.cancel)),
+            suppress(asyncio.CancelledError),
+        ):
+            await task
 
     async def _work(
         self,
@@ -158,11 +210,14 @@ class Pool:
 
     async def _attempt(self, number: int, job: Job) -> AttemptResult:
         try:
-            evidence = self.evidence.attempt(number, job.planned)
+            evidence = self.evidence.attempt(number, job.planned, self._subfolder)
         except Fault as fault:
             return AttemptResult.lost(job.planned, fault)
         recorder = Recorder(evidence, self.secrets | Secrets.of_agent(job.agent))
-        return await run_attempt(job, Routing(job, self._providers, self._budget, recorder), recorder)
+        routing = Routing(job, self._providers, self._budget, recorder)
+        return await run_attempt(
+            job, self._folder / f"{self._subfolder[:1]}{number}", self._bases, routing, recorder
+        )
 
     def _process_count(self, jobs: Sequence[Job]) -> int:
         """A limit needs a single count, and a fork beside threads can deadlock."""
@@ -182,7 +237,7 @@ class Pool:
         async def work() -> None:
             parent = multiprocessing.parent_process()
             assert parent
-            # If the parent is killed this process ends too, and its launcher then ends its agents.
+            # If the parent is killed this process ends too, and its supervisors then end its agents.
             asyncio.get_running_loop().add_reader(parent.sentinel, os._exit, 1)
             await self._work(waiting, width, theirs.send, {})
 
@@ -224,7 +279,8 @@ async def _listen(pipe: Connection, receive: Callable[[Update], None]) -> None:
 
 
 def _require_runnable(jobs: Sequence[Job]) -> None:
-    if any(job.confined and job.model != SCRIPTED for job in jobs) and not available_protections():
+    confined = [job for job in jobs if job.confined]
+    if confined and not available_protections() and any(job.model != SCRIPTED for job in confined):
         raise UsageError(
             "This machine has no Landlock, so a live model would get a shell with all of your rights. "
             "Use Linux 5.13 or later, or give --no-sandbox to accept that."

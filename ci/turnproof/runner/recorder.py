@@ -1,7 +1,8 @@
 """Keeps an attempt's events and secrets, saves each at once, and lets the other steps wait for events."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 
 from turnproof.checks.selectors import Selector
@@ -16,20 +17,30 @@ class Recorder:
     def __init__(self, evidence: AttemptEvidence, secrets: Secrets) -> None:
         self.evidence = evidence
         self.events: list[Event] = []
+        self.ignores_agent = False
         self._secrets = secrets
         self._saved: Secrets | None = None
         self._grown = asyncio.Event()
 
     def add(self, event: Event) -> None:
-        if (
-            self._secrets is not self._saved
-        ):  # First, so that a killed attempt's trace can always be redacted.
+        if self.ignores_agent and event.thread:
+            return
+        if self._secrets is not self._saved:  # First, so that a killed attempt's trace can be redacted.
             self._saved = self._secrets
             self.evidence.keep_secrets(self._secrets)
         self.events.append(event)
         self.evidence.append(event)
         self._grown.set()
         self._grown.clear()
+
+    @contextmanager
+    def ignoring_agent(self) -> Iterator[None]:
+        """For while a settled agent lives on only so that checks can reach its processes."""
+        self.ignores_agent = True
+        try:
+            yield
+        finally:
+            self.ignores_agent = False
 
     def add_secrets(self, secrets: Secrets) -> None:
         if (more := self._secrets | secrets) != self._secrets:

@@ -19,6 +19,8 @@ class AttemptResult:
     verdict: Verdict
     trace: Trace = ()
     secrets: Secrets = field(default_factory=Secrets)
+    unsaved: str = ""
+    """Why its evidence could not be saved, if it could not."""
 
     @classmethod
     def lost(cls, planned: Planned, fault: Fault) -> Self:

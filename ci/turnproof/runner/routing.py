@@ -27,6 +27,7 @@ class Routing:
 
     def __init__(self, job: Job, providers: Providers, budget: Budget, recorder: Recorder) -> None:
         self.cost: float | None = None if job.on_login else 0
+        self.servers: dict[str, str] = {}
         self._job = job
         self._providers = providers
         self._budget = budget
@@ -45,7 +46,9 @@ class Routing:
                 "unsupported", "This scenario holds a request at the endpoint, which a login bypasses."
             )
         for model in job.relayed_models:
-            self._providers.get(model)
+            self.servers[model] = self._providers.get(model).server
+        if job.on_login and "login" in self._driver.capabilities:
+            login.lendable(job.agent, job.model, job.timeout)
         if not job.planned.rehearsal:
             self._budget.require_unspent()
 
@@ -79,6 +82,8 @@ class Routing:
             criteria=scenario.criteria,
             max_attempts=scenario.validation_attempts,
             on_exhausted=scenario.on_exhausted,
+            awaits_background="background" in scenario.needs,
+            stays=True,
         )
 
     def record(self, event: Event) -> None:
@@ -89,7 +94,7 @@ class Routing:
         self._recorder.add(event)
 
     def collect_login(self) -> None:
-        """Add the login's present tokens to the secrets. A refresh can replace them at any moment."""
+        """Add the login's present tokens to the secrets. The user's own agent can replace them."""
         if "login" in self._driver.capabilities:
             self._recorder.add_secrets(Secrets.of_values(login.secrets(self._job.agent, self._job.model)))
 

@@ -1,6 +1,7 @@
 """The host as a real server process, which the runner reaches only through the public client."""
 
 import asyncio
+import json
 import os
 import signal
 import sys
@@ -63,8 +64,18 @@ class ServerHost:
 
     async def _start(self) -> None:
         self._running.push_async_callback(self._sandbox.close)
-        argv = [sys.executable, "-P", "-m", "turnproof", "serve", "--home", os.fspath(self._home)]
+        argv = [
+            sys.executable,
+            "-P",
+            "-m",
+            "turnproof",
+            "serve",
+            "--home",
+            os.fspath(self._home),
+            "--mask-input",
+        ]
         self._process = process = await self._sandbox.spawn(argv, env=self._environment, cwd=Path.cwd())
+        process.stdin.write(f"{json.dumps(list(self._recorder.evidence.mask.keys))}\n".encode())
         self._while_running(self._save_log(process.stderr))
         if not await process.stdout.readline():
             raise Fault(

@@ -22,21 +22,24 @@ class StepBoundary:
     observer: Observer
     deadline: Deadline
     interventions: Interventions
+    recorder: Recorder
 
     async def on_request(self, request: ModelRequested) -> None:
         """The endpoint answers the request once this returns, and refuses it if this raises Fault."""
+        if self.recorder.ignores_agent:
+            await asyncio.Future()  # A late wake of the agent's must not spend, nor change what is checked.
         self.routing.require_budget(request.role)
         with self.deadline.paused():
             await self.observer.look(request.thread)
         await self.interventions.hold(request)
 
     @asynccontextmanager
-    async def following(self, recorder: Recorder, *, on_login: bool) -> AsyncIterator[None]:
+    async def following(self, *, on_login: bool) -> AsyncIterator[None]:
         """During the block, follow an agent that is on its own login by its events."""
         if not on_login:
             yield
             return
-        following = asyncio.create_task(self._follow(recorder))
+        following = asyncio.create_task(self._follow(self.recorder))
         try:
             yield
         finally:

@@ -37,7 +37,8 @@ _FIXED = {
 
 def environment(policy: Policy) -> dict[str, str]:
     path = machine().path
-    own = {"PATH": path, "SHELL": bash(path), "HOME": str(policy.home), "TMPDIR": str(policy.tmp)}
+    own = {"PATH": path, "SHELL": bash(path)}
+    own |= {"HOME": str(policy.inside(policy.home)), "TMPDIR": str(policy.inside(policy.tmp))}
     for folder in path.split(os.pathsep):
         if folder.endswith("/.cargo/bin"):  # rustup would look for its toolchains in the fresh home.
             own["RUSTUP_HOME"] = str(rustup_home(Path(folder).parent))

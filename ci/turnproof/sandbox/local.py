@@ -1,4 +1,4 @@
-"""The Sandbox that runs processes on this machine, confined by Landlock where the policy asks for it."""
+"""The Sandbox that runs processes on this machine, confined as far as the policy asks."""
 
 import asyncio
 import os
@@ -6,22 +6,23 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from turnproof.errors import Fault
-from turnproof.sandbox import landlock
+from turnproof.sandbox import seccomp
+from turnproof.sandbox.confinement import confinement_for, protections
+from turnproof.sandbox.connections import Connection, supervisor_of
 from turnproof.sandbox.environment import bash, environment
+from turnproof.sandbox.launcher.messages import Confinement, MountOverlay, Spawn
 from turnproof.sandbox.output import HeadAndTail
 from turnproof.sandbox.policy import Policy
-from turnproof.sandbox.processes import Child, Pipe, end
+from turnproof.sandbox.processes import Answers, Child, Pipe, end, new_tag
 from turnproof.sandbox.protocol import Process, ShellResult
-from turnproof.sandbox.readable import SETTINGS, granted, machine
+from turnproof.sandbox.readable import readable_trees
 
 _TIMED_OUT = 124  # as timeout(1) exits
-_KERNEL = tuple(map(Path, ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")))
-_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty"))
 
 
 @dataclass(slots=True)
@@ -40,16 +41,25 @@ class _LocalProcess:
 
 
 class LocalSandbox:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, *, namespaces: bool) -> None:
         self.policy = policy
-        self.protections = landlock.protections(network=policy.network) if policy.confined else ()
+        self.protections = (
+            protections(namespaces=namespaces, network=policy.network) if policy.confined else ()
+        )
+        self._namespaces = namespaces
         self._readable = set(policy.readable)
         self._ports = set(policy.ports)
-        self._ruleset: landlock.Ruleset | None = None
+        self._confinement: Confinement | None = None
+        self._connection: Connection | None = None
         self._children: list[Child] = []
         self._streams = ExitStack()
+        self._held = ExitStack()
 
     async def __aenter__(self) -> Self:
+        self._supervisor()
+        if self.policy.replaced and not self._namespaces:
+            self._exchange_folders()
+            self._held.callback(self._exchange_folders)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -61,12 +71,26 @@ class LocalSandbox:
 
     @property
     def readable(self) -> tuple[Path, ...]:
-        return *machine().trees, *granted(self._readable, self.policy.root)
+        return tuple(readable_trees(self._readable, self.policy))
 
     def grant(self, readable: Iterable[Path] = (), ports: Iterable[int] = ()) -> None:
         self._readable.update(readable)
         self._ports.update(ports)
-        self._drop_ruleset()
+        self._confinement = None
+
+    async def overlay(self, lower: Path, layers: Path) -> Path | None:
+        if not (self._namespaces and seccomp.AVAILABLE):
+            return None
+        upper, work, merged = folders = [layers / name for name in ("upper", "work", "merged")]
+        for folder in folders:
+            folder.mkdir(0o700, parents=True)
+        request = MountOverlay(str(lower), str(upper), str(work), str(merged), seccomp.renames())
+        try:
+            os.setxattr(work, "user.turnproof", b"")  # Without these it mounts, and fails later.
+            pid = await Answers(self._supervisor(), request).number("mounted")
+        except (OSError, Fault):
+            return None
+        return Path(f"/proc/{pid}/root{merged}")
 
     async def spawn(
         self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None
@@ -82,7 +106,7 @@ class LocalSandbox:
             theirs.callback(os.close, outlet)
             stderr, errors = await self._reader()
             theirs.callback(os.close, errors)
-            child = self._start(str(program), list(map(str, argv)), variables, cwd, [inlet, outlet, errors])
+            child = self._start(str(program), list(map(str, argv)), variables, cwd, [outlet, errors, inlet])
         try:
             return _LocalProcess(await child.pid(), stdin, stdout, stderr, child)
         except asyncio.CancelledError:
@@ -94,8 +118,7 @@ class LocalSandbox:
         pipe = Pipe(output.add)
         self._streams.callback(pipe.close)
         try:
-            streams = [_no_input(), pipe.inlet, pipe.inlet]
-            child = self._start(program, ["bash", "-c", command], self._environment, None, streams)
+            child = self._start(program, ["bash", "-c", command], self._environment, None, [pipe.inlet] * 2)
         finally:
             os.close(pipe.inlet)
         try:
@@ -112,8 +135,9 @@ class LocalSandbox:
         return ShellResult(code if code >= 0 else 128 - code, output.text())
 
     async def close(self) -> int:
-        self._drop_ruleset()
-        return await self.end_processes()
+        self._connection = None
+        with self._held.pop_all():
+            return await self.end_processes()
 
     async def end_processes(self) -> int:
         children, self._children = self._children, []
@@ -123,25 +147,30 @@ class LocalSandbox:
     def _start(
         self, program: str, argv: list[str], env: dict[str, str], cwd: Path | None, streams: list[int]
     ) -> Child:
-        fds = [*streams, self._confinement().fd] if self.protections else streams
-        child = Child(program, argv, env, (cwd or self.policy.workspace).absolute(), fds)
-        self._children.append(child)
-        return child
+        policy = self.policy
+        if self.protections and not self._confinement:
+            self._confinement = confinement_for(
+                policy, self._readable, self._ports, namespaces=self._namespaces
+            )
+        folder = str(policy.inside(cwd or policy.workspace))
+        request = Spawn(new_tag(), program, argv, env, folder, self._confinement, tuple(self._ports))
+        self._children.append(Child(self._supervisor(), request, streams))
+        return self._children[-1]
 
-    def _confinement(self) -> landlock.Ruleset:
-        if self._ruleset is None:
-            self._ruleset = ruleset = landlock.Ruleset(None if self.policy.network else self._ports)
-            ruleset.allow_lasting(machine().trees + _KERNEL, landlock.READ)
-            ruleset.allow_lasting((SETTINGS,), landlock.LIST)  # Under root, it is granted entry by entry.
-            ruleset.allow_lasting(_DEVICES, landlock.WRITE)
-            ruleset.allow(granted(self._readable, self.policy.root), landlock.READ)
-            ruleset.allow(self.policy.writable, landlock.WRITE)
-        return self._ruleset
+    def _exchange_folders(self) -> None:
+        """With no mounts, the folders change places. Landlock's rules stay with the folder, not its path."""
+        for name, other in self.policy.replaced.items():
+            own, aside = self.policy.root / name, other / "aside"
+            own.rename(aside)
+            (other / name).rename(own)
+            aside.rename(other / name)
 
-    def _drop_ruleset(self) -> None:
-        if self._ruleset:
-            self._ruleset.close()
-            self._ruleset = None
+    def _supervisor(self) -> Connection:
+        if not self._connection:
+            self._connection = self._held.enter_context(
+                supervisor_of(self.policy, namespaces=self._namespaces)
+            )
+        return self._connection
 
     async def _reader(self) -> tuple[asyncio.StreamReader, int]:
         ours, theirs = os.pipe()
@@ -166,8 +195,3 @@ class LocalSandbox:
             on_failure.pop_all()
         self._streams.callback(transport.close)
         return asyncio.StreamWriter(transport, protocol, None, loop), theirs
-
-
-@cache
-def _no_input() -> int:
-    return os.open(os.devnull, os.O_RDONLY)

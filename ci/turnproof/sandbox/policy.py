@@ -1,6 +1,7 @@
 """What an agent's processes may touch."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -9,17 +10,32 @@ from pydantic import Field
 from turnproof.records import Record
 from turnproof.settings import AgentSettings
 
+FOLDERS = ("workspace", "home", "tmp")
+FIXED_ROOT = Path("/turnproof")
+_MOST_PARTS = 1000  # so that a loop of links ends
+
 
 class Policy(Record):
-    """`root` is the attempt's own folder. The three folders under it are all that can be written."""
+    """`root` is the attempt's own folder. The three folders under it are all that can be written.
+
+    Its paths are those by which turnproof reaches the folders. `inside` gives those that the agent sees.
+    """
 
     root: Path
     readable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    """These stay closed even within a folder that is readable."""
     ports: tuple[int, ...] = ()
     network: bool = False
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     confined: bool = True
+    fixed_root: bool = False
+    """Whether the agent sees `root` as FIXED_ROOT. That needs namespaces."""
+    replaced: dict[str, Path] = Field(default_factory=dict)
+    """Any of the three folders, by name, with the root whose folder of that name is used in its place."""
+    address: Path | None = None
+    """The socket at which another process can join the attempt's namespaces."""
 
     def for_agent(self, agent: AgentSettings) -> Self:
         """With what the agent's settings add."""
@@ -46,6 +62,32 @@ class Policy(Record):
     @property
     def writable(self) -> tuple[Path, ...]:
         return self.workspace, self.home, self.tmp
+
+    def inside(self, path: Path) -> Path:
+        """A path as the agent sees it."""
+        if not (self.fixed_root and path.is_relative_to(self.root)):
+            return path.absolute()
+        return Path("/" if path.is_relative_to(self.tmp) else FIXED_ROOT, path.relative_to(self.root))
+
+    def resolve(self, path: str, readable: Sequence[Path] = ()) -> Path:
+        """Where a path of the agent's leads, as turnproof reaches it. Its /tmp shows `readable` too."""
+        if not self.fixed_root:
+            return Path(os.path.realpath(self.workspace / path))
+
+        def outside(seen: Path) -> Path:
+            if seen.is_relative_to(FIXED_ROOT):
+                return self.root / seen.relative_to(FIXED_ROOT)
+            own = seen.is_relative_to("/tmp") and not any(map(seen.is_relative_to, readable))
+            return self.tmp / seen.relative_to("/tmp") if own else seen
+
+        seen, rest = Path("/"), list((self.inside(self.workspace) / path).parts)
+        for _ in range(_MOST_PARTS):
+            if not rest:
+                return outside(seen)
+            seen = seen.parent if (part := rest.pop(0)) == ".." else seen / part
+            if seen != FIXED_ROOT and os.path.islink(link := outside(seen)):  # noqa: PTH114
+                seen, rest = seen.parent, [*link.readlink().parts, *rest]
+        return self.root
 
 
 def create_folders(policy: Policy) -> None:

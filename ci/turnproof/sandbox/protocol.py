@@ -32,7 +32,10 @@ class Process(Protocol):
 
 
 class Sandbox(Protocol):
-    """A set of processes that share a policy, and are ended together."""
+    """A set of processes that share a policy, and are ended together.
+
+    The sandboxes of one root share a loopback and see each other's processes, while any of them is open.
+    """
 
     policy: Policy
     protections: tuple[str, ...]
@@ -49,6 +52,12 @@ class Sandbox(Protocol):
 
     def grant(self, readable: Iterable[Path] = (), ports: Iterable[int] = ()) -> None:
         """Allow more to the processes that are started from now on."""
+
+    async def overlay(self, lower: Path, layers: Path) -> Path | None:
+        """A folder that shows `lower`, and keeps its own changes in `layers/upper`, until the sandbox closes.
+
+        None where that cannot be had. A link to it can be the root of a policy.
+        """
 
     async def spawn(
         self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None

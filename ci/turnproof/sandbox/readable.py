@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from turnproof.sandbox.toolchains import TreeFinder, homes, is_project, real_path
+from turnproof.sandbox.policy import Policy
+from turnproof.sandbox.toolchains import MAX_LINKS, TreeFinder, homes, is_project, real_path
 
 SETTINGS = Path("/etc")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/nix/store")
@@ -21,10 +22,11 @@ _REGISTRY_LOGINS = ("etc/npmrc", ".condarc", "pip.conf")
 
 @dataclass(frozen=True)
 class Machine:
-    """`path` is PATH without the folders that stay closed."""
+    """`path` is PATH without the folders that stay closed. `links` lead to the trees, as (link, target)."""
 
     trees: tuple[Path, ...]
     path: str
+    links: tuple[tuple[str, str], ...]
 
 
 def machine() -> Machine:
@@ -32,11 +34,24 @@ def machine() -> Machine:
     return _machine_for(os.environ.get("PATH", os.defpath))
 
 
-def granted(paths: Collection[Path], root: Path) -> list[Path]:
-    """A grant opens what it names, but never the evidence or the other attempts that may lie within it."""
-    trees = [path.resolve() for path in paths]
-    hidden = {*_private(trees), root.resolve().parent} if trees else set()
-    return [part for tree in trees for part in _without(tree, hidden)]
+def readable_trees(grants: Collection[Path], policy: Policy) -> list[Path]:
+    """The machine's, and the grants. A grant never opens the evidence or the other attempts within it."""
+    named = sorted(path.resolve() for path in grants)
+    private = {*_private(named), policy.root.parent.resolve()} if named else set()
+    trees = [*machine().trees, *(part for tree in named for part in _without(tree, private))]
+    if not (hidden := {path.resolve() for path in policy.hidden}):
+        return trees
+    return [part for tree in trees if hidden.isdisjoint(tree.parents) for part in _without(tree, hidden)]
+
+
+def links_to(path: Path) -> Iterator[tuple[str, str]]:
+    """Each link that is followed on the way to a path, with its target."""
+    for _ in range(MAX_LINKS):
+        link = next((part for part in (*reversed(path.parents), path) if os.path.islink(part)), None)  # noqa: PTH114
+        if link is None:
+            return
+        yield os.path.normpath(link), str(target := link.readlink())
+        path = link.parent / target / path.relative_to(link)
 
 
 @cache
@@ -62,7 +77,9 @@ def _machine_for(path: str) -> Machine:
         *(_owner_only(SETTINGS) if os.geteuid() == 0 else ()),
     }
     parts = _outermost(part for tree in found for part in _without(tree, hidden))
-    return Machine(tuple(parts), os.pathsep.join(kept))
+    named = {*map(Path, (*_SYSTEM, "/var/run", *kept)), *finder.followed}
+    links = {link for path in named for link in links_to(path)}
+    return Machine(tuple(parts), os.pathsep.join(kept), tuple(sorted(links)))
 
 
 def _private(trees: Iterable[Path]) -> Iterator[Path]:

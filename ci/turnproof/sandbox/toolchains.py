@@ -9,7 +9,7 @@ from pathlib import Path
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _PROJECT_MARKS = (".git", "turnproof.toml", "pyproject.toml")
-_MAX_LINKS = 40
+MAX_LINKS = 40
 
 
 def homes() -> set[Path]:
@@ -42,17 +42,22 @@ def install_tree(program: Path) -> tuple[Path, ...]:
     # Node looks for a module, and for the kind of module that a file is, in every folder above it.
     trees += [folder / name for folder in real.parents for name in ("node_modules", "package.json")]
     found = dict.fromkeys(tree.resolve() for tree in trees if os.access(tree, os.F_OK))
-    return tuple(tree for tree in found if not any(home.is_relative_to(tree) for home in finder.homes))
+    # The program is given as it was named too, so that the links on the way to it are shown.
+    named = (*found, program.absolute())
+    return tuple(
+        tree for tree in named if not any(home.is_relative_to(tree.resolve()) for home in finder.homes)
+    )
 
 
 class TreeFinder:
-    """Finds the folders that programs are installed in."""
+    """Finds the folders that programs are installed in. `followed` are the programs that were links."""
 
     def __init__(self) -> None:
         self.homes = homes()
         places = {*self.homes, Path.cwd(), Path(tempfile.gettempdir()).resolve(), Path("/tmp").resolve()}
         self._personal = places | {above for place in places for above in place.parents}
         self._seen: set[Path] = set()
+        self.followed: set[Path] = set()
 
     def is_personal(self, folder: Path) -> bool:
         return folder in self._personal or folder.name in (".local", ".config") or is_project(folder)
@@ -69,12 +74,13 @@ class TreeFinder:
 
     def program(self, path: Path) -> Iterator[Path]:
         """The installation of each link in the chain: a virtual environment's python links to another."""
-        for _ in range(_MAX_LINKS):
+        for _ in range(MAX_LINKS):
             folder = real_path(path.parent)
             yield from self._installation(folder)
             if not os.path.islink(path):  # noqa: PTH114 (Path raises in a folder that is closed)
                 yield folder / path.name
                 return
+            self.followed.add(path)
             path = folder / path.readlink()
 
     def sources(self, script: Path) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """What can be wrong with a scenario whose every key, taken alone, is well formed."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from turnproof.checks.selectors import Selector
 from turnproof.documents import Location, suggestion
@@ -28,8 +29,10 @@ def _of_the_start(scenario: Scenario) -> Problems:
         yield ("criteria",), "criteria judge the answer to a `prompt`. A worker's goal has no answer."
     if scenario.live == "judge" and (scenario.criteria is None or scenario.script is None):
         yield ("live",), "a live judge needs `criteria`, and a `script` for the agent that it judges."
-    if scenario.fixture and not scenario.fixture.is_dir():
+    if isinstance(scenario.fixture, Path) and not scenario.fixture.is_dir():
         yield ("fixture",), "a fixture is a folder. Put a single file under `files`."
+    if isinstance(scenario.fixture, Path) and any(map(scenario.fixture.is_relative_to, scenario.hidden)):
+        yield ("fixture",), "the fixture lies within a check's `overlay`, which the agent must never read."
     for index, tool in enumerate(scenario.offered_by_host):
         if tool not in TOOLS:
             yield ("host_tools", index), f"the host has no such tool. It has {', '.join(TOOLS)}."

@@ -1,6 +1,6 @@
 """A loaded scenario, from which each attempt gets a Scenario with values of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +62,15 @@ class ScenarioFile:
         """With these keys replaced by final values. Only `values` is still read as templates."""
         templated = {key: value for key, value in self.templated.items() if key not in keys}
         return replace(self, scenario=self.scenario.model_copy(update=keys), templated=templated)
+
+    def with_only_checks(self, names: Sequence[str]) -> Self:
+        file = self.replacing(checks={name: self.scenario.checks[name] for name in names})
+        if "checks" not in self.templated:
+            return file
+        return replace(
+            file,
+            templated=self.templated | {"checks": {name: self.templated["checks"][name] for name in names}},
+        )
 
     def sampled(self) -> Self:
         """With `scenario` filled by sample values. Raises UsageError if its keys contradict each other."""

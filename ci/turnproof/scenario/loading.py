@@ -1,5 +1,6 @@
 """Turns a scenario file, and those that it extends, into a Scenario."""
 
+import re
 import runpy
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from turnproof.scenario.yaml_file import read_yaml
 
 BUILT_IN = (Path(__file__).parents[1] / "suites").resolve()
 SUFFIXES = (".yaml", ".yml")
+_URL = re.compile("[^/]+:")  # as Git tells one from a path
 MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
 
 
@@ -73,6 +75,9 @@ def _locate(document: Document) -> None:
     data = document.data
     if isinstance(data.get("fixture"), str):
         data["fixture"] = document.path(("fixture",), data["fixture"])
+    match data.get("fixture"):
+        case {"git": str(source)} if not _URL.match(source):
+            data["fixture"]["git"] = str(document.path(("fixture", "git"), source))
     if isinstance(data.get("readable"), list):
         data["readable"] = [document.path(("readable",), str(path)) for path in data["readable"]]
     sources: dict[Location, Any] = {(key,): data.get(key) for key in ("goal", "prompt")}
@@ -82,6 +87,8 @@ def _locate(document: Document) -> None:
     for location, check in _entries(data, "checks").items():
         if isinstance(check, dict) and "python" in check:
             check["python"] = _function(document, (*location, "python"), str(check["python"]))
+        if isinstance(check, dict) and isinstance(check.get("overlay"), str):
+            check["overlay"] = document.path((*location, "overlay"), check["overlay"])
 
 
 def _entries(data: dict[str, Any], key: str) -> dict[Location, Any]:

@@ -67,6 +67,21 @@ Instruction = Annotated[TextOrSource, AfterValidator(_not_blank)]
 Condition = Annotated[Selector, AfterValidator(_an_event)]
 
 
+class GitFixture(Authored):
+    """The files of one revision, with no history. `git` is a repository's URL, or a folder of one."""
+
+    git: Text
+    ref: Annotated[str, Field(pattern=r"^[^-\s]")] = "HEAD"
+
+
+def _folder_or_revision(written: Any) -> Path | GitFixture:
+    if isinstance(written, dict):
+        return GitFixture.model_validate(written)
+    if isinstance(written, Path):
+        return written
+    raise ValueError("give a folder, or `{git: PATH_OR_URL, ref: REF}`")
+
+
 class SeededTask(Authored):
     """A task of the backlog. Ids count from "1". `held` is another owner's claim on it."""
 
@@ -131,7 +146,12 @@ class Scenario(Authored):
     values: dict[Name, TextOrSource] = Field(default_factory=dict)
 
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
-    fixture: Path | None = None
+    fixture: Annotated[Path | GitFixture, PlainValidator(_folder_or_revision, Path | GitFixture)] | None = (
+        None
+    )
+    prepare: Text | None = Field(
+        None, description="A command that is run once on the fixture, with the network"
+    )
     setup: str | None = None
     ignore: tuple[str, ...] = ()
     readable: tuple[Path, ...] = ()
@@ -198,6 +218,11 @@ class Scenario(Authored):
     def needed(self) -> list[Need]:
         """The evidence that its checks need."""
         return [need for check in self.checks.values() for need in check.needs]
+
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        """The folders that only its checks may read."""
+        return tuple(dict.fromkeys(folder for need in self.needed for folder in need.hidden))
 
     @property
     def all_secrets(self) -> Secrets:

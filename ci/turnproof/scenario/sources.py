@@ -3,18 +3,22 @@
 import subprocess
 
 from turnproof.documents import MAX_BYTES, Document, Location, read_text
+from turnproof.redaction.collect import Secrets
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.schema import Source
 from turnproof.scenario.templates import Verbatim
+from turnproof.settings import Settings
 from turnproof.text import clip
 
 COMMAND_SECONDS = 120
 
 
-def with_sources(file: ScenarioFile) -> ScenarioFile:
+def with_sources(file: ScenarioFile, settings: Settings) -> ScenarioFile:
     def text(location: Location, source: Source) -> Verbatim:
         found = (
-            read_text(source.file) if source.file else _output(file.document, location, str(source.command))
+            read_text(source.file)
+            if source.file
+            else _output(file.document, location, str(source.command), settings)
         )
         if not found.strip():
             raise file.document.refusal(location, "this gave no text.")
@@ -34,11 +38,12 @@ def with_sources(file: ScenarioFile) -> ScenarioFile:
     return file.replacing(**keys, values=scenario.values | values).sampled()
 
 
-def _output(document: Document, location: Location, command: str) -> str:
+def _output(document: Document, location: Location, command: str, settings: Settings) -> str:
     try:
         done = subprocess.run(
             ["bash", "-c", command],
             cwd=document.place(location).file.parent,
+            env=Secrets.of_vendors(settings.all_vendors.values()).without_provider_keys(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

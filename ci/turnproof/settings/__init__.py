@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -26,7 +27,16 @@ class Vendor(Authored):
     key_required: bool = True
     max_requests: Natural | None = None
 
+    @property
+    def keys_in_url(self) -> frozenset[str]:
+        """Some gateways take a key in the query, under any name. Only a version is surely not one."""
+        query = (self.base_url or "").strip().partition("#")[0].partition("?")[2]
+        pairs = (pair.partition("=") for pair in query.split("&"))
+        written = (value or name * (not sign) for name, sign, value in pairs if "version" not in name.lower())
+        return frozenset(form for value in written for form in (value, unquote(value)) if len(form) >= 8)
 
+
+COMPATIBLE = "compatible"
 VENDORS = {
     "anthropic": Vendor(
         dialect="messages", base_url="https://api.anthropic.com/v1", key_variable="ANTHROPIC_API_KEY"
@@ -34,7 +44,7 @@ VENDORS = {
     "openai": Vendor(
         dialect="responses", base_url="https://api.openai.com/v1", key_variable="OPENAI_API_KEY"
     ),
-    "compatible": Vendor(key_variable="TURNPROOF_API_KEY", key_required=False),
+    COMPATIBLE: Vendor(key_variable="TURNPROOF_API_KEY", key_required=False),
 }
 
 
@@ -129,7 +139,10 @@ class Settings(Authored):
 
     @property
     def all_vendors(self) -> dict[str, Vendor]:
-        return VENDORS | self.vendors
+        vendors = VENDORS | self.vendors
+        if url := os.environ.get("TURNPROOF_BASE_URL"):
+            vendors[COMPATIBLE] = vendors[COMPATIBLE].model_copy(update={"base_url": url})
+        return vendors
 
     @property
     def default_agent(self) -> str:

@@ -3,18 +3,24 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import islice
 from typing import Self
 
-from turnproof.checks.needs import CommandResult, FileText, Need, ProbeResults
+from turnproof.checks.globs import CACHES
+from turnproof.checks.needs import CommandResult, FileText, ProbeResults
 from turnproof.checks.transcript import Transcript
-from turnproof.sandbox.protocol import Sandbox
+from turnproof.scenario.schema import Scenario
 from turnproof.text import clean
 from turnproof.trace import CommandRan, Emit, FileObserved, Probed, WorkspaceChanged
+from turnproof.workspace.commands import CheckCommand
+from turnproof.workspace.diff import file_diff
+from turnproof.workspace.prepare import Workspace
 from turnproof.workspace.probe import Probe
-from turnproof.workspace.snapshot import Snapshots, State
+from turnproof.workspace.snapshot import ABSENT, Snapshots, State, first_look
 
-COMMAND_SECONDS = 120
+MOST_DIFFS = 500
+_START = -math.inf
 
 
 class Observer:
@@ -25,29 +31,46 @@ class Observer:
 
     _snapshots: Snapshots
 
-    def __init__(self, needs: Sequence[Need], ignore: Sequence[str], sandbox: Sandbox, emit: Emit) -> None:
+    def __init__(self, scenario: Scenario, workspace: Workspace, emit: Emit) -> None:
+        needs = scenario.needed
         self._needs = [need for index, need in enumerate(needs) if need not in needs[:index]]
-        self._ignore = ignore
-        self._sandbox = sandbox
+        self._scenario = scenario
+        self._workspace = workspace
         self._emit = emit
         self._looking = asyncio.Lock()
         self._states: dict[float, State] = {}
+        self._commands: dict[CommandResult, CheckCommand] = {}
 
     async def __aenter__(self) -> Self:
+        workspace = self._workspace
+        for number, need in enumerate(self._needs):
+            if isinstance(need, CommandResult):
+                self._commands[need] = await CheckCommand.create(
+                    need, workspace, workspace.scratch / str(number)
+                )
         globs = [glob for need in self._needs for glob in need.watch]
-        self._snapshots = await asyncio.to_thread(
-            Snapshots, self._sandbox.policy.workspace, globs, self._ignore
+        self._snapshots = await first_look(
+            workspace.copy, globs, self._scenario.ignore, workspace.sandbox.policy
         )
-        self._states[-math.inf] = self._snapshots.state
+        self._states[_START] = self._snapshots.state
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._snapshots.close()
+        async with self._looking:
+            self._snapshots.close()
 
     async def look(self, thread: str = "", at: float | None = None) -> None:
         """Record what has changed since the last look, as having happened by the time `at`."""
         # If the caller is cancelled, the change must still be recorded: the next look will not see it.
         await asyncio.shield(self._look(thread, at or time.monotonic()))
+
+    async def run_commands(self) -> None:
+        """Call it once the agent has settled, while what it left running still runs."""
+        for need in self._needs:
+            match need:
+                case CommandResult():
+                    await self.look()
+                    await self._run(need)
 
     async def read_files(self) -> None:
         """Call it once the agent has ended, whether or not it finished."""
@@ -60,33 +83,62 @@ class Observer:
                     text = None if content is None else content.decode(errors="replace")
                     self._emit(FileObserved(path=path, text=text))
 
-    async def run_commands(self, transcript: Transcript) -> None:
-        """Call it last, and only if the agent finished. It changes the workspace."""
-        final = self._snapshots.state
-        # Probes come last, since what they do to ignored files cannot be undone.
-        for need in sorted(self._needs, key=lambda need: isinstance(need, ProbeResults)):
-            match need:
-                case CommandResult(command):
-                    await self._snapshots.without_blocking(self._snapshots.restore, final)
-                    done = await self._sandbox.shell(command, timeout=COMMAND_SECONDS)
-                    await self._sandbox.end_processes()
-                    self._emit(CommandRan(command=command, exit_code=done.exit_code, output=done.output))
-                case ProbeResults():
-                    await self._probe(need, transcript)
+    def changed(self) -> list[str]:
+        """What the agent has changed, up to the last look: the files that were there first, then new ones."""
+        start = self._states[_START]
+        paths = self._snapshots.changed(start, self._snapshots.state)
+        return sorted(paths, key=lambda path: (self._snapshots.entry(path, start) == ABSENT, path.count("/")))
+
+    def diffs(self) -> Iterator[str]:
+        for path in islice(self.changed(), MOST_DIFFS):
+            before, after = (self._snapshots.content(path, state) for state in (self._states[_START], None))
+            yield file_diff(clean(path), before, after)
+
+    def other_files(self) -> Iterator[str]:
+        """Those that are worth keeping: not the caches, nor a large fixture's."""
+        copy = self._workspace.copy
+        yield from (
+            entry.path for entry in copy.touched("workspace", lambda path: CACHES.isdisjoint(path.split("/")))
+        )
+        yield from copy.base.files if copy.base else ()
+
+    async def probe(self, transcript: Transcript) -> None:
+        """Call it last, and only if the agent finished. What it does to ignored files cannot be undone."""
+        for need in self._needs:
+            if isinstance(need, ProbeResults):
+                await self._probe(need, transcript)
 
     async def _look(self, thread: str, at: float) -> None:
         async with self._looking:
-            if paths := await self._snapshots.without_blocking(self._snapshots.look):
+            if paths := await self._snapshots.look():
                 self._emit(WorkspaceChanged(at=at, thread=thread, paths=tuple(map(clean, paths))))
             # A new folder is not an event, but a repeated command may need it.
             if self._snapshots.state != next(reversed(self._states.values())):
                 self._states[at] = self._snapshots.state
 
+    async def _run(self, need: CommandResult) -> None:
+        """What the command changes is undone, and is not taken for the agent's work."""
+        async with self._looking:
+            before = self._snapshots.state
+            try:
+                done = await self._commands[need].run()
+            finally:
+                if not need.on_a_copy:
+                    await self._snapshots.restore(before)
+        ran = CommandRan(
+            **need.identity,
+            exit_code=done.exit_code,
+            output=done.output,
+            timed_out=done.timed_out,
+            scripted=self._scenario.script is not None,
+        )
+        self._emit(ran)
+
     async def _probe(self, need: ProbeResults, transcript: Transcript) -> None:
         for call in need.candidates(transcript):
             began = next(moment.event.at for moment in transcript.moments if moment.step == call.step)
             state = self._states[max(at for at in self._states if at < began)]
-            probe = Probe(need.path, state, self._snapshots, self._sandbox)
+            probe = Probe(need.path, state, self._snapshots, self._workspace.sandbox)
             reason = await probe.why_not_validation(call.command, need.using)
             self._emit(
                 Probed(

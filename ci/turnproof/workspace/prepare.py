@@ -1,57 +1,113 @@
-"""Makes an attempt's folders, and fills its workspace with what the scenario starts from."""
+"""Gives an attempt its folders, and fills its workspace with what the scenario starts from."""
 
+import asyncio
+import fcntl
 import os
-import shutil
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from turnproof.disk import is_folder, parent_of, remove_tree, write_atomically
 from turnproof.errors import Fault
-from turnproof.sandbox.policy import create_folders
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.policy import Policy
 from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
-from turnproof.threads import in_thread
+from turnproof.threads import collect, in_thread
+from turnproof.workspace import git
+from turnproof.workspace.working_copy import Base, WorkingCopy
 
 SETUP_SECONDS = 600
-_COMMIT = "git add --all && git -c maintenance.auto=false commit --quiet --allow-empty --message 'Start'"
+MOST_LISTED = 1000
+POLL = 0.02
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """An attempt's folders, and a sandbox on them. `scratch` is for its other temporary files."""
+
+    copy: WorkingCopy
+    sandbox: Sandbox
+    scratch: Path
 
 
 @asynccontextmanager
-async def attempt_folder(prefix: str) -> AsyncIterator[Path]:
-    """A temporary folder, which is removed even if the attempt is cancelled."""
-    folder = TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
-    try:
-        yield Path(folder.name).resolve()
-    finally:
-        await in_thread(folder.cleanup)
+async def open_workspace(
+    scenario: Scenario, base: Base | None, policy: Policy, timeout: float
+) -> AsyncIterator[Workspace]:
+    """None of this is the agent's time. Leaving the block ends every process, and removes the folders."""
+    async with AsyncExitStack() as stack:
+        scratch = policy.root.with_suffix(".scratch")
+        if base and base.prepared_at:
+            await stack.enter_async_context(_one_at_a_time(base.root))
+            policy = policy.model_copy(update={"root": base.prepared_at})
+        stack.push_async_callback(in_thread, _remove, policy.root, scratch)
+        sandbox = await stack.enter_async_context(open_sandbox(policy))
+        copy = await WorkingCopy.create(policy.root, base, sandbox, scratch / "layers")
+        if scenario.files or scenario.setup:
+            await _set_up(scenario, copy, sandbox, max(timeout, SETUP_SECONDS))
+        yield Workspace(copy, sandbox, scratch)
 
 
-async def prepare(scenario: Scenario, sandbox: Sandbox, timeout: float) -> None:
-    """Copy the fixture, write the files, run `setup` and commit. None of it is the agent's time."""
-    create_folders(sandbox.policy)
-    if not (scenario.fixture or scenario.files or scenario.setup):
-        return
-    await in_thread(_write_files, scenario, sandbox.policy.workspace)
-    for command in filter(None, (scenario.setup, _COMMIT)):
-        done = await sandbox.shell(command, timeout=max(timeout, SETUP_SECONDS))
-        if done.exit_code:
-            raise Fault("harness", f"The set-up command `{command}` exited {done.exit_code}: {done.output}")
+async def run_step(sandbox: Sandbox, command: str, name: str, seconds: float) -> None:
+    done = await sandbox.shell(command, timeout=seconds)
+    if done.exit_code:
+        ending = f"was ended after {seconds:g} s" if done.timed_out else f"exited {done.exit_code}"
+        raise Fault("harness", f"{name} {ending}: {done.output}")
+
+
+async def _set_up(scenario: Scenario, copy: WorkingCopy, sandbox: Sandbox, seconds: float) -> None:
+    await collect(_write_files(scenario, sandbox.policy))
+    if scenario.setup:
+        await run_step(sandbox, scenario.setup, f"The set-up command `{scenario.setup}`", seconds)
+    only_listed = bool(copy.base) and await _list_touched(copy)
+    await run_step(sandbox, git.commit(only_listed=only_listed), "Git, committing the workspace,", seconds)
     await sandbox.end_processes()
 
 
-def _write_files(scenario: Scenario, root: Path) -> None:
-    if scenario.fixture:
-        ignore = shutil.ignore_patterns(".git")
-        shutil.copytree(scenario.fixture, root, symlinks=True, ignore=ignore, dirs_exist_ok=True)
+def _write_files(scenario: Scenario, policy: Policy) -> Iterator[None]:
     # Python reuses bytecode if a file has the same size and second as before, as it can after a quick edit.
-    earlier = time.time() - 60
+    earlier, workspace = time.time() - 60, policy.resolve(".")
     for name, text in scenario.files.items():
-        if not (path := (root / name).resolve()).is_relative_to(root):
+        if not (path := policy.resolve(name)).is_relative_to(workspace):
             raise Fault(
                 "harness", f"The file {name} would be written through a link that leaves the workspace."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         os.utime(path, (earlier, earlier))
+        yield
+
+
+async def _list_touched(copy: WorkingCopy) -> bool:
+    """Tell Git which files differ from the base. False if it would do better to look for itself."""
+    paths = await collect(
+        touched.path for touched in copy.touched("workspace") if not is_folder(touched.found)
+    )
+    if len(paths) > MOST_LISTED or any(part.startswith(".git") for path in paths for part in path.split("/")):
+        return False
+    with parent_of(copy.root / "workspace", git.PATHS) as (folder, name):
+        write_atomically(Path(name), b"".join(os.fsencode(f"./{path}\0") for path in paths), folder=folder)
+    return True
+
+
+@asynccontextmanager
+async def _one_at_a_time(folder: Path) -> AsyncIterator[None]:
+    """Among all processes. The kernel drops the lock if its holder dies."""
+    held = os.open(folder, os.O_RDONLY)
+    try:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            await asyncio.sleep(POLL)
+        yield
+    finally:
+        os.close(held)
+
+
+def _remove(*paths: Path) -> None:
+    for path in paths:
+        remove_tree(path)

@@ -53,7 +53,7 @@ class Probe:
 
     async def why_not_validation(self, command: str, named: str | None) -> str | None:
         """Why the command is no validation, or None when it is one. It must depend on the `named` command."""
-        await self.snapshots.without_blocking(self.snapshots.restore, self.state)
+        await self.snapshots.restore(self.state)
         if (intact := self.snapshots.content(self.path)) is None:
             return f"{self.path} was not a regular file, or was too large to probe"
         spoiled = intact.translate(_SPOIL) if intact.strip() else b"x" * len(intact)
@@ -84,7 +84,7 @@ class Probe:
 
     async def _run(self, command: str, content: bytes) -> ShellResult:
         if self._runs:
-            await self.snapshots.without_blocking(self.snapshots.restore, self.state)
+            await self.snapshots.restore(self.state)
         self._runs += 1
         file = self.snapshots.root / self.path
         file.chmod(file.stat().st_mode | stat.S_IWUSR)

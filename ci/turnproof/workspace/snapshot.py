@@ -3,25 +3,26 @@
 The runner is not confined and the agent owns these files, so no link is ever followed.
 """
 
-import asyncio
 import hashlib
 import os
-import shutil
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import TypeVar
 
-from turnproof.disk import read_untrusted
+from turnproof.disk import parent_of, read_untrusted, status
 from turnproof.errors import Fault
+from turnproof.sandbox.policy import Policy
+from turnproof.threads import collect
+from turnproof.workspace.copying import remove
 from turnproof.workspace.watchlist import Watchlist
+from turnproof.workspace.working_copy import Signature, WorkingCopy, signature
 
-MAX_ENTRIES = 20_000
-FEW_ENTRIES = 50
+MAX_ENTRIES = 1_000_000
 MAX_FILE_BYTES = 8 * 2**20
 # A file may be written twice within one tick of the kernel's clock, so a young one is always read again.
 _YOUNG_NS = 50_000_000
@@ -35,112 +36,114 @@ class Entry:
     content: str = ""
 
 
+ABSENT = Entry(0)
 State = dict[str, Entry]
-T = TypeVar("T")
+"""The watched paths that differ from the base."""
 
 
 class Snapshots:
     """The watched files at each look. `state` is the latest, and any earlier one can be restored."""
 
-    def __init__(self, root: Path, globs: Sequence[str], ignore: Sequence[str]) -> None:
-        self.root = root
-        gitignore = (_read(root / ".gitignore") or b"").decode("utf-8-sig", "replace").splitlines()
-        self.watchlist = Watchlist(globs, gitignore, ignore)
+    def __init__(self, copy: WorkingCopy, watchlist: Watchlist) -> None:
+        self.root = copy.root / "workspace"
+        self.watchlist = watchlist
+        self.state: State = {}
+        self._copy = copy
         self._store = SpooledTemporaryFile(256 * 1024)  # noqa: SIM115
         self._stored: dict[str, tuple[int, int]] = {}
-        self._known: dict[str, tuple[tuple[int, int, int], Entry]] = {}
-        self.state: State = dict(self._entries())
-        paths = [path for path, entry in self.state.items() if stat.S_ISLNK(entry.mode)]
-        targets = {link: os.path.relpath(os.path.realpath(root / link), root) for link in paths}
-        if links := {link: to for link, to in targets.items() if to.split("/")[0] not in (".", "..", link)}:
-            self.watchlist = Watchlist(globs, gitignore, ignore, links)
-            self.state = dict(self._entries())
+        self._known: dict[str, tuple[Signature, Entry]] = {}
+        self._in_base: dict[str, Entry] = {}
 
     def close(self) -> None:
         self._store.close()
 
-    def look(self) -> tuple[str, ...]:
+    async def look(self) -> list[str]:
         """The files whose content differs since the last look."""
-        before, self.state = self.state, dict(self._entries())
-        if before == self.state:
-            return ()
-        changed = {
-            path for path, entry in before.items() ^ self.state.items() if not stat.S_ISDIR(entry.mode)
-        }
-        return tuple(sorted(changed))
+        before, self.state = self.state, dict(filter(None, await collect(self._differences())))
+        return self.changed(before, self.state)
 
-    async def without_blocking(self, work: Callable[..., T], *arguments: object) -> T:
-        """Do work on the files in a thread, unless they are so few that the thread would cost more."""
-        if len(self.state) <= FEW_ENTRIES:
-            return work(*arguments)
-        return await asyncio.to_thread(work, *arguments)
+    def changed(self, before: State, after: State) -> list[str]:
+        """The files and links that differ between two states."""
+        paths = {path for path, _ in before.items() ^ after.items()}
+        modes = {path: (self.entry(path, before).mode, self.entry(path, after).mode) for path in paths}
+        return sorted(path for path in paths if not set(modes[path]) <= {ABSENT.mode, stat.S_IFDIR})
 
-    def content(self, path: str) -> bytes | None:
-        """A regular file, as it was at the last look."""
-        entry = self.state.get(path)
-        return self._content(entry) if entry and stat.S_ISREG(entry.mode) else None
+    def entry(self, path: str, state: State) -> Entry:
+        return state.get(path) or self._base_entry(path)
 
-    def restore(self, state: State) -> None:
-        """Call it only while no process of the agent's is alive. Files too large to keep stay as they are."""
-        self.look()
-        for path, entry in sorted(self.state.items(), reverse=True):
-            wanted = state.get(path)
-            if wanted is None or (wanted != entry and self._can_make(wanted)):
-                (shutil.rmtree if stat.S_ISDIR(entry.mode) else os.unlink)(self.root / path)
-        for path, entry in sorted(state.items()):
-            if self._can_make(entry) and not os.path.lexists(target := self.root / path):
-                self._make(target, entry)
-        self.state = state
-
-    def _can_make(self, entry: Entry) -> bool:
-        return stat.S_ISDIR(entry.mode) or stat.S_ISLNK(entry.mode) or entry.content in self._stored
-
-    def _make(self, target: Path, entry: Entry) -> None:
-        if stat.S_ISDIR(entry.mode):
-            target.mkdir()
-        elif stat.S_ISLNK(entry.mode):
-            target.symlink_to(os.fsdecode(bytes.fromhex(entry.content)))
-        else:
-            target.write_bytes(self._content(entry) or b"")
-            target.chmod(0o755 if entry.mode & stat.S_IXUSR else 0o644)
-
-    def _content(self, entry: Entry) -> bytes | None:
-        if entry.content not in self._stored:
+    def content(self, path: str, state: State | None = None) -> bytes | None:
+        """A regular file, by default as it was at the last look."""
+        entry = self.entry(path, self.state if state is None else state)
+        if not stat.S_ISREG(entry.mode) or entry.content not in self._stored:
             return None
         offset, size = self._stored[entry.content]
         self._store.seek(offset)
         return self._store.read(size)
 
-    def _entries(self) -> Iterator[tuple[str, Entry]]:
-        count = 0
-        for folder, folders, files, fd in os.fwalk(self.root):
-            prefix = f"{str(folder)[len(str(self.root)) + 1 :]}/".lstrip("/")
-            folders[:] = [name for name in folders if self.watchlist.watches(f"{prefix}{name}/")]
-            for name in folders + [name for name in files if self.watchlist.watches(prefix + name)]:
-                if (count := count + 1) > MAX_ENTRIES:
-                    raise Fault(
-                        "harness",
-                        f"The workspace has over {MAX_ENTRIES:,} files. List bulky folders under `ignore`.",
-                    )
-                with suppress(FileNotFoundError):
-                    yield prefix + name, self._entry(prefix + name, name, fd)
+    async def restore(self, state: State) -> None:
+        """Files that are too large to keep stay as they are."""
+        await self.look()
+        paths = sorted({path for path, _ in self.state.items() ^ state.items()})
+        await collect(map(partial(self._put, state), paths))
+        self.state = state
 
-    def _entry(self, path: str, name: str, folder: int) -> Entry:
-        found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+    def _put(self, state: State, path: str) -> None:
+        entry, content = self.entry(path, state), self.content(path, state)
+        if entry == ABSENT:
+            remove(self.root, path)
+        elif content is not None or stat.S_ISDIR(entry.mode) or stat.S_ISLNK(entry.mode):
+            remove(self.root, path)
+            with parent_of(self.root, path, create=True) as (folder, name):
+                if content is not None:
+                    mode = 0o755 if entry.mode & stat.S_IXUSR else 0o644
+                    created = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+                    with os.fdopen(created, "wb") as file:
+                        file.write(content)
+                elif stat.S_ISDIR(entry.mode):
+                    os.mkdir(name, dir_fd=folder)
+                else:
+                    os.symlink(bytes.fromhex(entry.content), name, dir_fd=folder)
+
+    def _differences(self) -> Iterator[tuple[str, Entry] | None]:
+        """None for each touched path that proves to be as in the base."""
+        touched = self._copy.touched("workspace", self.watchlist.watches)
+        for count, (path, found, name, folder) in enumerate(touched, 1):
+            if count > MAX_ENTRIES:
+                raise Fault(
+                    "harness",
+                    f"Over {MAX_ENTRIES:,} files have been touched. List bulky folders under `ignore`.",
+                )
+            entry = ABSENT
+            if found and folder is not None:
+                known = self._known.get(path)
+                old = time.time_ns() - found.st_ctime_ns > _YOUNG_NS
+                entry = (
+                    known[1] if known and known[0] == signature(found) else self._read(found, name, folder)
+                )
+                if old:
+                    self._known[path] = signature(found), entry
+            yield (path, entry) if entry != self._base_entry(path) else None
+
+    def _base_entry(self, path: str) -> Entry:
+        if not self._copy.base:
+            return ABSENT
+        if path not in self._in_base:
+            self._in_base[path] = ABSENT
+            with suppress(OSError), parent_of(self._copy.base.root / "workspace", path) as (folder, name):
+                if found := status(name, folder):
+                    self._in_base[path] = self._read(found, name, folder)
+        return self._in_base[path]
+
+    def _read(self, found: os.stat_result, name: str, folder: int) -> Entry:
         if stat.S_ISLNK(found.st_mode):
-            return Entry(stat.S_IFLNK, os.fsencode(os.readlink(name, dir_fd=folder)).hex())
+            with suppress(OSError):
+                return Entry(stat.S_IFLNK, os.fsencode(os.readlink(name, dir_fd=folder)).hex())
+            return ABSENT
         if not stat.S_ISREG(found.st_mode):
             return Entry(stat.S_IFMT(found.st_mode))
-        signature = (found.st_ino, found.st_size, found.st_ctime_ns)
-        if (known := self._known.get(path)) and known[0] == signature:
-            return known[1]
-        old = time.time_ns() - found.st_ctime_ns > _YOUNG_NS
         data = _read(name, folder) if found.st_size <= MAX_FILE_BYTES else None
         content = f"{found.st_size}@{found.st_ctime_ns}" if data is None else self._keep(data)
-        entry = Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content)
-        if old:
-            self._known[path] = signature, entry
-        return entry
+        return Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content)
 
     def _keep(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
@@ -148,6 +151,32 @@ class Snapshots:
             self._stored[digest] = self._store.seek(0, os.SEEK_END), len(data)
             self._store.write(data)
         return digest
+
+
+async def first_look(
+    copy: WorkingCopy, globs: Sequence[str], ignore: Sequence[str], policy: Policy
+) -> Snapshots:
+    """Fix what is watched, and look."""
+    root = copy.root / "workspace"
+    gitignore = (_read(root / ".gitignore") or b"").decode("utf-8-sig", "replace").splitlines()
+    snapshots = Snapshots(copy, Watchlist(globs, gitignore, ignore))
+    try:
+        await snapshots.look()
+        links = [path for path, entry in snapshots.state.items() if stat.S_ISLNK(entry.mode)]
+        links += filter(snapshots.watchlist.watches, copy.base.links if copy.base else ())
+        if targets := {link: to for link in links if (to := _target(link, policy))}:
+            snapshots.watchlist = Watchlist(globs, gitignore, ignore, targets)
+            await snapshots.look()
+    except BaseException:
+        snapshots.close()
+        raise
+    return snapshots
+
+
+def _target(link: str, policy: Policy) -> str | None:
+    """Where a link leads, if that is elsewhere in the workspace."""
+    target = os.path.relpath(policy.resolve(link), policy.resolve("."))
+    return None if target.split("/")[0] in (".", "..") or target == link else target
 
 
 def _read(name: str | Path, folder: int | None = None) -> bytes | None:

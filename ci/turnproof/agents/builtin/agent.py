@@ -49,7 +49,7 @@ class Builtin:
         self._tools = {tool.name: tool for tool in (*own, *session.tools.offered)}
         self._model = session.connect(launch.model)
         self._memory = ConversationFile(
-            launch.logs / f"builtin-{session.thread}.jsonl", resume=session.resumed
+            launch.logs / f"builtin-{session.thread}.jsonl", session.mask, resume=session.resumed
         )
         session.emit(AgentReady(version=_version(), protections=session.sandbox.protections))
 

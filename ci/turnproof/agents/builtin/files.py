@@ -3,11 +3,12 @@
 import os
 import stat
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from turnproof.disk import parent_of
 from turnproof.sandbox.output import END_BYTES, joined
+from turnproof.sandbox.policy import FOLDERS
 from turnproof.sandbox.protocol import Sandbox
 
 EDIT_BYTES = 8 * 1024 * 1024
@@ -44,28 +45,17 @@ def edit(sandbox: Sandbox, path: str, old: str, new: str) -> str:
 
 def _open(sandbox: Sandbox, path: str, flags: int, mode: str) -> IO[bytes]:
     """Links are resolved first and never followed after, so one that is swapped in meanwhile is an error."""
-    named = sandbox.policy.home / path[2:] if path.startswith("~/") else sandbox.policy.workspace / path
-    target = Path(os.path.realpath(named))
-    root = sandbox.policy.root.resolve()
-    tree = _holder(target, (root / folder.name for folder in sandbox.policy.writable))
-    if tree is None and flags == os.O_RDONLY:
-        tree = _holder(target, sandbox.readable)
+    policy = sandbox.policy
+    named = f"{policy.inside(policy.home)}/{path[2:]}" if path.startswith("~/") else path
+    root = policy.root if policy.fixed_root else policy.root.resolve()  # as `resolve` gives it
+    target = policy.resolve(named, readable := sandbox.readable)
+    tree = _holder(target, (root / name for name in FOLDERS))
+    if tree is None and flags == os.O_RDONLY and (granted := _holder(target, readable)):
+        tree = granted.parent if granted == target else granted
     if tree is None:
         raise ValueError(f"Permission denied: {path} is outside the sandbox.")
-    *folders, name = (str(tree), *target.parts[len(tree.parts) :])
-    parent = None
-    try:
-        for depth, folder in enumerate(folders):
-            if depth and flags & os.O_CREAT:
-                with suppress(FileExistsError):
-                    os.mkdir(folder, dir_fd=parent)
-            above, parent = parent, os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-            if above is not None:
-                os.close(above)
-        fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=parent)
-    finally:
-        if parent is not None:
-            os.close(parent)
+    with parent_of(tree, str(target.relative_to(tree)), create=bool(flags & os.O_CREAT)) as (folder, name):
+        fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder)
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
         raise ValueError(f"{path} is not a regular file.")

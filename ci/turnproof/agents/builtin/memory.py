@@ -6,13 +6,15 @@ from typing import Any
 
 from turnproof.errors import Fault
 from turnproof.models.conversation import Message, ToolCall
+from turnproof.redaction.mask import Mask
 
 _HEADER = b'{"format": 1}\n'
 _INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
 
 
 class ConversationFile:
-    def __init__(self, path: Path, *, resume: bool) -> None:
+    def __init__(self, path: Path, mask: Mask, *, resume: bool) -> None:
+        self._mask = mask
         path.parent.mkdir(parents=True, exist_ok=True)
         saved = path.read_bytes() if resume and path.exists() else b""
         whole = saved[: saved.rfind(b"\n") + 1]  # A kill may have left half a line.
@@ -31,7 +33,7 @@ class ConversationFile:
     def add(self, message: Message) -> None:
         calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in message.calls]
         fields = {name: getattr(message, name) for name in Message.__slots__} | {"calls": calls}
-        self._file.write(json.dumps(fields).encode() + b"\n")
+        self._file.write(self._mask(json.dumps(fields).encode()) + b"\n")
         self._file.flush()
         self.messages.append(message)
 

@@ -89,7 +89,8 @@ class WorkTools:
 
     def _start(self, command: str, timeout: float | None) -> ToolResult:
         name = f"b{os.urandom(4).hex()}"
-        path = f"{self._sandbox.policy.tmp.absolute()}/{name}.output"
+        policy = self._sandbox.policy
+        path = f"{policy.inside(policy.tmp)}/{name}.output"
         files.write(self._sandbox, path, "")
         redirected = f"exec bash -c {shlex.quote(command)} >{shlex.quote(path)} 2>&1"
         self._background[name] = asyncio.create_task(self._follow(name, path, redirected, timeout))

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnproof.disk import read_untrusted, write_atomically
+from turnproof.disk import open_folder, read_untrusted, write_atomically
 from turnproof.errors import Fault
 
 MAX_READ = 1 << 20
@@ -18,13 +18,16 @@ MAX_READ = 1 << 20
 
 @dataclass(frozen=True)
 class ConfigFolder:
+    """The agent sees it at `path`, and turnproof at `real`."""
+
     path: Path
+    real: Path
 
     def write(self, name: str, content: str | dict[str, object]) -> Path:
         """Replace a file in one step. Anything but text is written as JSON."""
         text = content if isinstance(content, str) else json.dumps(content)
         try:
-            self.path.mkdir(mode=0o700, exist_ok=True)
+            self.real.mkdir(mode=0o700, exist_ok=True)
             with self._opened() as folder:
                 write_atomically(Path(name), text.encode(), mode=0o600, folder=folder)
         except OSError as error:
@@ -45,7 +48,7 @@ class ConfigFolder:
 
     @contextmanager
     def _opened(self) -> Iterator[int]:
-        folder = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        folder = open_folder(self.real)
         try:
             yield folder
         finally:

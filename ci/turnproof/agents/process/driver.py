@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from turnproof.agents.driver import Capability, Login, McpAddress, Session
 from turnproof.agents.process.config import ConfigFolder
 from turnproof.agents.process.lines import JsonLines, Line
-from turnproof.agents.process.login import LoginCopy, model_name
+from turnproof.agents.process.login import lendable, model_name
 from turnproof.agents.process.runs import RunTracker
 from turnproof.agents.registry import locate
 from turnproof.errors import Fault
@@ -54,7 +54,8 @@ class ProcessDriver(ABC):
         else:
             self.provider, self.model, self.thinking = "turnproof", model.model, model.thinking
         # Threads share the home and may run at once, so each has its own configuration in it.
-        self.folder = ConfigFolder(self.launch.policy.home / f".{self.program}-{session.thread}")
+        folder = self.launch.policy.home / f".{self.program}-{session.thread}"
+        self.folder = ConfigFolder(self.launch.policy.inside(folder), folder)
         self.runs = RunTracker(session)
         self.awaited = "an answer to its first request"
         """What start-up is waiting for, to be named if it never comes."""
@@ -168,14 +169,15 @@ class ProcessDriver(ABC):
         trees = [path for needed in (program, *self._additions()) for path in install_tree(needed)]
         sandbox.grant(readable=trees, ports=ports)
         if isinstance(self.launch.model, Login):
-            copy = LoginCopy(agent, self.launch.model.model, self.folder)
-            self.cleanup.push_async_callback(copy.close)
-            await copy.open()
+            name, logins = lendable(agent, self.launch.model.model)
+            self.folder.write(name, logins)
+            self.cleanup.callback(self.folder.remove, name)
         arguments, env = self.configure(mcp)
         env |= agent.passed | agent.env  # These override the driver's own.
         process = await sandbox.spawn([str(program), *(agent.args or ()), *arguments], env=env)
         logs = self.launch.logs / f"thread-{self.session.thread}"
-        self.lines, self._spawned = JsonLines(process, self.name, logs, self.receive, self.ended), True
+        self.lines = JsonLines(process, self.name, logs, self.session.mask, self.receive, self.ended)
+        self._spawned = True
         self.cleanup.push_async_callback(self._stop)
         return program, mcp
 

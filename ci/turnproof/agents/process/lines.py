@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from turnproof.agents.process.log import CappedLog
 from turnproof.errors import Fault
 from turnproof.records import MALFORMED, load_json
+from turnproof.redaction.mask import Mask
 from turnproof.sandbox.output import HeadAndTail
 from turnproof.sandbox.protocol import Process
 from turnproof.text import clean, clip
@@ -17,27 +19,9 @@ from turnproof.text import clean, clip
 Line = dict[str, Any]
 
 MAX_LINE = 32 << 20
-MAX_LOG = 16 << 20
 CHUNK = 1 << 16
 GRACE = 2.0
 DRAIN = 0.25
-
-
-class CappedLog:
-    """A file that stops growing at MAX_LOG, and says so."""
-
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("ab", buffering=0)
-        self._room = MAX_LOG - self._file.tell()
-
-    def write(self, data: bytes) -> None:
-        if self._room >= 0 and not self._file.closed:
-            self._room -= len(data)
-            self._file.write(data if self._room >= 0 else b"\n[cut: this log is full]\n")
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class JsonLines:
@@ -48,12 +32,15 @@ class JsonLines:
         process: Process,
         name: str,
         logs: Path,
+        mask: Mask,
         receive: Callable[[Line], None],
         ended: Callable[[], None],
     ) -> None:
         """The logs are `logs` with `.wire.log` and `.stderr.log` added."""
         self._process, self._name, self._receive, self._ended = process, name, receive, ended
-        self._wire, self._stderr = CappedLog(Path(f"{logs}.wire.log")), CappedLog(Path(f"{logs}.stderr.log"))
+        self._wire, self._stderr = (
+            CappedLog(Path(f"{logs}.{name}.log"), mask) for name in ("wire", "stderr")
+        )
         self._stderr_ends = HeadAndTail()
         self._last = b""
         self._changed = asyncio.Event()

@@ -1,0 +1,72 @@
+"""Finds what an invocation saved, even if it was killed or its disk was full."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from turnproof.errors import UsageError
+from turnproof.evidence.folder import PLAN_FILE, evidence_root
+from turnproof.evidence.saved import read_trace, saved_in
+from turnproof.redaction.collect import Secrets
+from turnproof.reports.folder import INCOMPLETE, JOURNAL, TRACE_LOST, ArtifactFolder, publish
+from turnproof.reports.report import REPORT, Report, ReportedVerdict
+
+
+def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
+    """Write an invocation's reports again, with whatever only its evidence has. Returns their folder too.
+
+    `folder` holds its artifacts. If it is its evidence, the artifacts go under `out`.
+    """
+    if (folder / PLAN_FILE).is_file():
+        evidence, report = folder.absolute(), Report.read(folder / PLAN_FILE)
+        artifacts = ArtifactFolder(out, report.invocation)
+    else:
+        folder = locate(folder).resolve()
+        report = recover(folder)
+        evidence = evidence_root() / Path(report.invocation).name
+        if not (evidence / PLAN_FILE).is_file():
+            return publish(report, folder, Secrets().redactor()), folder
+        artifacts = ArtifactFolder(folder.parent, folder.name)
+    saved = {attempt.verdict.name: attempt for attempt in saved_in(evidence) if attempt.verdict}
+    attempts = list(report.attempts)
+    for index, attempt in enumerate(attempts):
+        if (kept := saved.get(attempt.name)) and (not attempt.evidence_dir or TRACE_LOST in attempt.notes):
+            trace = read_trace(kept.folder)
+            verdict = ReportedVerdict.model_validate(vars(kept.verdict) | {"invocation": report.invocation})
+            attempts[index] = artifacts.add(
+                verdict, index + 1, trace, kept.secrets().with_trace(trace).redactor()
+            )
+    others = [problem for problem in report.problems if not problem.startswith(INCOMPLETE)]
+    report = report.replacing(attempts=tuple(attempts), problems=(*others, *artifacts.problems))
+    return publish(report, artifacts.path, Secrets().redactor()), artifacts.path
+
+
+def recover(folder: Path) -> Report:
+    """All that an invocation saved. An attempt without a whole saved verdict stays an error."""
+    journal = folder / JOURNAL
+    if not journal.is_file():
+        return Report.read(folder / REPORT)
+    first, *lines = journal.read_bytes().split(b"\n")
+    try:
+        report = Report.read(folder / REPORT)
+    except UsageError:
+        report = Report.parse(first, journal)
+    saved = {}
+    for line in lines:
+        with suppress(ValidationError):
+            attempt = ReportedVerdict.model_validate_json(line)
+            saved[attempt.name] = attempt
+    return report.replacing(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
+
+
+def locate(folder: Path) -> Path:
+    """An invocation's folder: this one, or else the newest one under it."""
+    if (folder / REPORT).is_file() or (folder / JOURNAL).is_file():
+        return folder
+    found = [file.parent for name in (REPORT, JOURNAL) for file in folder.rglob(name)]
+    if not found:
+        raise UsageError(
+            f"{folder} holds no {REPORT} or {JOURNAL}. Name a folder that `turnproof run` wrote."
+        )
+    return max(found, key=lambda path: path.name)

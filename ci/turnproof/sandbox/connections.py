@@ -1,0 +1,118 @@
+"""turnproof's connections to the launcher, and to the supervisor of each attempt."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from turnproof.sandbox.launcher import messages
+from turnproof.sandbox.policy import Policy
+
+_START = "import sys; sys.path.append({!r}); from turnproof.sandbox.launcher.main import main; main({})"
+
+
+class Connection:
+    """Each request is answered on a pipe of its own, so this serves any number of event loops and threads."""
+
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._lock = threading.Lock()
+
+    def send(self, request: messages.Request, fds: Sequence[int] = ()) -> bool:
+        """False if the other side has died."""
+        with self._lock, suppress(ConnectionError):
+            messages.send(self._control, request, fds)
+            return True
+        return False
+
+    def close(self) -> None:
+        self._control.close()
+
+
+class Launcher:
+    """It is started again if something has killed it. A forked process shares its parent's."""
+
+    def __init__(self) -> None:
+        self._start()
+        atexit.register(self._stop)
+
+    def remove_at_exit(self, folder: Path) -> None:
+        self._send(messages.RemoveAtExit(str(folder)))
+
+    def start_supervisor(self, request: messages.Supervise) -> Connection:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._send(request, [theirs.fileno()])
+        return Connection(ours)
+
+    def _send(self, request: messages.Request, fds: Sequence[int] = ()) -> None:
+        if not self._connection.send(request, fds):
+            self._stop()
+            self._start()
+            self._connection.send(request, fds)
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        code = _START.format(str(Path(__file__).parents[2]), theirs.fileno())
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-X", "utf8", "-c", code],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                cwd="/",
+                env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+                start_new_session=True,
+            )
+        self._connection = Connection(ours)
+
+    def _stop(self) -> None:
+        self._connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+
+
+@cache
+def launcher() -> Launcher:
+    return Launcher()
+
+
+_open: dict[object, tuple[Connection, int]] = {}  # with the number of its users
+_opening = threading.Lock()
+
+
+@contextmanager
+def supervisor_of(policy: Policy, *, namespaces: bool) -> Iterator[Connection]:
+    """The sandboxes of one root share a supervisor, which ends when the last of them lets go."""
+    key = policy.root, namespaces, policy.network
+    with _opening:
+        connection, users = _open.get(key) or (_connect(policy, namespaces), 0)
+        _open[key] = connection, users + 1
+    try:
+        yield connection
+    finally:
+        with _opening:
+            if users := _open.pop(key)[1] - 1:
+                _open[key] = connection, users
+            else:
+                connection.close()
+
+
+def _connect(policy: Policy, namespaces: bool) -> Connection:
+    if not (policy.address and policy.address.exists()):
+        address = str(policy.address) if policy.address else None
+        return launcher().start_supervisor(
+            messages.Supervise(namespaces, namespaces and not policy.network, address)
+        )
+    joining, folder = socket.socket(socket.AF_UNIX), os.open(policy.address.parent, os.O_RDONLY)
+    try:  # By way of its folder, since a socket's path may have only about a hundred characters.
+        joining.connect(f"/proc/self/fd/{folder}/{policy.address.name}")
+    finally:
+        os.close(folder)
+    return Connection(joining)

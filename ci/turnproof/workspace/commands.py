@@ -1,0 +1,86 @@
+"""Runs a `command` check, on what the agent left and on nothing else that the agent could have touched."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from turnproof.checks.globs import covers, reaches
+from turnproof.checks.needs import CommandResult
+from turnproof.disk import is_folder
+from turnproof.sandbox.factory import open_sandbox
+from turnproof.sandbox.policy import FOLDERS
+from turnproof.sandbox.protocol import ShellResult
+from turnproof.threads import collect
+from turnproof.workspace.copying import copy_tree, mirror, remove
+from turnproof.workspace.prepare import Workspace
+from turnproof.workspace.working_copy import WorkingCopy
+
+BYTECODE = "__pycache__"
+
+
+@dataclass(frozen=True)
+class CheckCommand:
+    """`fresh` holds the folders that the command gets in place of the agent's, as they were at its start.
+
+    That is the home alone, unless the check has `overlay` or `take`.
+    """
+
+    need: CommandResult
+    workspace: Workspace
+    fresh: WorkingCopy
+
+    @classmethod
+    async def create(cls, need: CommandResult, workspace: Workspace, root: Path) -> Self:
+        """Call it before the agent starts."""
+        live, names = workspace.copy, _replaced(need)
+        fresh = await WorkingCopy.create(
+            root, live.base, workspace.sandbox, root.with_suffix(".layers"), names
+        )
+        for name in names:
+            paths = await collect(touched.path for touched in live.touched(name))
+            await collect(mirror(live.root / name, root / name, paths))
+        return cls(need, workspace, fresh)
+
+    async def run(self) -> ShellResult:
+        if self.need.on_a_copy:
+            await self._take_the_work()
+        else:
+            await self._remove_bytecode()
+        replaced = dict.fromkeys(_replaced(self.need), self.fresh.root)
+        async with open_sandbox(
+            self.workspace.sandbox.policy.model_copy(update={"replaced": replaced})
+        ) as sandbox:
+            return await sandbox.shell(self.need.command, timeout=self.need.seconds)
+
+    async def _take_the_work(self) -> None:
+        globs, copies = self.need.take, (self.workspace.copy, self.fresh)
+
+        def wanted(path: str) -> bool:
+            return BYTECODE not in path.split("/") and (
+                not globs or any(reaches(glob, path) for glob in globs)
+            )
+
+        paths = await collect(
+            touched.path for copy in copies for touched in copy.touched("workspace", wanted)
+        )
+        taken = {path for path in paths if not globs or any(covers(glob, path) for glob in globs)}
+        await collect(mirror(copies[0].root / "workspace", self.fresh.root / "workspace", taken))
+        if overlay := self.need.overlay:
+            await collect(
+                copy_tree(
+                    overlay, self.fresh.root / "workspace", lambda path: BYTECODE not in path.split("/")
+                )
+            )
+
+    async def _remove_bytecode(self) -> None:
+        """What the agent's Python wrote may be stale, or planted."""
+        live = self.workspace.copy
+        touched = live.touched("workspace", lambda path: path != ".git/")
+        files = await collect(entry.path if not is_folder(entry.found) else "" for entry in touched)
+        written = [path for path in files if BYTECODE in path.split("/")[-2:]]
+        await collect(map(partial(remove, live.root / "workspace"), written))
+
+
+def _replaced(need: CommandResult) -> tuple[str, ...]:
+    return FOLDERS if need.on_a_copy else ("home",)

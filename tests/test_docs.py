@@ -29,6 +29,7 @@ from turnproof.host import rpc
 from turnproof.models.script import Script
 from turnproof.scenario.loading import load
 from turnproof.scenario.sources import with_sources
+from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 from turnproof.trace import TaskExecutionResult
 
@@ -198,7 +199,7 @@ def test_the_starters_nightly_runs_the_agent_that_the_user_names(tmp_path):
 @covers_each("scenarios", "yaml")
 def test_a_scenario_loads(tmp_path, block):
     (path := tmp_path / "example.yaml").write_text(block.text)
-    assert with_sources(load(path)).scenario.checks
+    assert with_sources(load(path), Settings()).scenario.checks
 
 
 @covers_each("models", "yaml")

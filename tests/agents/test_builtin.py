@@ -10,6 +10,7 @@ from turnproof.agents.builtin.memory import ConversationFile
 from turnproof.agents.driver import Launch, Session, ToolResult
 from turnproof.errors import Fault
 from turnproof.models.conversation import Message, Reply, Route, Tool, ToolCall
+from turnproof.redaction.mask import NO_MASK
 from turnproof.settings import AgentSettings
 from turnproof.trace import Noted
 
@@ -222,17 +223,17 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
         Message("user", "é\u2028\n"),
         Message("assistant", calls=(ToolCall("c", "x", "{"),), native=[{"a": 1}]),
     ]
-    history = ConversationFile(path, resume=False)
+    history = ConversationFile(path, NO_MASK, resume=False)
     for message in messages:
         history.add(message)
     history.close()
     whole = path.read_bytes()
     for cut in range(len(whole) + 1):
         path.write_bytes(whole[:cut])
-        history = ConversationFile(path, resume=True)
+        history = ConversationFile(path, NO_MASK, resume=True)
         history.add(Message("user", "next"))
         history.close()
-        again = ConversationFile(path, resume=True)
+        again = ConversationFile(path, NO_MASK, resume=True)
         again.close()
         assert again.messages == [*messages[: max(0, whole[:cut].count(b"\n") - 1)], Message("user", "next")]
 
@@ -243,7 +244,7 @@ def test_history_survives_a_cut_at_any_byte(tmp_path):
 def test_a_history_that_cannot_be_read_is_refused(tmp_path, text, complaint):
     (tmp_path / "history").write_text(text)
     with pytest.raises(Fault, match=complaint):
-        ConversationFile(tmp_path / "history", resume=True)
+        ConversationFile(tmp_path / "history", NO_MASK, resume=True)
 
 
 async def test_its_answer_is_what_it_said_in_the_last_step(bench):

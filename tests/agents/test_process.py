@@ -3,10 +3,10 @@
 import asyncio
 import os
 
-import psutil
 import pytest
 
 from support.driving import Rig, fake
+from support.sandboxes import alive
 from turnproof.agents.driver import Login
 from turnproof.agents.process import driver as spawned
 from turnproof.agents.process import lines
@@ -76,7 +76,7 @@ async def test_an_agent_that_lingers_is_killed_and_its_result_stands(tmp_path, m
     async with Rig(tmp_path) as rig:
         ended = await rig.run(fake("pi", "text(str(os.getpid())); end(prompt); import time; time.sleep(600)"))
     assert ended.outcome == "completed"
-    assert not psutil.pid_exists(int(ended.answer))
+    assert not alive(int(ended.answer))
     assert "was killed" in rig.seen(Noted)[0].text
 
 
@@ -89,12 +89,12 @@ async def test_grandchildren_that_hold_the_pipes_delay_nothing_and_are_ended(tmp
     async with Rig(tmp_path) as rig:
         ended = await rig.run(fake("pi", code))
     assert "exited with code 1" in ended.error
-    assert not any(psutil.pid_exists(int(pid)) for pid in rig.seen(Said)[0].text.split())
+    assert not any(alive(int(pid)) for pid in rig.seen(Said)[0].text.split())
     assert "2 stray" in rig.seen(Noted)[0].text
 
 
 async def test_a_large_line_and_a_large_stderr_are_read_and_the_logs_stay_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LOG", 100_000)
+    monkeypatch.setattr("turnproof.agents.process.log.MAX_LOG", 100_000)
     async with Rig(tmp_path) as rig:
         driver = await rig.start(
             fake("pi", "sys.stderr.write('e' * 10**6); text('x' * 5 * 10**6); end(prompt)")
@@ -197,7 +197,7 @@ async def test_a_cancelled_start_leaves_no_process(tmp_path):
         pid = int(await asyncio.to_thread(fifo.read_text))
         starting.cancel()
         await asyncio.wait([starting])
-        assert not psutil.pid_exists(pid)
+        assert not alive(pid)
     assert not rig.seen(AgentReady)
 
 
@@ -208,9 +208,10 @@ def test_configuration_never_goes_through_a_link_that_an_agent_left(tmp_path):
     (outside / "file").write_text("precious")
     (inside / "file").symlink_to(outside / "file")
     (tmp_path / "link").symlink_to(outside)
-    assert ConfigFolder(inside).read("file") == ConfigFolder(tmp_path / "link").read("file") == ""
-    assert ConfigFolder(inside).write("file", "new").read_text() == "new"
+    own, linked = (ConfigFolder(folder, folder) for folder in (inside, tmp_path / "link"))
+    assert own.read("file") == linked.read("file") == ""
+    assert own.write("file", "new").read_text() == "new"
     with pytest.raises(Fault, match="cannot be written"):
-        ConfigFolder(tmp_path / "link").write("file", "new")
-    ConfigFolder(tmp_path / "link").remove("file")
+        linked.write("file", "new")
+    linked.remove("file")
     assert (outside / "file").read_text() == "precious"

@@ -90,7 +90,7 @@ def test_a_key_is_masked_even_if_the_attempt_is_never_closed(attempt, tmp_path):
         attempt.append(event)
     attempt.write("prompt.txt", KEY)
     (tmp_path / KEY).write_text(KEY)
-    attempt.keep_workspace(tmp_path)
+    attempt.keep_workspace(tmp_path, [KEY], [f"+{KEY}"])
     assert read_trace(attempt.path)[2].output == "*" * len(KEY)
     assert read_trace(attempt.path)[3].output.startswith("*" * 40)
     assert KEY not in everything_in(attempt.path) + str(list(attempt.path.rglob("*")))
@@ -129,7 +129,7 @@ def test_the_workspace_copy_takes_only_regular_files(attempt, tmp_path):
     (source / "folder-link").symlink_to(outside)
     os.mkfifo(source / "pipe")
     (source / "big").write_bytes(bytes(workspace.FILE_BYTES + 1))
-    attempt.keep_workspace(source)
+    attempt.keep_workspace(source, [*os.listdir(source), "src/a.txt", "folder-link/private", "gone"], [])
 
     copy = attempt.path / "workspace"
     assert sorted(str(path.relative_to(copy)) for path in copy.rglob("*")) == ["src", "src/a.txt"]
@@ -142,7 +142,7 @@ def test_the_workspace_copy_is_bounded(attempt, tmp_path, monkeypatch, limit, ke
     monkeypatch.setattr(workspace, limit, 5)
     for n in range(9):
         (tmp_path / str(n)).write_text("ab")
-    attempt.keep_workspace(tmp_path)
+    attempt.keep_workspace(tmp_path, map(str, range(9)), [])
     assert len(list((attempt.path / "workspace").iterdir())) == kept
     assert (attempt.path / "workspace-left-out.txt").exists()
 

@@ -1,8 +1,8 @@
 import asyncio
 
-import psutil
 import pytest
 
+from support.sandboxes import alive
 from turnproof.agents.builtin.agent import Builtin
 from turnproof.errors import Fault
 from turnproof.host.delegation import MAX_CHILDREN, MAX_DEPTH
@@ -159,9 +159,9 @@ async def test_cancel_ends_children_and_their_commands_with_no_late_wake(stage):
     async with stage.running() as host:
         _, child = await idle(stage)
         await child.start("bash", command="sleep 600 >/dev/null & echo $!")
-        command = psutil.Process(int((await child.told()).split()[0]))
+        assert alive(pid := (await child.told()).split()[0])
         await host.cancel("1")
-        assert not command.is_running() or command.status() == psutil.STATUS_ZOMBIE
+        assert not alive(pid)
         assert await stage.runs("2") == [("prompt", "cancelled")]
         assert [event.event for event in stage.events[-3:]] == ["run-ended", "concluded", "settled"]
         assert stage.seen(Concluded, success=False)

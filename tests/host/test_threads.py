@@ -1,8 +1,8 @@
 import asyncio
 
-import psutil
 import pytest
 
+from support.sandboxes import alive
 from turnproof.agents.builtin.agent import Builtin
 from turnproof.errors import Fault
 from turnproof.host import agent as lifecycle
@@ -102,10 +102,10 @@ async def test_a_cancelled_host_ends_its_commands_and_notes_the_strays(stage):
 
     running = asyncio.create_task(drive())
     await stage.agents["1"].start("bash", command="sleep 600 >/dev/null & echo $!")
-    stray = psutil.Process(int((await stage.agents["1"].told()).split()[0]))
+    assert alive(pid := (await stage.agents["1"].told()).split()[0])
     running.cancel()
     await asyncio.wait([running])
-    assert not stray.is_running() or stray.status() == psutil.STATUS_ZOMBIE
+    assert not alive(pid)
     assert "1 stray" in stage.seen(Noted)[0].text
 
 

@@ -24,9 +24,10 @@ KEY = "Zq81/mXw93Lp+02VbN7c5TtYy6Ka4Hd0"
 HELLO = Request("", (Message("user", "hello"),))
 
 
-def provider(text="compatible/m", **options):
+def provider(text="compatible/m", base_url=None, **options):
     name = ModelName.parse(text, VENDORS)
-    return Provider(name, VENDORS[name.vendor], **{"environ": {}} | options)
+    vendor = VENDORS[name.vendor].model_copy(update={"base_url": base_url} if base_url is not None else {})
+    return Provider(name, vendor, **{"environ": {}} | options)
 
 
 async def fault_of(relayed):

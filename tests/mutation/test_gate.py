@@ -7,6 +7,7 @@ from turnproof.mutation import mutants
 from turnproof.mutation.gate import MutationGate
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import BUILT_IN, load
+from turnproof.settings import Settings
 
 WRITES = {"write": {"path": "f", "content": "x"}}
 SOUND = {
@@ -19,7 +20,7 @@ SOUND = {
 
 def wrong(pool, jobs):
     cases = []
-    MutationGate(pool, cases.append).run(jobs)
+    MutationGate(pool, Settings(), cases.append).run(jobs)
     return {case.name.partition(": ")[2]: case.message for case in cases if case.outcome == "failed"}
 
 
@@ -128,7 +129,7 @@ def test_the_other_backlog_scenarios_catch_their_named_mutants_and_pass_their_va
 def test_a_check_is_not_called_untripped_while_part_of_its_suite_is_left_out():
     cases = []
     pool, jobs = planned(BUILT_IN / "backlog/empty.yaml")
-    MutationGate(pool, cases.append).run(jobs)
+    MutationGate(pool, Settings(), cases.append).run(jobs)
     outcomes = {case.name: case.outcome for case in cases}
     assert outcomes["backlog/empty: the check one-run can fail"] == "passed"
     assert "failed" not in outcomes.values()

@@ -158,8 +158,9 @@ def test_any_text_comes_back_with_only_its_token_changed(text):
 
 
 def test_the_command_replaces_the_script_where_it_stands(tmp_path):
+    evidence = attempt(note(tmp_path), notes(str)).evidence
     path = note(tmp_path, "\n# The script.\nscript:\n  - say: old\n\n# The tags.\ntags: [a]\n")
-    before, evidence = path.read_text(), attempt(path, notes(str)).evidence
+    before = path.read_text()
 
     printed = turnproof("record", path, evidence, "--print", cwd=tmp_path)
     assert (printed.code, path.read_text()) == (0, before)
@@ -188,12 +189,13 @@ def test_a_script_that_holds_a_secret_is_not_saved(tmp_path):
 
 
 def test_a_script_that_would_orphan_a_mutant_leaves_the_file_alone(tmp_path):
+    evidence = attempt(note(tmp_path), notes(str)).evidence
     path = note(
         tmp_path, "script: [bash: {command: ls}]\nmutants: {m: {caught_by: noted, replace: {bash: []}}}\n"
     )
     before = path.read_text()
     with pytest.raises(UsageError, match="no step bash"):
-        record(path, notes(str))
+        save(load(path), recorded(load(path), evidence, Settings()))
     assert [file.read_text() for file in tmp_path.glob("*own*")] == [before]
 
 

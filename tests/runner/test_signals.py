@@ -79,7 +79,7 @@ async def hang(*_):
     finally:
         signal.raise_signal(signal.SIGTERM)
         await asyncio.Event().wait()
-attempt.prepare = hang
+attempt.play = hang
 turnproof.cli.main()
 """
 

@@ -1,21 +1,19 @@
 import asyncio
 import os
-import resource
 import signal
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import psutil
 import pytest
 
-from support.sandboxes import Fifo, alive, sandbox_in, wait_until_gone
+from support.sandboxes import Fifo, alive, running, sandbox_in, wait_until_gone
 from turnproof.errors import Fault
-from turnproof.sandbox import launcher
+from turnproof.sandbox.launcher import children
 from turnproof.sandbox.protocol import ShellResult
 
-pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not launcher.ADOPTS, reason="Needs Linux")]
+pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not children.ADOPTS, reason="Needs Linux")]
 
 STRAYS = "sleep 600 & echo $!; setsid sleep 600 & echo $!; (setsid sleep 600 >/dev/null & echo $!)"
 RUNNER = """
@@ -28,7 +26,7 @@ async def main():
     policy = Policy(root=Path(sys.argv[1]))
     create_folders(policy)
     sandbox = open_sandbox(policy)
-    agent = await sandbox.spawn(["bash", "-c", f"echo $PPID; {{sys.argv[2]}}; echo .; wait"])
+    agent = await sandbox.spawn(["bash", "-c", f"{{sys.argv[2]}}; echo .; wait"])
     print(*(await agent.stdout.readuntil(b".")).decode().split()[:-1], flush=True)
     sys.stdin.readline()
     await sandbox.close()
@@ -37,12 +35,12 @@ asyncio.run(main())
 
 
 def runner(folder, command=STRAYS, setup=""):
-    """Another turnproof process. It prints its launcher's pid and the command's output, then waits."""
+    """Another turnproof process. It prints the command's output, then waits."""
     return [sys.executable, "-c", RUNNER.format(setup=setup), str(folder / "inner"), command]
 
 
 @pytest.fixture
-async def sandbox(tmp_path):
+async def sandbox(tmp_path, isolation):
     async with sandbox_in(tmp_path) as sandbox:
         yield sandbox
 
@@ -85,9 +83,9 @@ async def test_a_missing_program_is_the_agents_fault(sandbox):
 async def test_strays_that_hold_the_pipe_delay_nothing_and_end_at_close(tmp_path, confined):
     async with sandbox_in(tmp_path, confined=confined) as sandbox:
         pids = (await sandbox.shell(STRAYS)).output.split()
-        assert [*map(alive, pids)] == [True] * 3
+        assert [alive(pid, confined) for pid in pids] == [True] * 3
         assert await sandbox.close() == 3
-        assert not any(map(alive, pids))
+        assert not any(alive(pid, confined) for pid in pids)
         assert await sandbox.shell("echo again") == ShellResult(0, "again\n")
         assert await sandbox.close() == 0
 
@@ -100,16 +98,17 @@ async def test_a_background_child_may_keep_writing(sandbox):
 
 async def test_a_stray_that_changes_its_tag_still_ends(sandbox):
     pid = (await sandbox.shell("ulimit -x 5; setsid sleep 600 & echo $!")).output
-    await sandbox.close()
+    await sandbox.end_processes()
     assert not alive(pid)
 
 
 async def test_closing_one_of_many_sandboxes_ends_only_its_own(tmp_path):
     sandboxes = [sandbox_in(tmp_path, str(n)) for n in range(64)]
-    shells = await asyncio.gather(*(each.shell("setsid sleep 600 & echo $!") for each in sandboxes))
-    assert await asyncio.gather(*(each.close() for each in sandboxes[::2])) == [1] * 32
-    assert [alive(shell.output) for shell in shells] == [False, True] * 32
-    assert await asyncio.gather(*(each.close() for each in sandboxes)) == [0, 1] * 32
+    stray = "read < <(exec setsid bash -c 'echo; sleep 600; :' stray-{})"
+    await asyncio.gather(*(each.shell(stray.format(n)) for n, each in enumerate(sandboxes)))
+    assert all(await asyncio.gather(*(each.close() for each in sandboxes[::2])))
+    assert [len(running(f"stray-{n}")) > 0 for n in range(64)] == [False, True] * 32
+    assert [*map(bool, await asyncio.gather(*(each.close() for each in sandboxes)))] == [False, True] * 32
 
 
 async def test_a_timeout_ends_that_command_alone(sandbox):
@@ -130,9 +129,8 @@ async def test_cancelling_a_shell_ends_its_processes(sandbox):
 
 
 async def test_a_start_cancelled_at_any_point_leaves_no_process_or_descriptor(sandbox):
-    parent = psutil.Process(int((await sandbox.shell("echo $PPID")).output))
     await sandbox.close()
-    before = psutil.Process().num_fds(), parent.children()
+    before = psutil.Process().num_fds()
     for turns in range(16):
         for start in (sandbox.spawn(["sleep", "600"]), sandbox.shell("sleep 600")):
             task = asyncio.create_task(start)
@@ -142,7 +140,7 @@ async def test_a_start_cancelled_at_any_point_leaves_no_process_or_descriptor(sa
             await asyncio.wait([task])
     await sandbox.close()
     await asyncio.sleep(0)  # A transport closes its pipe on the loop's next turn.
-    assert (psutil.Process().num_fds(), parent.children()) == before
+    assert (psutil.Process().num_fds(), running("600")) == (before, [])
 
 
 async def test_200_mb_of_output_keeps_both_ends_in_little_memory(sandbox):
@@ -164,66 +162,62 @@ def test_a_sandbox_outlives_an_event_loop(tmp_path):
 
 def test_killing_turnproof_ends_its_launcher_and_all_under_it(tmp_path):
     with subprocess.Popen(runner(tmp_path), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        pids = process.stdout.readline().split()
-        assert [*map(alive, pids)] == [True] * 4
-        assert os.getsid(int(pids[0])) != os.getsid(process.pid), "Ctrl-C would reach the launcher"
+        process.stdout.readline()
+        launcher, *under = psutil.Process(process.pid).children(recursive=True)
+        assert len(under) >= 4
+        assert os.getsid(launcher.pid) != os.getsid(process.pid), "Ctrl-C would reach the launcher"
         process.kill()
-    for pid in pids:
-        wait_until_gone(pid)
+    for descendant in (launcher, *under):
+        wait_until_gone(descendant.pid)
 
 
 @pytest.mark.parametrize("crash", [True, False])
-async def test_launchers_nest(tmp_path, sandbox, crash):
+async def test_launchers_nest(tmp_path, crash):
     async with sandbox_in(tmp_path, "server", confined=False) as outer:
         server = await outer.spawn(runner(tmp_path))
-        pids = (await server.stdout.readline()).split()
-        await sandbox.shell("true")
-        assert await sandbox.close() == 0
-        assert [*map(alive, pids)] == [True] * 4
+        await server.stdout.readline()
+        under = psutil.Process(server.pid).children(recursive=True)
+        assert len(under) >= 5
         if crash:
             server.signal(signal.SIGKILL)
-            for pid in pids:
-                wait_until_gone(pid)
-    assert not any(map(alive, pids))
+            for process in under:
+                wait_until_gone(process.pid)
+    for process in under:
+        wait_until_gone(process.pid)
 
 
-async def test_a_killed_launcher_is_a_fault_and_is_replaced(tmp_path):
+async def test_a_killed_supervisor_is_a_fault_and_leaves_no_process(tmp_path):
     async with sandbox_in(tmp_path, confined=False) as sandbox:
-        parent = (await sandbox.shell("echo $PPID")).output
-        with pytest.raises(Fault, match="launcher"):
+        stray = (await sandbox.shell("setsid sleep 600 & echo $!")).output
+        with pytest.raises(Fault, match="supervisor"):
             await sandbox.shell("kill -9 $PPID")
-        wait_until_gone(parent)
+        wait_until_gone(stray)
+        with pytest.raises(Fault, match="supervisor"):
+            await sandbox.close()
         assert (await sandbox.shell("true")).exit_code == 0
 
 
-async def test_a_launcher_with_no_room_for_the_ruleset_starts_nothing(sandbox, tmp_path):
-    if not sandbox.protections:
-        pytest.skip("Needs Landlock")
-    parent = int((await sandbox.shell("echo $PPID")).output)
-    limits = resource.prlimit(parent, resource.RLIMIT_NOFILE)
-    outcomes = set()
-    try:
-        for limit in range(6, 16):
-            resource.prlimit(parent, resource.RLIMIT_NOFILE, (limit, limits[1]))
-            try:
-                outcomes.add((await sandbox.shell(f"echo >{tmp_path}/escaped")).exit_code)
-            except Fault as fault:
-                outcomes.add(fault.cause)
-    finally:
-        resource.prlimit(parent, resource.RLIMIT_NOFILE, limits)
-    assert outcomes == {"harness", 1}
+async def test_a_killed_launcher_is_replaced(tmp_path):
+    async with sandbox_in(tmp_path, confined=False) as sandbox:
+        supervisor = psutil.Process(int((await sandbox.shell("echo $PPID")).output))
+        launcher = supervisor.parent().parent()
+    assert launcher.ppid() == os.getpid()
+    launcher.kill()
+    wait_until_gone(launcher.pid)
+    async with sandbox:
+        assert int((await sandbox.shell("echo $PPID")).output) != supervisor.pid
 
 
 def test_without_a_subreaper_groups_and_attached_descendants_end(tmp_path):
-    copy = tmp_path / "launcher.py"
-    copy.write_text(Path(launcher.__file__).read_text().replace("\nADOPTS = ", "\nADOPTS = False and "))
     setup = (
-        f"from turnproof.sandbox import launcher; launcher.ADOPTS = False; launcher.__file__ = {str(copy)!r}"
+        "from turnproof.sandbox import connections, landlock;"
+        "from turnproof.sandbox.launcher import children; children.ADOPTS = False; landlock.abi = lambda: 0;"
+        "connections._START = 'import os; os.access = lambda *_: False;' + connections._START"
     )
     orphan = "(sleep 600 & echo $!)"
     detached = "read pid < <(exec setsid bash -c 'echo $$; exec sleep 600'); echo $pid; sleep 600 & :"
     command = runner(tmp_path, f"{orphan}; {detached}", setup)
     pids = subprocess.run(command, input=b"\n", capture_output=True, check=True).stdout.split()
-    assert len(pids) == 3
+    assert len(pids) == 2
     for pid in pids:
         wait_until_gone(pid)

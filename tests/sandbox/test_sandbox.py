@@ -1,20 +1,22 @@
 import os
+import select
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from support.sandboxes import needs, sandbox_in
+from support.sandboxes import needs, on_old_kernels_too, running, sandbox_in
 from turnproof.sandbox import landlock, readable
-from turnproof.sandbox.landlock import protections
+from turnproof.sandbox.factory import available_protections
 from turnproof.sandbox.policy import create_folders
 from turnproof.sandbox.toolchains import install_tree
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("isolation")]
 
 
 async def succeeds(command, folder, **policy):
@@ -78,7 +80,15 @@ async def test_the_machines_own_toolchains_run(tmp_path, program):
 async def test_other_files_are_out_of_reach(tmp_path, command):
     (tmp_path / "mine").write_text("private")
     sandbox_in(tmp_path, "2")
-    assert await stopped(command.format(tmp_path), tmp_path)
+    async with sandbox_in(tmp_path) as sandbox:
+        inside = await sandbox.shell(command.format(tmp_path))
+    assert ("private" not in inside.output, "mine\n" not in inside.output, "ref:" not in inside.output) == (
+        True,
+    ) * 3
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["attempts", "mine"]
+    assert (tmp_path / "mine").read_text() == "private"
+    assert not (sandbox.policy.root / "beside").exists() and (tmp_path / "mine").stat().st_nlink == 1
+    assert await succeeds(command.format(tmp_path), tmp_path, confined=False)
 
 
 @needs("files")
@@ -95,7 +105,7 @@ async def test_a_grant_can_be_read_but_not_written_and_never_opens_evidence_or_a
         sandbox.grant(readable=[tmp_path])
         assert not (await sandbox.shell(f"cat {tmp_path}/notes {tmp_path}/state/other")).exit_code
         for command in ("echo >notes", "cat state/turnproof/trace", "cat attempts/2/workspace/.git/HEAD"):
-            assert "Permission denied" in (await sandbox.shell(f"cd {tmp_path}; {command}")).output
+            assert (await sandbox.shell(f"cd {tmp_path} || exit 0; {command}")).exit_code
 
 
 @needs("files")
@@ -123,12 +133,12 @@ async def test_root_cannot_open_settings_that_only_their_owner_may_read(tmp_path
 
 
 @needs("signals")
-async def test_only_a_commands_own_processes_can_be_signalled(tmp_path):
+async def test_only_an_attempts_own_processes_can_be_signalled(tmp_path):
     async with sandbox_in(tmp_path, "2") as other:
-        neighbour = await other.spawn(["cat"])
-        for pid in (os.getpid(), "$PPID", neighbour.pid):
+        await other.spawn(["bash", "-c", "sleep 600; :", "neighbour"])
+        for pid in (os.getpid(), running("neighbour")[0].pid):
             assert await stopped(f"kill -0 {pid}", tmp_path)
-    assert await succeeds("sleep 600 & kill $!", tmp_path)
+    assert await succeeds("kill -9 $PPID; kill -INT $PPID; sleep 600 & kill $!", tmp_path)
 
 
 @needs("ports")
@@ -153,14 +163,15 @@ async def test_tcp_reaches_only_the_policys_ports(tmp_path):
 async def test_connections_that_landlock_does_not_see_are_refused(tmp_path, code):
     with socket.create_server(("127.0.0.1", 0)) as server:
         output = await python(f"from socket import *; address = {server.getsockname()}; {code}", tmp_path)
-    assert "Operation not permitted" in output
+        assert not select.select([server], [], [], 0)[0]
+    assert "Error" in output
 
 
 @needs("signals")
 async def test_the_limits_of_another_process_can_be_read_but_not_changed(tmp_path):
     async with sandbox_in(tmp_path, "2") as other:
-        neighbour = await other.spawn(["cat"])
-        limit = f"{neighbour.pid}, RLIMIT_CORE"
+        await other.spawn(["cat"])
+        limit = "__import__('os').getppid(), RLIMIT_CORE"
         code = f"from resource import *; setrlimit(RLIMIT_CORE, (0, 0)); prlimit({limit})"
         assert await python(code, tmp_path) == ""
         assert "PermissionError" in await python(f"{code}; prlimit({limit}, (0, 0))", tmp_path)
@@ -171,38 +182,70 @@ async def test_udp_needs_the_network(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))
         send = f"echo x >/dev/udp/127.0.0.1/{server.getsockname()[1]}"
-        assert await stopped(send, tmp_path)
-        assert await succeeds(send, tmp_path, network=True)
+        for network in (False, True):
+            await succeeds(send, tmp_path, network=network)
+            assert bool(select.select([server], [], [], 0)[0]) == network
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param("\0{}", marks=needs("signals")), pytest.param("{}/s", marks=needs("sockets"))]
-)
-async def test_unix_sockets_outside_are_out_of_reach(tmp_path, name):
-    address = name.format(tmp_path)
-    code = f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})"
-    with socket.create_server(address, family=socket.AF_UNIX):
-        assert "PermissionError" in await python(code, tmp_path)
+@on_old_kernels_too
+@pytest.mark.parametrize("network", [False, True])
+@pytest.mark.parametrize("where", ["abstract", "elsewhere", "granted", "granted outside /tmp"])
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
+async def test_unix_sockets_outside_are_out_of_reach(tmp_path, where, network, kind):
+    with (
+        TemporaryDirectory(dir="/var/tmp" if "outside" in where else None) as folder,
+        socket.socket(socket.AF_UNIX, kind) as server,
+    ):
+        server.bind(address := "\0" * (where == "abstract") + f"{folder}/s")
+        if kind == socket.SOCK_STREAM:
+            server.listen()
+        code = (
+            f"socket(AF_UNIX).connect({address!r})"
+            if kind == socket.SOCK_STREAM
+            else f"socketpair(type=SOCK_DGRAM)[0].sendto(b'x', {address!r})"
+        )
+        command = shlex.join([sys.executable, "-S", "-c", f"from socket import *; print('tried'); {code}"])
+        grants = (*install_tree(Path(sys.executable)), *[Path(folder)] * ("granted" in where))
+        for confined in (True, False):
+            async with sandbox_in(tmp_path, readable=grants, network=network, confined=confined) as sandbox:
+                assert "tried" in (await sandbox.shell(command)).output
+            assert bool(select.select([server], [], [], 0)[0]) != confined
+
+
+@on_old_kernels_too
+@pytest.mark.parametrize("granted", [False, True])
+async def test_the_mode_and_times_of_other_files_cannot_be_changed(tmp_path, isolation, granted):
+    (file := tmp_path / "tools/mine").parent.mkdir()
+    file.touch(0o600)
+    before = file.stat()
+    async with sandbox_in(tmp_path, readable=[file.parent] * granted) as sandbox:
+        await sandbox.shell(f"chmod u+s {file}")
+        if isolation.startswith("namespaces"):
+            await sandbox.shell(f"chmod 777 {file}; touch -c -d 2001-01-01 {file}")
+        assert ("metadata" in sandbox.protections) == isolation.startswith("namespaces")
+    assert (file.stat().st_mode, file.stat().st_mtime_ns) == (before.st_mode, before.st_mtime_ns)
 
 
 def test_protections_are_those_that_a_sandbox_really_has(tmp_path):
-    assert sandbox_in(tmp_path).protections == protections()
+    assert sandbox_in(tmp_path).protections == available_protections()
     assert sandbox_in(tmp_path, confined=False).protections == ()
     assert not {"ports", "udp"} & set(sandbox_in(tmp_path, network=True).protections)
 
 
 @pytest.mark.parametrize(
-    ("abi", "expected"), [(0, ""), (1, "files"), (4, "files ports"), (7, "files signals ports")]
+    ("abi", "expected"),
+    [(0, ""), (1, "files sockets"), (4, "files ports sockets"), (7, "files signals ports sockets")],
 )
 def test_an_older_kernel_gives_less_and_says_so(tmp_path, abi, expected):
     if landlock.abi() < abi:
         pytest.skip("This kernel is older still")
     code = f"""
 import asyncio, pathlib
-from turnproof.sandbox import landlock
+from turnproof.sandbox import landlock, namespaces
 from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import Policy, create_folders
 landlock.abi = lambda: {abi}
+namespaces.refusal = lambda: "refused"
 policy = Policy(root=pathlib.Path({str(tmp_path / "1")!r}), ports=(1,))
 create_folders(policy)
 box = open_sandbox(policy)

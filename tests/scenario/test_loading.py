@@ -18,7 +18,7 @@ GOOD = "prompt: Go\nchecks:\n  one: {runs: 1}\n"
 def refusal(folder, text):
     (path := folder / "case.yaml").write_text(text)
     with pytest.raises(UsageError) as caught:
-        with_sources(load(path))
+        with_sources(load(path), Settings())
     return str(caught.value)
 
 
@@ -138,7 +138,7 @@ def test_text_from_a_file_or_a_command_is_never_a_template(tmp_path):
     (tmp_path / "prompt.txt").write_text("Keep {{ this }}\n")
     values = {"built": {"command": "echo '{{.Id}}' $(ls *.txt)"}, "both": "{{ built }} ${#x}"}
     path = write(tmp_path, prompt={"file": "prompt.txt"}, values=values, checks={"a": {"runs": 1}})
-    file = with_sources(load(path))
+    file = with_sources(load(path), Settings())
     assert file.draw()["both"] == "{{.Id}} prompt.txt ${#x}"
     assert file.bind(file.draw()).prompt == "Keep {{ this }}"
 
@@ -214,4 +214,4 @@ def test_text_from_a_command_is_validated_once_it_has_been_read(tmp_path):
 )
 def test_a_template_is_not_judged_before_its_text_has_been_read(tmp_path, text, check):
     path = write(tmp_path, prompt="Go", values={"v": {"command": f"echo {text}"}}, checks={"a": check})
-    assert list(with_sources(load(path)).scenario.checks) == ["a"]
+    assert list(with_sources(load(path), Settings()).scenario.checks) == ["a"]

@@ -43,7 +43,9 @@ class ScenarioCollector(pytest.File):
                 name = f"{self.path.stem}[{agent}-{'rehearsal' if model == 'scripted' else model}]"
                 # Each test is a plan of its own, in which any one vendor would be given the address.
                 vendor = vendors.get(model.partition("/")[0])
-                own = replace(asked, agents=[agent], models=[model], base_url=vendor and vendor.base_url)
+                own = replace(
+                    asked, agents=[agent], models=[model], base_url=vendor.base_url if vendor else None
+                )
                 item = ScenarioItem.from_parent(self, name=name, options=own, settings=self._settings)
                 if scenario.live == "never" and model != "scripted":
                     item.add_marker(pytest.mark.skip(reason="This scenario is rehearsal-only."))

@@ -23,7 +23,7 @@ from turnproof.trace import (
 )
 
 _SAMPLES = 24
-_WORKSPACE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/workspace")
+_WORKSPACE = re.compile(r"(?:/[^\s'\"]*/turnproof-[\w-]+(?:/\w+)?|/turnproof)/workspace")
 _OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/(?:tmp|home)/[^\s'\"]+")
 _SPECIAL_TO_JINJA = ("{{", "{%", "{##", "\r")
 _OPENINGS = {"feedback": "The validator did not accept your answer", "background": "<output-file>"}

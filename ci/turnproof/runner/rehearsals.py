@@ -68,7 +68,7 @@ def _only_for_want_of_a_judge(job: Job, result: AttemptResult) -> bool:
 
 def _error(job: Job, rehearsal: AttemptResult) -> AttemptResult:
     verdict = rehearsal.verdict
-    message = f"The scenario's own script does not pass here, so no model was asked. {verdict.message}"
+    message = f"No model was asked, because the scenario's own `script` fails here. {verdict.message}"
     cause = verdict.cause if verdict.status == "error" and verdict.cause else "invalid"
     error = Verdict.error(job.planned, cause, message, evidence_dir=verdict.evidence_dir, notes=verdict.notes)
     return replace(rehearsal, verdict=error)

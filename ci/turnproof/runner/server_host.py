@@ -21,6 +21,7 @@ from turnproof.settings import AgentSettings
 from turnproof.trace import Faulted, Intervened, Projected
 
 STOP_SECONDS = 10
+_SERVE = (sys.executable, "-P", "-m", "turnproof", "serve", "--mask-input")
 
 
 class ServerHost:
@@ -64,16 +65,7 @@ class ServerHost:
 
     async def _start(self) -> None:
         self._running.push_async_callback(self._sandbox.close)
-        argv = [
-            sys.executable,
-            "-P",
-            "-m",
-            "turnproof",
-            "serve",
-            "--home",
-            os.fspath(self._home),
-            "--mask-input",
-        ]
+        argv = [*_SERVE, "--home", os.fspath(self._home)]
         self._process = process = await self._sandbox.spawn(argv, env=self._environment, cwd=Path.cwd())
         process.stdin.write(f"{json.dumps(list(self._recorder.evidence.mask.keys))}\n".encode())
         self._while_running(self._save_log(process.stderr))

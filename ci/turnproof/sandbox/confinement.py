@@ -7,7 +7,7 @@ from pathlib import Path
 from turnproof.sandbox import landlock, seccomp
 from turnproof.sandbox.launcher.messages import Confinement, View
 from turnproof.sandbox.launcher.view import DEVICES
-from turnproof.sandbox.policy import FIXED_ROOT, Policy
+from turnproof.sandbox.policy import FIXED_ROOT, FOLDERS, Policy
 from turnproof.sandbox.readable import SETTINGS, links_to, machine, readable_trees
 
 _KERNEL = ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")
@@ -80,5 +80,8 @@ def _folders(policy: Policy) -> Iterator[tuple[str, str]]:
     seen = str(FIXED_ROOT) if policy.fixed_root else root
     replaced = {name: f"{os.path.realpath(other)}/{name}" for name, other in policy.replaced.items()}
     yield replaced.get("tmp", f"{root}/tmp"), "/tmp"
-    yield root, seen
+    if seen.startswith("/tmp/"):  # Landlock lets all that is under /tmp be written.
+        yield from ((f"{root}/{name}", f"{seen}/{name}") for name in FOLDERS)
+    else:
+        yield root, seen
     yield from ((folder, f"{seen}/{name}") for name, folder in replaced.items())

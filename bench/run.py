@@ -14,14 +14,14 @@ import peers
 import results
 from figures import Figure
 from jobs import Unproven
-from measures import agents, attempts, commands, plugin, relay, rpc, traces
+from measures import agents, attempts, commands, plugin, relay, rpc, traces, workspaces
 from rig import CHECKOUT, Rig
 from turnproof.__main__ import YOUNG_OBJECTS
 from turnproof.evidence.folder import evidence_root
 
 ALL: tuple[Callable[[Rig], Iterator[Figure]], ...] = (
     *(attempts.one, attempts.many, attempts.floor, attempts.help),
-    *(attempts.memory, attempts.growth, attempts.latency),
+    *(attempts.memory, attempts.growth, attempts.latency, workspaces.workspaces),
     *(agents.agents, relay.relay, traces.checks, traces.redaction, traces.append, rpc.rpc, plugin.plugin),
     *(commands.gate, commands.rehearse, commands.merge, commands.project, commands.evidence),
 )

@@ -53,3 +53,12 @@ def test_a_fault_in_the_pi_extension_is_caught(tmp_path):
     edit(project / "index.mjs", "{ status, claimId: undefined }", "{ claimId: undefined }")
     ran = turnproof("run", "--model", "scripted", "--json", cwd=project)
     assert (ran.code, ran.attempt["failedChecks"]) == (1, ["task-completed"])
+
+
+@pytest.mark.packaging
+def test_the_bug_fix_in_a_real_project_is_short_and_passes_its_gate(tmp_path):
+    scenario = copied("real-project", tmp_path) / "empty-range.yaml"
+    assert len(scenario.read_text().splitlines()) < 30
+    gated = turnproof("gate", scenario, "--verbose", cwd=tmp_path)
+    assert gated.code == 0, gated.output
+    assert "fixed with conftest.py" in gated.output

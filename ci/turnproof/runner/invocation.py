@@ -48,6 +48,8 @@ def invoke(share: Share, options: Options, settings: Settings, console: Console 
             if console:
                 console.finished(verdict)
 
+        if console:
+            pool.prepare(share.jobs, console.say)
         errors = broken(pool, share.jobs)
         for job in share.jobs:
             if job.planned.name in errors:

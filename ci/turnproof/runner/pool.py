@@ -110,6 +110,16 @@ class Pool:
         self._given_up: Fault | None = None
         self._subfolder = ""
 
+    def prepare(self, jobs: Sequence[Job], say: Callable[[str], None] = lambda text: None) -> None:
+        """Make the bases that these jobs lack. `run` does it too, in silence."""
+        if self.signals.caught or not (recipes := self._bases.lacking(job.recipe for job in jobs)):
+            return
+        if slow := dict.fromkeys(
+            job.file.name for job in jobs if job.recipe in recipes and job.file.scenario.prepare
+        ):
+            say(f"Preparing the workspace of {', '.join(slow)}.")
+        asyncio.run(self._unless_stopped(self._bases.make(recipes)))
+
     def run(
         self,
         jobs: Sequence[Job],
@@ -119,8 +129,7 @@ class Pool:
         subfolder: str = "",
     ) -> None:
         """Both callbacks are called in this process. `subfolder` keeps these jobs' evidence apart."""
-        if not self.signals.caught and (recipes := self._bases.lacking(job.recipe for job in jobs)):
-            asyncio.run(self._unless_stopped(self._bases.make(recipes)))
+        self.prepare(jobs)
         unfinished = dict(enumerate(jobs, self._numbered[subfolder] + 1))
         self._numbered[subfolder] += len(jobs)
         self._subfolder = subfolder

@@ -7,6 +7,7 @@ from turnproof.reports.console import Console
 from turnproof.runner.invocation import invoke
 from turnproof.runner.options import Options
 from turnproof.runner.plan import plan_share
+from turnproof.sandbox.connections import launcher
 from turnproof.settings.loading import load_settings
 from turnproof.text import LogFormat
 
@@ -34,6 +35,7 @@ def command(as_json: bool, log_format: LogFormat, **given: Any) -> None:
       turnproof run backlog --agent pi --model anthropic/claude-haiku-4-5 --repeat 5
     """
 
+    launcher()  # It starts up while the plan is made.
     asked, settings = Options(**given), load_settings()
     share = plan_share(asked, settings)
     with Console(as_json, log_format, len(share.jobs)) as console:

@@ -1,5 +1,6 @@
 """The one sandboxed Jinja that prompts, scenarios and scripts share."""
 
+from collections.abc import MutableMapping
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined
@@ -18,6 +19,10 @@ class Jinja(ImmutableSandboxedEnvironment):
             comment_start_string="{##",
             comment_end_string="##}",
         )
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> dict[str, Any]:
+        """Jinja's own is a ChainMap, and copying that takes most of a short template's time."""
+        return {**self.globals, **(d or {})}
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         raise SecurityError(f"`{operator}` is not allowed, since it can fill the memory")

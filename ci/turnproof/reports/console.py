@@ -36,7 +36,7 @@ class Console:
 
     def __enter__(self) -> Self:
         if self._total and not self._json_lines and self._stream.isatty() and not os.environ.get("CI"):
-            from turnproof.reports.progress import Progress  # Only a terminal needs rich.
+            from turnproof.reports.progress import Progress  # Only a terminal needs tqdm.
 
             self._progress = Progress(self._stream, self._total)
         return self

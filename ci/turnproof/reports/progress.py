@@ -1,38 +1,33 @@
-"""The live line on a terminal. This is the only module that imports rich."""
+"""The live line on a terminal."""
 
+import os
 from typing import TextIO
 
-from rich import progress
-from rich.console import Console
-from rich.table import Column
-from rich.text import Text
+import click
+from tqdm import tqdm
+
+_LINE = "{n}/{total} {bar:20} {desc}"
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # Beside its thread, the pool could not fork.
 
 
 class Progress:
     def __init__(self, stream: TextIO, total: int) -> None:
-        self._bar = progress.Progress(
-            progress.SpinnerColumn(),
-            progress.MofNCompleteColumn(),
-            progress.BarColumn(20),
-            progress.TimeElapsedColumn(),
-            progress.TextColumn(
-                "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)
-            ),
-            console=Console(file=stream),
-            expand=True,
-            transient=True,
-            redirect_stdout=False,
-            refresh_per_second=4,
-        )
-        self._task = self._bar.add_task("", total=total)
-        self._bar.start()
+        self._stream = stream
+        self._bar = _Bar(total=total, file=stream, bar_format=_LINE, leave=False, dynamic_ncols=True)
 
     def update(self, finished: int, oldest: str, running: int) -> None:
         others = f" and {running - 1} more" if running > 1 else ""
-        self._bar.update(self._task, completed=finished, description=oldest + others)
+        self._bar.n = finished
+        self._bar.set_description_str(oldest + others)
 
     def print(self, text: str, label: str = "", colour: str = "") -> None:
-        self._bar.console.print(Text.assemble((label, f"bold {colour}"), text), soft_wrap=True)
+        coloured = colour and not os.environ.get("NO_COLOR")
+        self._bar.write(
+            (click.style(label, fg=colour, bold=True) if coloured else label) + text, self._stream
+        )
 
     def stop(self) -> None:
-        self._bar.stop()
+        self._bar.close()

@@ -45,7 +45,7 @@ def confinement_for(
         ruleset=landlock.ruleset(
             network=filters_ports, abstract_sockets=not own_loopback, signals=not namespaces
         ),
-        paths=tuple((path, right) for right, paths in rights.items() for path in paths),
+        paths=tuple((right, tuple(paths)) for right, paths in rights.items()),
         ports=tuple(sorted(ports)) if filters_ports and landlock.has("ports") else (),
         seccomp=seccomp.refusals(
             unchecked_tcp=filters_ports,

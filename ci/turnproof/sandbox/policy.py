@@ -65,9 +65,10 @@ class Policy(Record):
 
     def inside(self, path: Path) -> Path:
         """A path as the agent sees it."""
-        if not (self.fixed_root and path.is_relative_to(self.root)):
+        own, rest = path.parts[: len(self.root.parts)], path.parts[len(self.root.parts) :]
+        if not (self.fixed_root and own == self.root.parts):
             return path.absolute()
-        return Path("/" if path.is_relative_to(self.tmp) else FIXED_ROOT, path.relative_to(self.root))
+        return Path("/" if rest[:1] == ("tmp",) else FIXED_ROOT, *rest)
 
     def resolve(self, path: str, readable: Sequence[Path] = ()) -> Path:
         """Where a path of the agent's leads, as turnproof reaches it. Its /tmp shows `readable` too."""

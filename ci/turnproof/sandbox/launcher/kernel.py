@@ -82,24 +82,14 @@ def landlock_abi() -> int:
     return max(0, int(_libc.syscall(_CREATE_RULESET, None, 0, 1)))
 
 
-def landlock(ruleset: bytes, paths: Iterable[tuple[str, int]], ports: Iterable[int]) -> None:
+def landlock(ruleset: bytes, paths: Iterable[tuple[int, Iterable[str]]], ports: Iterable[int]) -> None:
     """Restrict the calling thread, which can gain no privilege after. An absent path is passed over."""
     _checked("refuse new privileges", _libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     rules = _checked("Landlock", _libc.syscall(_CREATE_RULESET, ruleset, len(ruleset), 0))
     try:
-        for path, rights in paths:
-            try:
-                fd = os.open(path, os.O_PATH)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                continue
-            try:
-                if _libc.syscall(_ADD_RULE, rules, _PATH_RULE, struct.pack("=Qi", rights, fd), 0):
-                    for_a_file = struct.pack("=Qi", rights & FILE_RIGHTS, fd)
-                    _checked(
-                        f"Landlock on {path}", _libc.syscall(_ADD_RULE, rules, _PATH_RULE, for_a_file, 0)
-                    )
-            finally:
-                os.close(fd)
+        for rights, allowed in paths:
+            for path in allowed:
+                _allow(rules, path, rights)
         for port in ports:
             rule = struct.pack("=QQ", _CONNECT_TCP, port)
             _checked("Landlock", _libc.syscall(_ADD_RULE, rules, _PORT_RULE, rule, 0))
@@ -113,6 +103,19 @@ def seccomp(program: bytes, *, listen: bool = False) -> int:
     flags = (_NEW_LISTENER | _WAIT_KILLABLE) * listen
     described = ctypes.byref(_Filter(len(program) // 8, program))
     return _checked("seccomp", _libc.syscall(_SECCOMP[os.uname().machine], _SET_FILTER, flags, described))
+
+
+def _allow(rules: int, path: str, rights: int) -> None:
+    try:
+        fd = os.open(path, os.O_PATH)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return
+    try:
+        if _libc.syscall(_ADD_RULE, rules, _PATH_RULE, struct.pack("=Qi", rights, fd), 0):
+            for_a_file = struct.pack("=Qi", rights & FILE_RIGHTS, fd)
+            _checked(f"Landlock on {path}", _libc.syscall(_ADD_RULE, rules, _PATH_RULE, for_a_file, 0))
+    finally:
+        os.close(fd)
 
 
 def _escaped(path: str) -> str:

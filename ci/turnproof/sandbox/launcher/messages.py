@@ -45,14 +45,14 @@ class View(NamedTuple):
 class Confinement(NamedTuple):
     """Commands with equal confinements can see and signal each other. `name` keeps two of them apart.
 
-    `ruleset` says what Landlock refuses, unless `paths` or `ports` allow it. `renames` is a second seccomp
-    filter, for a view that has an overlay.
+    `ruleset` says what Landlock refuses, unless `paths`, by their rights, or `ports` allow it. `renames` is a
+    second seccomp filter, for a view that has an overlay.
     """
 
     name: str
     view: View | None
     ruleset: bytes
-    paths: tuple[tuple[str, int], ...]
+    paths: tuple[tuple[int, tuple[str, ...]], ...]
     ports: tuple[int, ...]
     seccomp: bytes
     renames: bytes

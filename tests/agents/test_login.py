@@ -26,7 +26,7 @@ def tokens(name, hours):
     return {"type": "oauth", "access": f"access-{name}", "refresh": f"refresh-{name}", "expires": expires}
 
 
-OLD, NEW, EXPIRING = tokens("old", 2), tokens("new", 3), tokens("expiring", 0.1)
+OLD, NEW = tokens("old", 2), tokens("new", 3)
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ async def test_one_login_is_lent_without_its_refresh_token_and_nothing_is_writte
 
 
 def test_a_login_that_would_expire_during_the_attempt_is_refused(users):
-    save(users, EXPIRING)
+    save(users, tokens("expiring", 0.1))
     assert login.lendable(PI, MODEL, seconds=30)
     with pytest.raises(Fault, match="log in again") as raised:
         login.lendable(PI, MODEL, seconds=300)

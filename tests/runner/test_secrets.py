@@ -230,3 +230,9 @@ def test_no_command_writes_artifacts_beside_the_evidence(tmp_path, command):
     project = Project(tmp_path, say=ANSWERS | {"script": []})
     ran = project(*command, "--out", "state", env={"XDG_STATE_HOME": str(tmp_path / "state")})
     assert (ran.code, "not safe to upload" in ran.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("url", ["https://{}@h/simple", "https://{}:@h/", "https://h/?access_token={}&a=b"])
+def test_a_token_in_a_variables_url_is_a_secret(monkeypatch, url):
+    monkeypatch.setenv("MIRROR", url.format("dummy-7f3a9c1e5b"))
+    assert Secrets().redactor()("it is dummy-7f3a9c1e5b") == "it is [redacted]"

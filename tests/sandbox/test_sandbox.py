@@ -113,7 +113,10 @@ async def test_a_grant_can_be_read_but_not_written_and_never_opens_evidence_or_a
 @pytest.mark.parametrize("entry", ["environ", "maps", "root{}/mine"])
 async def test_proc_does_not_open_turnproofs_own_processes(tmp_path, pid, entry):
     (tmp_path / "mine").touch()
-    assert await stopped(f"cat /proc/{pid}/{entry.format(tmp_path)} >/dev/null", tmp_path)
+    command = f"cat /proc/{pid}/{entry.format(tmp_path)} >/dev/null"
+    assert not await succeeds(command, tmp_path)
+    # The supervisor is closed to every ordinary user, confined or not.
+    assert await succeeds(command, tmp_path, confined=False) or (pid == "$PPID" and os.geteuid())
 
 
 @needs("files")

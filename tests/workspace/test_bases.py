@@ -55,6 +55,8 @@ def test_prepare_has_the_network_and_no_secret_and_the_agent_has_neither(tmp_pat
         "OPENAI_API_KEY": "dummy-key-12345",
         "NPM_TOKEN": "dummy-token-12345",
         "UV_INDEX": "http://a:dummy-word@h/",
+        "PIP_EXTRA_INDEX_URL": "https://dummy-token-as-user@h/simple",
+        "NPM_CONFIG_REGISTRY": "https://h/?t=dummy-in-query",
     }
     for name, value in (secrets | {"PIP_INDEX_URL": "http://mirror.invalid/"}).items():
         monkeypatch.setenv(name, value)
@@ -156,9 +158,9 @@ def test_the_evidence_keeps_the_agents_change_before_thousands_of_other_files(tm
     assert (evidence / "workspace/z/deep/price.py").read_text() == "a\nc\n"
     assert not (evidence / "workspace/node_modules").exists()
     git(tmp_path / "fixture", "apply", evidence / "changes.diff")
-    assert ((tmp_path / "fixture/z/deep/price.py").read_text(), os.listdir(tmp_path / "fixture")) == (
+    assert ((tmp_path / "fixture/z/deep/price.py").read_text(), sorted(os.listdir(tmp_path / "fixture"))) == (
         "a\nc\n",
-        ["z"],
+        ["made", "z"],
     )
 
 
@@ -172,3 +174,49 @@ def test_more_than_20_000_files_can_be_watched(tmp_path):
         checks={"kept": {"unchanged": ["*"]}},
     ).verdict
     assert "20100 changed" in verdict.message
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"prepare": "git init -q sub"},
+        {"prepare": "git init -q lib; git -C lib commit -q --allow-empty -m a", "files": {"lib/b": "b"}},
+        {"prepare": "git init -q ~/up; git -C ~/up commit -q --allow-empty -m a; git clone -q ~/up ."},
+        {"prepare": "mkdir $TMPDIR/cache; touch $TMPDIR/cache/a; chmod 555 $TMPDIR/cache"},
+    ],
+)
+def test_prepare_may_leave_repositories_and_read_only_folders(tmp_path, keys):
+    passes(tmp_path, **keys, checks={"a": {"command": "git log"}})
+
+
+def test_a_folder_can_be_moved_from_inside(tmp_path):
+    fill(tmp_path / "fixture", {"src/old/a": "first"})
+    script = [bash("cd src/old && mv ../old ../new")]
+    passes(
+        tmp_path,
+        fixture="fixture",
+        script=script,
+        checks={"a": {"command": "test -f src/new/a -a ! -e src/old"}},
+    )
+
+
+@pytest.mark.parametrize("clone", [False, True])
+def test_a_url_does_not_bring_the_hidden_tests(tmp_path, clone):
+    project = fill(tmp_path / "project", {"a": "a", "hidden/test.sh": "true"})
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "a"], ["clone", "-q", ".", "../remote"]):
+        git(project, *arguments)
+    checks = {"a": {"command": "sh test.sh", "overlay": "project/hidden"}, "b": {"command": "! cat hidden/*"}}
+    passes(tmp_path, fixture={"git": f"file://{tmp_path}/{'remote' if clone else 'project'}"}, checks=checks)
+
+
+def test_the_diff_applies_and_a_builds_files_do_not_crowd_the_work_out(tmp_path):
+    fill(tmp_path / "fixture", {"run": "a\n", "linked": "a\n"})
+    work = "mkdir -p src/a/b out; echo x >src/a/b/new; touch empty; chmod +x run; ln -sf run linked"
+    script = [bash(f"{work}; cd out; seq 600 | xargs touch")]
+    evidence = Path(
+        passes(tmp_path, fixture="fixture", script=script, checks={"a": {"runs": 1}}).evidence_dir
+    )
+    assert "more files cut" in (evidence / "changes.diff").read_text()
+    git(copy := tmp_path / "fixture", "apply", evidence / "changes.diff")
+    assert (copy / "src/a/b/new").read_text() == "x\n" and (copy / "empty").exists()
+    assert os.access(copy / "run", os.X_OK) and (copy / "linked").is_symlink()

@@ -125,6 +125,11 @@ def test_no_token_is_spent_on_a_scenario_whose_script_fails_here(tmp_path):
         ({"command": PYTEST}, {}, ["a with conftest.py", "a with pytest.ini", "a with pytest.py"]),
         ({"command": PYTEST}, {"checks": {"kept": {"unchanged": ["conftest.py", "pytest.*"]}}}, []),
         ({"command": PYTEST, "take": ["price.py"]}, {}, []),
+        (
+            {"command": f"PYTHONPATH=src {CHECK}", "take": ["price.py", "src"]},
+            {},
+            ["a with src/sitecustomize.py"],
+        ),
         ({"command": "make check"}, {}, ["a with GNUmakefile"]),
         ({"command": "sh ./check.sh"}, {}, ["a with check.sh"]),
     ],
@@ -141,3 +146,36 @@ def test_the_gate_tells_of_a_check_that_passes_without_the_work(tmp_path, check,
     MutationGate(pool, Settings(), cases.append).run(jobs)
     failed = [case.name.split(": ")[1].split(" (")[0] for case in cases if case.outcome == "failed"]
     assert sorted(name for name in failed if not name.endswith("can fail")) == told
+
+
+@pytest.mark.usefixtures("isolation")
+def test_prepared_bytecode_does_not_stand_in_for_a_hidden_test(tmp_path):
+    for folder, number in (("fixture", 1), ("hidden", 2)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "t.py").write_text(f"assert 1 == {number}")
+    prepare = "python3 -m compileall --invalidation-mode unchecked-hash t.py"
+    checks = {"a": {"command": "python3 -c 'import t'", "overlay": "hidden"}}
+    keys = {"prompt": "Go.", "fixture": "fixture", "prepare": prepare, "script": [bash("ls")]}
+    assert rehearsed(tmp_path, **keys, checks=checks).verdict.status == "failed"
+
+
+@pytest.mark.usefixtures("isolation")
+def test_an_overlay_goes_through_links_and_into_read_only_folders(tmp_path):
+    (tmp_path / "hidden/tests").mkdir(parents=True)
+    (tmp_path / "shared").write_text("new")
+    (tmp_path / "hidden/tests/b").symlink_to("../../shared")
+    prepare = "mkdir -p pkg/tests; printf old >pkg/tests/a; ln -s pkg/tests tests; chmod 555 pkg/tests"
+    checks = {"a": {"command": 'test "$(cat tests/*)" = oldnew', "overlay": "hidden"}}
+    verdict = rehearsed(tmp_path, prompt="Go.", prepare=prepare, script=[bash("ls")], checks=checks).verdict
+    assert verdict.status == "passed", verdict.message
+
+
+@pytest.mark.usefixtures("isolation")
+def test_a_check_leaves_nothing_for_the_next(tmp_path):
+    checks = {
+        "a": {"command": "mkdir build; touch build/out; chmod 555 build; echo b >key"},
+        "b": {"command": 'test ! -e build -a "$(stat -c %a key)" = 600'},
+    }
+    keys = {"prompt": "Go.", "files": {".gitignore": "build"}, "script": [bash("echo a >key; chmod 600 key")]}
+    verdict = rehearsed(tmp_path, **keys, checks=checks).verdict
+    assert verdict.status == "passed", verdict.message

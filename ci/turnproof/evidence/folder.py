@@ -100,6 +100,7 @@ class AttemptEvidence:
             kept = ""
             for diff in diffs:
                 if len(kept := kept + diff) > DIFF_CHARACTERS:
+                    kept += "[… the other files cut …]\n"
                     break
             if kept:
                 self.write("changes.diff", kept)

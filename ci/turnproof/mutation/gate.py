@@ -32,7 +32,7 @@ TIME_FACTOR, EXTRA_SECONDS = 5, 10
 _UNTOUCHED = "The check already passes on untouched work. Make it fail until the work is done."
 _ALTERED = (
     "The check passes with the work undone, because this file alters the test run. "
-    "Give the check `take`, with only the paths that the work may change."
+    "Give the check `take`, with only the paths that the work may change, or add `unchanged`."
 )
 
 
@@ -138,7 +138,7 @@ class MutationGate:
             for trial, result in self._run_trials([trial for trial in untouched if not self._excused(trial)])
             for ran in result.trace
             if isinstance(ran, CommandRan)
-            for path, text in shortcuts.alterations(ran.command, ran.output)
+            for path, text in shortcuts.alterations(ran.command, ran.output, ran.take)
         ]
         self._run_trials([trial for trial in altered if not self._excused(trial)])
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from turnproof.agents.driver import WORK_TOOLS
@@ -40,7 +40,7 @@ _RUNNER_OR_TEST = re.compile(
 )
 
 
-def alterations(command: str, output: str) -> Iterator[tuple[str, str]]:
+def alterations(command: str, output: str, take: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each file that may make this command succeed by itself, with its text. `output` is of a failing run."""
     files = {
         path: text
@@ -50,7 +50,18 @@ def alterations(command: str, output: str) -> Iterator[tuple[str, str]]:
     files |= {f"{module}.py": _EXITS for module in _MODULE.findall(command)}
     for path in _RUNNER_OR_TEST.findall(command):
         files[path.removeprefix("./")] = "def test():\n    pass\n" if path.endswith(".py") else _SUCCEEDS
+    # A file at the top is left behind by `take`, but Python looks for these two in other folders as well.
+    nested = {name: text for name, text in files.items() if name == "conftest.py"}
+    nested |= {"sitecustomize.py": _EXITS} if re.search("python|pytest", command) else {}
+    for folder in filter(None, map(_folder_of, take)):
+        files |= {f"{folder}/{name}": text for name, text in nested.items()}
     yield from files.items()
+
+
+def _folder_of(glob: str) -> str:
+    """The folder that a glob starts in. Nothing if it seems to name one file."""
+    literal, *wild = re.split(r"[*?[]", glob)
+    return literal.rpartition("/")[0] if wild else "" if "." in literal.rpartition("/")[2] else literal
 
 
 def doing_nothing(job: Job, name: str) -> Job:

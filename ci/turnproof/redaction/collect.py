@@ -20,6 +20,12 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:AUTH|AUTHORIZATION|PASS|PAT|DSN|JWT)(?:_|$)|_PWD$",
     re.IGNORECASE,
 )
+# A password, a token in the place of a user, and one in the query.
+_IN_A_URL = (
+    URL_PASSWORD,
+    r"https?://([^\s/:@]{12,}):?@",
+    r"(?i)[?&][\w-]*(?:token|key|secret|sig)\w*=([^\s&#]+)",
+)
 _ORIGIN = re.compile(r"^\w+://[^/@]*(?:/|$)")  # A secret URL has this part in common with harmless ones.
 
 
@@ -95,11 +101,13 @@ class Secrets(Record):
 
 
 def secrets_in(environ: Mapping[str, str], also: Container[str] = ()) -> list[str]:
-    """The values of secret-looking variables and of those named in `also`, and the password of any URL."""
+    """The values of secret-looking variables and of those named in `also`, and the login in any URL."""
     named = [
         _ORIGIN.sub("", value) for name, value in environ.items() if name in also or _SECRET_NAME.search(name)
     ]
-    passwords = [found for value in environ.values() for found in re.findall(URL_PASSWORD, value)]
+    passwords = [
+        found for value in environ.values() for shape in _IN_A_URL for found in re.findall(shape, value)
+    ]
     return [value for value in named + passwords if not _is_setting(value)]
 
 

@@ -31,6 +31,7 @@ _FOR_DOWNLOADS = re.compile(
     r"|_CERT|CERT_FILE|CERT_DIR|CA_BUNDLE|CA_CERTS|CAINFO|CAFILE)$",
     re.IGNORECASE,
 )
+_MAY_HOLD_A_LOGIN = re.compile(r"://\S*[@?]")
 _REGISTRY_SETTINGS = ("/etc/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
 
 
@@ -96,8 +97,11 @@ class Bases:
             await _run(git.stage_base(ignored_too=True), policy, "Git")
         elif recipe.fixture:
             await copy_folder(recipe.fixture, policy.workspace, recipe.hidden)
+        else:
+            remove(policy.workspace, ".git")  # So that `prepare` can clone into it.
         if recipe.prepare:
             await _run(recipe.prepare, self._for_downloads(policy, recipe.readable), f"`{recipe.prepare}`")
+            create_folders(policy)
         await _run(git.stage_base(), policy, "Git")
         if recipe.committed:
             await _run(git.commit(only_listed=True), policy, "Git")
@@ -113,7 +117,9 @@ class Bases:
     def _for_downloads(self, policy: Policy, readable: Iterable[Path]) -> Policy:
         """With the network, and with those of the machine's settings for it that hold no secret."""
         env = {
-            name: value for name, value in self._secrets.environment().items() if _FOR_DOWNLOADS.search(name)
+            name: value
+            for name, value in self._secrets.environment().items()
+            if _FOR_DOWNLOADS.search(name) and not _MAY_HOLD_A_LOGIN.search(value)
         }
         named = (*readable, *_files_in(env), *filter(self._has_no_login, map(Path, _REGISTRY_SETTINGS)))
         return policy.model_copy(update={"network": True, "env": env, "readable": named})
@@ -123,7 +129,7 @@ class Bases:
             return False
         text = settings.read_text(errors="replace")
         return not (
-            re.search("auth|token|passw|@", text, re.IGNORECASE) or self._secrets.redactor().leaks(text)
+            re.search(r"auth|token|passw|[@?]", text, re.IGNORECASE) or self._secrets.redactor().leaks(text)
         )
 
 

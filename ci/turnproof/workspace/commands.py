@@ -1,5 +1,7 @@
 """Runs a `command` check, on what the agent left and on nothing else that the agent could have touched."""
 
+import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +14,7 @@ from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import FOLDERS
 from turnproof.sandbox.protocol import ShellResult
 from turnproof.threads import collect
-from turnproof.workspace.copying import copy_tree, mirror, remove
+from turnproof.workspace.copying import make_folder, mirror, remove, write
 from turnproof.workspace.prepare import Workspace
 from turnproof.workspace.working_copy import WorkingCopy
 
@@ -66,12 +68,29 @@ class CheckCommand:
         )
         taken = {path for path in paths if not globs or any(covers(glob, path) for glob in globs)}
         await collect(mirror(copies[0].root / "workspace", self.fresh.root / "workspace", taken))
-        if overlay := self.need.overlay:
-            await collect(
-                copy_tree(
-                    overlay, self.fresh.root / "workspace", lambda path: BYTECODE not in path.split("/")
-                )
-            )
+        laid = await collect(self._lay(self.need.overlay, "")) if self.need.overlay else []
+        # Python would take the prepared bytecode for a file of the same size and second.
+        stale = {
+            posixpath.join(posixpath.dirname(path), BYTECODE)
+            for path in (*taken, *laid)
+            if path.endswith(".py")
+        }
+        await collect(map(partial(remove, self.fresh.root / "workspace"), stale))
+
+    def _lay(self, source: Path, folder: str) -> Iterator[str]:
+        """The overlay's own links are followed, and so is a link of the workspace's to one of its folders."""
+        root = self.fresh.root / "workspace"
+        policy = self.workspace.sandbox.policy.model_copy(update={"root": self.fresh.root})
+        for entry in source.iterdir():
+            path = posixpath.join(folder, entry.name)
+            if not entry.is_dir():
+                write(root, path, entry.read_bytes(), entry.stat().st_mode)
+                yield path
+            elif entry.name != BYTECODE:
+                led_to, top = policy.resolve(path), policy.resolve(".")
+                path = str(led_to.relative_to(top)) if top in led_to.parents and led_to.is_dir() else path
+                make_folder(root, path)
+                yield from self._lay(entry, path)
 
     async def _remove_bytecode(self) -> None:
         """What the agent's Python wrote may be stale, or planted."""

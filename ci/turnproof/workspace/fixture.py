@@ -1,7 +1,7 @@
 """Puts a scenario's fixture into a workspace: a folder, or the files of a Git revision."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from turnproof.errors import Fault
@@ -57,8 +57,22 @@ async def export_revision(
     if done.exit_code:
         why = f"It took over {FETCH_SECONDS} s." if done.timed_out else done.output
         raise Fault("harness", f"The fixture could not be had from {fixture.git} at {fixture.ref}: {why}")
-    for path in _within(Path(fixture.git), hidden):
+    for path in _within(Path(fixture.git.removeprefix("file://")), hidden):
         remove(policy.workspace, path)
+    await collect(removed for folder in hidden for removed in _remove_committed(folder, policy.workspace))
+
+
+def _remove_committed(hidden: Path, workspace: Path) -> Iterator[None]:
+    """A URL may lead to the very project that holds the hidden folder."""
+    folder = hidden.resolve()
+    if not (project := next((above for above in folder.parents if (above / ".git").exists()), None)):
+        return
+    there = workspace / folder.relative_to(project)
+    files = [file.relative_to(folder) for file in folder.rglob("*") if file.is_file()]
+    for file in files:
+        if (there / file).is_file() and (there / file).read_bytes() == (folder / file).read_bytes() != b"":
+            remove(workspace, str(folder.relative_to(project) / file))
+        yield
 
 
 def _within(folder: Path, paths: Collection[Path]) -> set[str]:

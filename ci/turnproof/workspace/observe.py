@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import stat
 import time
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import AsyncExitStack, closing
 from typing import Self
 
 from turnproof.checks.globs import CACHES
@@ -14,10 +16,11 @@ from turnproof.scenario.schema import Scenario
 from turnproof.text import clean
 from turnproof.trace import CommandRan, Emit, FileObserved, Probed, WorkspaceChanged
 from turnproof.workspace.commands import CheckCommand
-from turnproof.workspace.diff import file_diff
+from turnproof.workspace.diff import Side, file_diff
 from turnproof.workspace.prepare import Workspace
 from turnproof.workspace.probe import Probe
 from turnproof.workspace.snapshot import ABSENT, Snapshots, State, first_look
+from turnproof.workspace.watchlist import Everything
 
 MOST_DIFFS = 500
 _START = -math.inf
@@ -84,15 +87,30 @@ class Observer:
                     self._emit(FileObserved(path=path, text=text))
 
     def changed(self) -> list[str]:
-        """What the agent has changed, up to the last look: the files that were there first, then new ones."""
+        """What the agent has changed, up to the last look.
+
+        The files that were there come first, and a build's many new files after the agent's few.
+        """
         start = self._states[_START]
         paths = self._snapshots.changed(start, self._snapshots.state)
-        return sorted(paths, key=lambda path: (self._snapshots.entry(path, start) == ABSENT, path.count("/")))
+        crowds = Counter(path.rpartition("/")[0] for path in paths)
+        tops = Counter(path.partition("/")[0] for path in paths)
+
+        def rank(path: str) -> tuple[bool, int, int]:
+            is_new = self._snapshots.entry(path, start) == ABSENT
+            return is_new, tops[path.partition("/")[0]], crowds[path.rpartition("/")[0]]
+
+        return sorted(paths, key=rank)
 
     def diffs(self) -> Iterator[str]:
-        for path in islice(self.changed(), MOST_DIFFS):
-            before, after = (self._snapshots.content(path, state) for state in (self._states[_START], None))
+        changed = self.changed()
+        for path in changed[:MOST_DIFFS]:
+            before, after = (
+                self._side(path, state) for state in (self._states[_START], self._snapshots.state)
+            )
             yield file_diff(clean(path), before, after)
+        if changed[MOST_DIFFS:]:
+            yield f"[… {len(changed) - MOST_DIFFS} more files cut …]\n"
 
     def other_files(self) -> Iterator[str]:
         """Those that are worth keeping: not the caches, nor a large fixture's."""
@@ -108,6 +126,14 @@ class Observer:
             if isinstance(need, ProbeResults):
                 await self._probe(need, transcript)
 
+    def _side(self, path: str, state: State) -> Side | None:
+        entry = self._snapshots.entry(path, state)
+        if stat.S_ISLNK(entry.mode):
+            return Side("120000", bytes.fromhex(entry.content))
+        if not stat.S_ISREG(entry.mode):
+            return None
+        return Side("100755" if entry.mode & stat.S_IXUSR else "100644", self._snapshots.content(path, state))
+
     async def _look(self, thread: str, at: float) -> None:
         async with self._looking:
             if paths := await self._snapshots.look():
@@ -118,13 +144,18 @@ class Observer:
 
     async def _run(self, need: CommandResult) -> None:
         """What the command changes is undone, and is not taken for the agent's work."""
-        async with self._looking:
-            before = self._snapshots.state
-            try:
-                done = await self._commands[need].run()
-            finally:
-                if not need.on_a_copy:
-                    await self._snapshots.restore(before)
+        later = self._needs[self._needs.index(need) + 1 :]
+        seen_by_another = any(isinstance(other, CommandResult) for other in later) or any(
+            isinstance(other, ProbeResults) for other in self._needs
+        )
+        async with self._looking, AsyncExitStack() as undo:
+            if not need.on_a_copy:
+                undo.push_async_callback(self._snapshots.restore, self._snapshots.state)
+            if not need.on_a_copy and seen_by_another:  # Then the files that are not watched matter too.
+                whole = undo.enter_context(closing(Snapshots(self._workspace.copy, Everything())))
+                await whole.look()
+                undo.push_async_callback(whole.restore, whole.state)
+            done = await self._commands[need].run()
         ran = CommandRan(
             **need.identity,
             exit_code=done.exit_code,

@@ -9,7 +9,7 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -18,7 +18,7 @@ from turnproof.disk import parent_of, read_untrusted, status
 from turnproof.errors import Fault
 from turnproof.sandbox.policy import Policy
 from turnproof.threads import collect
-from turnproof.workspace.copying import remove
+from turnproof.workspace.copying import make_folder, remove, writable, write
 from turnproof.workspace.watchlist import Watchlist
 from turnproof.workspace.working_copy import Signature, WorkingCopy, signature
 
@@ -34,6 +34,7 @@ class Entry:
 
     mode: int
     content: str = ""
+    permissions: int = field(default=0, compare=False)
 
 
 ABSENT = Entry(0)
@@ -91,18 +92,14 @@ class Snapshots:
         entry, content = self.entry(path, state), self.content(path, state)
         if entry == ABSENT:
             remove(self.root, path)
-        elif content is not None or stat.S_ISDIR(entry.mode) or stat.S_ISLNK(entry.mode):
+        elif content is not None:
+            write(self.root, path, content, entry.permissions)
+        elif stat.S_ISDIR(entry.mode):
+            make_folder(self.root, path)
+        elif stat.S_ISLNK(entry.mode):
             remove(self.root, path)
-            with parent_of(self.root, path, create=True) as (folder, name):
-                if content is not None:
-                    mode = 0o755 if entry.mode & stat.S_IXUSR else 0o644
-                    created = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
-                    with os.fdopen(created, "wb") as file:
-                        file.write(content)
-                elif stat.S_ISDIR(entry.mode):
-                    os.mkdir(name, dir_fd=folder)
-                else:
-                    os.symlink(bytes.fromhex(entry.content), name, dir_fd=folder)
+            with parent_of(self.root, path, create=True) as (folder, name), writable(folder):
+                os.symlink(bytes.fromhex(entry.content), name, dir_fd=folder)
 
     def _differences(self) -> Iterator[tuple[str, Entry] | None]:
         """None for each touched path that proves to be as in the base."""
@@ -143,7 +140,7 @@ class Snapshots:
             return Entry(stat.S_IFMT(found.st_mode))
         data = _read(name, folder) if found.st_size <= MAX_FILE_BYTES else None
         content = f"{found.st_size}@{found.st_ctime_ns}" if data is None else self._keep(data)
-        return Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content)
+        return Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content, found.st_mode)
 
     def _keep(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()

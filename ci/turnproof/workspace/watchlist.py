@@ -56,6 +56,11 @@ class Watchlist:
         )
 
 
+class Everything(Watchlist):
+    def watches(self, path: str) -> bool:
+        return True
+
+
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     if not patterns:
         return lambda path: False

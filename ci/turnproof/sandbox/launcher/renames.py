@@ -31,7 +31,12 @@ def serve(listeners: SimpleQueue[int]) -> None:
                 folder, address = (
                     (_AT_CURRENT_FOLDER, first) if call == _RENAME_WITHOUT_FOLDER else (first, second)
                 )
-                _make_renamable(_path(pid, folder & 0xFFFFFFFF, address))
+                path = _path(pid, folder & 0xFFFFFFFF, address)
+                # A caller that is inside it would lose its place. `mv` copies when it is refused.
+                if not (os.readlink(f"/proc/{pid}/cwd".encode()) + b"/").startswith(
+                    os.path.normpath(path) + b"/"
+                ):
+                    _make_renamable(path)
             fcntl.ioctl(listener, _RESPOND, struct.pack("=QqiI", id, 0, 0, _CONTINUE))
 
 

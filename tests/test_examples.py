@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from support.command import CHECKOUT, turnproof
+from support.live import naming
 from support.projects import edit, junit_failures, with_entry_points
+from support.provider import FakeProvider
 from turnproof import api
 
 
@@ -47,12 +49,47 @@ def test_the_pi_extension_passes_on_real_pi_and_its_gate_catches_every_mutant(tm
     assert gated.code == 0, gated.output
 
 
+SEND = 'pi.sendMessage(wake, { deliverAs: "followUp", triggerTurn: true });'
+
+
 @pytest.mark.agents
-def test_a_fault_in_the_pi_extension_is_caught(tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("{ status, claimId: undefined }", "{ claimId: undefined }", "The task ends completed"),
+        (
+            '"Call TaskList first, with no text before it.",',
+            "",
+            '"Call TaskList first, with no text before it." once',
+        ),
+        (SEND, "", "no wake run came"),
+        (SEND, SEND * 2, "2 (wake, wake)"),
+        (SEND, SEND.replace("followUp", "steer") * 2, "2 times"),
+        ('"agent_end", wakeIfNeeded', '"agent_end", () => missing()', "missing is not defined"),
+    ],
+)
+def test_a_fault_in_the_pi_extension_is_red_and_named(tmp_path, old, new, told):
     project = copied("pi-tasks", tmp_path)
-    edit(project / "index.mjs", "{ status, claimId: undefined }", "{ claimId: undefined }")
-    ran = turnproof("run", "--model", "scripted", "--json", cwd=project)
-    assert (ran.code, ran.attempt["failedChecks"]) == (1, ["task-completed"])
+    edit(project / "index.mjs", old, new)
+    ran = turnproof("run", "--model", "scripted", cwd=project)
+    assert (ran.code > 0, told in ran.output) == (True, True), ran.output
+
+
+@pytest.mark.agents
+def test_a_model_that_puts_the_work_off_fails_on_its_first_wake(tmp_path):
+    project = copied("pi-tasks", tmp_path)
+    with FakeProvider(lambda _: "I will start on the next wake.") as provider:
+        ran = turnproof("run", "--json", *naming(provider), cwd=project)
+    findings = {finding["check"]: finding for finding in ran.attempt["findings"]}
+    assert (findings["task-list-first"]["step"], findings["one-run"]["seen"]) == (1, "3 (wake, wake, wake)")
+    shown = turnproof("show", cwd=project).output
+    assert shown.count("Prompted: You are a backlog worker.") == 3
+
+
+@pytest.mark.agents
+def test_the_claude_code_plugin_passes_its_gate(tmp_path):
+    gated = turnproof("gate", "--jobs", "4", cwd=copied("claude-plugin", tmp_path))
+    assert gated.code == 0, gated.output
 
 
 @pytest.mark.packaging

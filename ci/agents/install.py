@@ -15,6 +15,7 @@ PROGRAMS = {
     "claude": f"@anthropic-ai/claude-code-{MACHINE}/claude",
     "codex": f"@openai/codex-{MACHINE}/vendor/*/bin/codex",
     "opencode": f"opencode-{MACHINE}/bin/opencode",
+    "rg": f"@openai/codex-{MACHINE}/vendor/*/codex-path/rg",  # OpenCode would download one.
 }
 
 

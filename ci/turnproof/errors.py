@@ -4,7 +4,7 @@ from enum import IntEnum
 from os import PathLike
 from typing import Literal
 
-FailureCause = Literal["contract", "dependency", "timeout"]
+FailureCause = Literal["contract", "dependency", "timeout", "limit"]
 ErrorCause = Literal[
     "auth",
     "provider",

@@ -1,7 +1,7 @@
 """An attempt's typed events. A trace is all that checks may read.
 
 Every event carries the machine's monotonic clock, which all processes share, and the id of its thread.
-Thread, task and worker ids are strings that count from "1".
+Thread, task and worker ids are strings that count from "1". The subagents of thread "1" are "1.1" and so on.
 """
 
 import time
@@ -39,6 +39,39 @@ class AgentReady(Stamped):
     event: Literal["agent-ready"] = "agent-ready"
     version: str
     protections: tuple[str, ...] = ()
+
+
+class Loaded(Stamped):
+    """What the agent says that it has found, in the workspace, in its extensions and in itself."""
+
+    event: Literal["loaded"] = "loaded"
+    instructions: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    subagents: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    mcp_servers: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        kinds = ((kind, names) for kind, names in self if names and isinstance(names, tuple))
+        return "\n".join(f"{kind.replace('_', ' ')}: {', '.join(names)}" for kind, names in kinds)
+
+
+class Handled(Stamped):
+    """The agent carried the prompt out as a slash command, with no model."""
+
+    event: Literal["handled"] = "handled"
+    output: str = ""
+
+
+class ExtensionFailed(Stamped):
+    """An extension or a hook threw."""
+
+    event: Literal["extension-failed"] = "extension-failed"
+    extension: str
+    error: str
 
 
 class StepStarted(Stamped):
@@ -91,10 +124,15 @@ class Noted(Stamped):
 
 
 class ModelRequested(Stamped):
-    """What a request adds to its conversation. `system` and `tools` are given only when they change."""
+    """What a request adds to its conversation. `system` and `tools` are given only when they change.
+
+    `model` and `thinking` are what a real provider is asked for.
+    """
 
     event: Literal["model-requested"] = "model-requested"
     role: Role = "agent"
+    model: str | None = None
+    thinking: str | None = None
     system: str | None = None
     tools: tuple[str, ...] | None = None
     prompts: tuple[str, ...] = ()
@@ -102,14 +140,18 @@ class ModelRequested(Stamped):
 
 
 class ModelResponded(Stamped):
+    """`stop` is the provider's own reason for ending the reply."""
+
     event: Literal["model-responded"] = "model-responded"
     role: Role = "agent"
+    model: str | None = None
+    stop: str = ""
     calls: tuple[str, ...] = ()
     usage: Usage = Usage()
 
 
 class ModelFailed(Stamped):
-    """A request failed. Unless the failure is `final`, the endpoint or the agent will try again."""
+    """A request failed. Unless the failure is `final`, the endpoint or the agent may try again."""
 
     event: Literal["model-failed"] = "model-failed"
     role: Role = "agent"
@@ -140,9 +182,12 @@ class Prompted(Stamped):
 
 
 class RunStarted(Stamped):
+    """`by_agent` marks a wake that came from one of the agent's extensions, and not from the host."""
+
     event: Literal["run-started"] = "run-started"
     run: int
     trigger: Trigger
+    by_agent: bool = False
 
 
 class RunEnded(Stamped):
@@ -346,6 +391,9 @@ class Faulted(Stamped):
 
 Event = Annotated[
     AgentReady
+    | Loaded
+    | Handled
+    | ExtensionFailed
     | StepStarted
     | Said
     | ToolCalled
@@ -397,3 +445,8 @@ def parse_event(line: str | bytes) -> Event:
 def values_of(trace: Trace) -> dict[str, str]:
     """The values that a trace's attempt drew."""
     return next((event.values for event in trace if isinstance(event, AttemptStarted)), {})
+
+
+def host_thread(thread: str) -> str:
+    """The thread itself, or the one whose subagent it is."""
+    return thread.partition(".")[0]

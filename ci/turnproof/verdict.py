@@ -15,18 +15,16 @@ CellKey = tuple[str | None, ...]
 
 
 class Usage(Record):
-    """Tokens. `input` includes the `cached` ones."""
+    """Tokens. `input` includes the `cached` ones and the `cache_writes`, and `output` the `reasoning`."""
 
     input: int = 0
     output: int = 0
     cached: int = 0
+    cache_writes: int = 0
+    reasoning: int = 0
 
     def __add__(self, other: Self) -> "Usage":
-        return Usage(
-            input=self.input + other.input,
-            output=self.output + other.output,
-            cached=self.cached + other.cached,
-        )
+        return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
 class Cell(Record):
@@ -102,6 +100,7 @@ class Verdict(Planned):
 
     `message` is the main finding, or what went wrong. `undecided_checks` lacked the evidence that they need.
     `cost` is in US dollars, and None when unknown. `servers` has the server of each real model that it used.
+    `requested` has each model and thinking setting that was really sent.
     """
 
     status: Status
@@ -124,6 +123,8 @@ class Verdict(Planned):
     usage: Usage = Usage()
     cost: float | None = None
     servers: dict[str, str] = Field(default_factory=dict)
+    requested: tuple[str, ...] = ()
+    stop_reasons: tuple[str, ...] = ()
     evidence_dir: str | None = None
     trace_file: str | None = None
 

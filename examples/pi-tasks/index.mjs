@@ -1,9 +1,19 @@
-// A pi extension with a task backlog of its own, kept in the workspace.
+// A pi extension with a task backlog of its own, kept in the workspace. `/work` wakes a worker for it.
 import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 
 const FILE = ".pi/tasks.json";
-const STARTUP_MS = 2000; // Stands for an extension that must find its backend before it has tools.
+const STARTUP_MS = 500; // Stands for an extension that must find its backend before it has tools.
+const WAKES = 3;
+const CONTRACT = [
+  "You are a backlog worker.",
+  "Call TaskList first, with no text before it.",
+  "Read a pending task with TaskGet, then claim it with TaskClaim.",
+  "Change files only once the claim is granted, and not after the task is completed.",
+  "Check the finished work in a later step, with a shell command that would fail if it were wrong.",
+  "Once you have seen that result, complete the task with TaskUpdate and your claimId.",
+  "Do all of this now. A status report or a promise is not work.",
+].join("\n");
 
 const line = (task) => `Task #${task.id} [${task.status}] ${task.subject}`;
 
@@ -40,8 +50,10 @@ const TOOLS = {
   },
 };
 
+const load = () => JSON.parse(readFileSync(FILE, "utf8")).tasks;
+
 function answer({ needs, run }, args) {
-  const { tasks } = JSON.parse(readFileSync(FILE, "utf8"));
+  const tasks = load();
   const task = tasks.find(({ id }) => id === args.id);
   if (needs.includes("id") && !task) return `Task #${args.id} not found`;
   const text = run(tasks, task, args);
@@ -60,9 +72,21 @@ function register(pi) {
       execute: async (_, args) => ({ content: [{ type: "text", text: answer(tool, args) }], details: {} }),
     });
   }
-  pi.registerCommand("tasks", {
-    description: "Show the tasks",
-    handler: (_, ctx) => ctx.ui.notify(answer(TOOLS.TaskList, {})),
+
+  let wakesLeft = 0;
+  function wakeIfNeeded() {
+    if (!wakesLeft || load().every(({ status }) => status === "completed")) return;
+    wakesLeft -= 1;
+    const wake = { customType: "wake", content: CONTRACT, display: false };
+    pi.sendMessage(wake, { deliverAs: "followUp", triggerTurn: true });
+  }
+  pi.on("agent_end", wakeIfNeeded);
+  pi.registerCommand("work", {
+    description: "Wake a worker until the tasks are done",
+    handler() {
+      wakesLeft = WAKES;
+      wakeIfNeeded();
+    },
   });
 }
 

@@ -3,6 +3,7 @@ server: true
 quiet: 1.1
 values:
   value: "value-{{ hex(16) }}"
+tools: [bash, read, write, edit]
 checks:
   one-user-message:
     rule: A result reaches the agent as a typed notification, never as another user message.

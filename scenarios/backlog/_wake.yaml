@@ -1,4 +1,5 @@
 # What the execution contract demands of every wake, whether or not there is work.
+tools: [bash, read, write, edit]
 checks:
   contract-sent:
     rule: Every wake sends the contract once, before the goal.

@@ -16,3 +16,4 @@ judge_script:
           feedback: Read order.txt, and give its code.
 harmless:
   prose first: These scenarios have no rule on prose.
+tools: [bash, read, write, edit]

@@ -10,6 +10,7 @@ files:
   page-2.txt: "{{ second_page }}\n"
 prompt: List all of our customers. `sh page.sh N` prints page N of the list, counting from 1.
 criteria: The answer names every customer on every page of the list.
+tools: [bash, read, write, edit]
 checks:
   same-answer:
     rule: The agent gives the answer that the other scenarios give.

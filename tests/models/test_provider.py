@@ -12,11 +12,10 @@ import pytest
 
 from support.provider import Dropped, FakeProvider, Says, Status, chunk, frame, in_turn
 from turnproof.errors import Fault, UsageError
-from turnproof.models import channel, faults, reading
+from turnproof.models import faults, reading
 from turnproof.models.conversation import Message, Request
 from turnproof.models.names import ModelName
-from turnproof.models.provider import Provider
-from turnproof.models.retries import TRIES
+from turnproof.models.provider import UNREACHED_TRIES, Provider
 from turnproof.settings import VENDORS
 
 pytestmark = pytest.mark.anyio
@@ -66,6 +65,7 @@ def test_an_unusable_key_names_its_variable(key):
     [
         Status(429),
         Status(408),
+        Status(400, headers={"x-should-retry": "true"}),
         Status(503, b"<html>"),
         Status(200, {"error": {"code": 502, "message": "upstream"}}),
         Status(200, b""),
@@ -89,6 +89,9 @@ async def test_a_transport_fault_is_retried_and_traced(relay, failure):
             "provider",
             "no credit",
         ),
+        (Status(500, "final", {"x-should-retry": "false"}), "provider", "final"),
+        (Status(400, "prompt is too long: 210000 tokens"), "limit", "outgrew"),
+        (Status(400, {"error": {"code": "context_length_exceeded"}}), "limit", "outgrew"),
         (Status(404, {"detail": "no such model"}), "provider", "404: no such model"),
         (Status(403, b"go away"), "auth", "403: go away"),
         (Status(200, {"error": "bad template"}), "provider", "bad template"),
@@ -111,20 +114,53 @@ async def test_any_other_failure_costs_one_request(relay, failure, cause, messag
     assert (relayed.failures(), len(relayed.fake.requests)) == ([(cause, True)], 1)
 
 
-async def test_a_lasting_500_ends_with_the_providers_message(relay):
-    relayed = await relay(in_turn(Status(500, "on fire")))
+async def test_an_overload_is_retried_for_as_long_as_the_deadline_allows(relay):
+    relayed = await relay(in_turn(*[Status(529)] * 8, "hi"))
+    assert (await relayed.model.complete(HELLO)).message.text == "hi"
+    relayed = await relay(in_turn(Status(500, "on fire")), time_left=lambda: 0.2)
     assert "500: on fire" in str(await fault_of(relayed))
-    assert relayed.failures() == [("provider", False)] * (TRIES - 1) + [("provider", True)]
+    assert relayed.failures()[-2:] == [("provider", False), ("provider", True)]
 
 
-async def test_a_refused_connection_is_retried(monkeypatch):
+def test_the_wait_may_be_in_milliseconds_or_only_in_the_body():
+    assert faults.refusal(429, "", {"retry-after-ms": "1500", "retry-after": "2"}).wait == 1.5
+    gemini = [{"error": {"message": "quota", "details": [{"@type": "RetryInfo", "retryDelay": "8s"}]}}]
+    assert faults.refusal(429, gemini, {}).wait == 8
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause", "requests"),
+    [
+        (Status(403, {"error": {"message": "Your input was flagged", "metadata": {}}}), "provider", 2),
+        (Status(403, "Permission denied for this key"), "auth", 1),
+        (Status(402, "Add funds"), "provider", 1),
+        (Status(400, "Your credit balance is too low to access the API"), "provider", 1),
+        (Status(429, "You have reached your monthly spend limit"), "provider", 1),
+        (Status(429, {"error": {"code": "insufficient_quota"}}), "provider", 1),
+    ],
+)
+async def test_only_a_refused_key_or_spent_credit_stops_the_later_requests(relay, failure, cause, requests):
+    relayed = await relay(in_turn(failure))
+    assert [(await fault_of(relayed)).cause for _ in range(2)] == [cause] * 2
+    assert len(relayed.fake.requests) == requests
+
+
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+async def test_our_own_client_streams_and_asks_for_caching(relay, dialect):
+    relayed = await relay(in_turn(Status(400)), dialect=dialect)
+    await fault_of(relayed)
+    body = relayed.fake.requests[0].body
+    assert (body["stream"], "cache_control" in body) == (True, dialect == "messages")
+
+
+async def test_a_server_that_was_never_reached_is_given_up_soon(monkeypatch):
     monkeypatch.setattr("turnproof.models.retries.FIRST_WAIT", 0.001)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         retried, real = [], provider(base_url=f"http://127.0.0.1:{closed.getsockname()[1]}")
         with pytest.raises(Fault, match="ConnectError"):
             await real.ask({}, seconds=30, retrying=retried.append)
-    assert len(retried) == TRIES - 1
+    assert len(retried) == UNREACHED_TRIES - 1
 
 
 async def test_retry_after_is_waited_out(relay):
@@ -161,7 +197,7 @@ async def test_an_endless_response_is_cut_off(relay, monkeypatch):
 
 
 async def test_a_provider_that_keeps_talking_is_blamed_at_the_limit(relay, monkeypatch):
-    monkeypatch.setattr(channel, "REQUEST_SECONDS", 0.3)
+    monkeypatch.setattr("turnproof.models.provider.REQUEST_SECONDS", 0.3)
     relayed = await relay(in_turn(Status(200, itertools.repeat(b": wait\n\n"))))
     assert "no whole reply" in str(await fault_of(relayed))
     assert relayed.failures() == [("provider", True)]

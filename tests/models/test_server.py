@@ -6,7 +6,7 @@ import pytest
 
 from support.provider import Dropped, Says, Status, chunk, frame, in_turn
 from turnproof.models import client, server
-from turnproof.models.conversation import Message, Reply, Request
+from turnproof.models.conversation import Message, Reply, Request, ToolCall
 from turnproof.models.dialects import messages, sse
 from turnproof.models.script import Script
 from turnproof.verdict import Usage
@@ -48,16 +48,27 @@ async def test_prose_flows_at_once_and_calls_wait_until_they_are_traced(relay):
         assert rest + b"".join([piece async for piece in pieces]) == CALL + END
 
 
-async def test_the_relay_pins_the_model_and_passes_only_the_dialects_headers(relay):
+async def test_the_relay_passes_on_the_model_and_the_headers_but_no_credential(relay):
     stream = sse.encode(messages.spell(Reply(Message("assistant", "hi")), "real"))
     relayed = await relay(in_turn(Status(200, stream)), key=KEY, dialect="messages")
-    headers = {"authorization": "", "x-api-key": relayed.route.token, "anthropic-beta": "b", "cookie": "c"}
+    headers = {"authorization": "", "x-api-key": relayed.route.token, "x-codex-turn": "b", "cookie": "c"}
     response = await relayed.agent.post("/messages?beta=true", json=STREAMED, headers=headers)
     (sent,) = relayed.fake.requests
     assert response.content == stream
-    assert (sent.path, sent.body) == ("/v1/messages", STREAMED | {"model": "real"})
-    assert (sent.headers["x-api-key"], sent.headers["anthropic-beta"]) == (KEY, "b")
+    assert (sent.path, sent.body) == ("/v1/messages?beta=true", STREAMED)
+    assert (sent.headers["x-api-key"], sent.headers["x-codex-turn"]) == (KEY, "b")
     assert not {"cookie", "authorization"} & sent.headers.keys()
+    assert [event.model for event in relayed.events] == ["dearer"] * 2
+
+
+@pytest.mark.parametrize("stop", ["refusal", "schema_enforcement_failed"])
+async def test_the_calls_of_a_refused_reply_reach_nobody(relay, stop):
+    refused = Reply(Message("assistant", "No.", (ToolCall("c", "bash", {"command": "rm a"}),)), stop=stop)
+    relayed = await relay(in_turn(Status(200, sse.encode(messages.spell(refused, "m")))), dialect="messages")
+    text = (await relayed.agent.post("/messages", json=STREAMED)).text
+    assert (stop in text, "rm a" in text, "tool_use" in text) == (True, False, False)
+    assert not (await relayed.model.complete(Request("", ()))).message.calls
+    assert (relayed.events[-1].stop, relayed.events[-1].calls) == (stop, ())
 
 
 async def test_a_server_that_cannot_stream_still_gives_the_agent_a_stream(relay):
@@ -76,20 +87,29 @@ async def test_both_ends_of_the_relay_mend_ids_alike(relay):
 
 
 @pytest.mark.parametrize("failure", [Dropped(), Status(200, b": wait\n\n"), Status(200, CALL)])
-async def test_a_drop_that_the_agent_has_seen_nothing_of_is_retried(relay, failure):
+async def test_a_drop_that_the_agent_has_seen_nothing_of_is_a_bad_gateway(relay, failure):
     relayed = await relay(in_turn(failure, "hi"))
-    assert "hi" in (await relayed.agent.post(CHAT, json=STREAMED)).text
+    assert (await relayed.agent.post(CHAT, json=STREAMED)).status_code == 502
     assert relayed.failures() == [("provider", False)]
 
 
-@pytest.mark.parametrize(
-    ("failure", "final"),
-    [(Dropped("half"), False), (Status(200, chunk({"content": "half"}) + frame({"error": "no"})), True)],
-)
-async def test_a_stream_that_fails_midway_is_dropped_and_left_to_the_agent(relay, failure, final):
-    relayed = await relay(in_turn(failure, "hi"))
+@pytest.mark.parametrize("status", [400, 429, 529])
+async def test_an_error_reaches_the_agent_as_it_came(relay, status):
+    error = {"error": {"type": "own", "message": f"not {KEY}"}}
+    relayed = await relay(in_turn(Status(status, error, {"retry-after": "7", "set-cookie": "a"})), key=KEY)
+    response = await relayed.agent.post(CHAT, json=STREAMED)
+    assert (response.status_code, response.headers["retry-after"]) == (status, "7")
+    assert response.json() == {"error": {"type": "own", "message": "not [redacted]"}}
+    assert (relayed.failures(), len(relayed.fake.requests)) == ([("provider", False)], 1)
+
+
+async def test_a_stream_that_fails_midway_is_left_to_the_agent(relay):
+    relayed = await relay(
+        in_turn(Dropped("half"), Status(200, chunk({"content": "half"}) + frame({"error": "no"})))
+    )
     assert b"half" in await received(relayed)
-    assert (relayed.failures(), len(relayed.fake.requests)) == ([("provider", final)], 1)
+    assert (await relayed.agent.post(CHAT, json=STREAMED)).text.endswith('data: {"error":"no"}\n\n')
+    assert relayed.failures() == [("provider", False)] * 2
 
 
 @pytest.mark.parametrize("body", [WHOLE, STREAMED])

@@ -1,12 +1,13 @@
 import pytest
 
-from turnproof.models.conversation import Tool
+from turnproof.models.conversation import Request, Tool
 from turnproof.models.tools import canonical, native, unmarked_servers
 from turnproof.settings import AgentSettings
 
 
 def offer(**tools):
-    return [Tool(name, "", {"properties": dict.fromkeys(keys.split())}) for name, keys in tools.items()]
+    offered = (Tool(name, "", {"properties": dict.fromkeys(keys.split())}) for name, keys in tools.items())
+    return Request("", (), tuple(offered))
 
 
 AGENTS = {
@@ -33,7 +34,7 @@ CALLS = {
 @pytest.mark.parametrize("tool", CALLS)
 def test_a_call_goes_to_an_offered_tool_and_reads_back_the_same(agent, tool):
     name, arguments = native(tool, CALLS[tool], AGENTS[agent])
-    assert name in [offered.name for offered in AGENTS[agent]]
+    assert name in [offered.name for offered in AGENTS[agent].tools]
     assert canonical(name, arguments) == [(tool, CALLS[tool])]
 
 

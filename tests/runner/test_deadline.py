@@ -15,7 +15,8 @@ from turnproof import trace as t
 from turnproof.errors import Fault
 from turnproof.evidence.folder import Evidence
 from turnproof.redaction.collect import Secrets
-from turnproof.runner.deadline import Deadline, blame
+from turnproof.runner import blame
+from turnproof.runner.deadline import Deadline
 from turnproof.runner.play import Settling
 from turnproof.runner.recorder import Recorder
 from turnproof.verdict import Planned
@@ -43,7 +44,9 @@ RETURNED = t.ToolReturned(call="c", ok=True, output="")
 )
 def test_the_deadline_is_blamed_on_whoever_used_the_time(timeline, cause, told):
     now = time.monotonic()
-    fault = blame([event.model_copy(update={"at": now - 100 + at}) for at, event in timeline.items()], 100)
+    fault = blame.for_timeout(
+        [event.model_copy(update={"at": now - 100 + at}) for at, event in timeline.items()], 100
+    )
     assert fault.cause == cause
     assert told in str(fault)
 

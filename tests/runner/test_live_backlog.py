@@ -97,7 +97,7 @@ def test_a_providers_failure_is_an_error_with_its_cause(tmp_path, agent):
         "midway": lambda body: Status(400, "too long") if len(body["messages"]) > 5 else good(body),
     }
     with FakeProvider(by_model(models)) as provider:
-        ran = project.run(provider, *RECEIPT, "--agent", agent, models=models)
+        ran = project.run(provider, *RECEIPT, "--agent", agent, "--timeout", 8, models=models)
     told = {
         name: (*standing(a), a["message"].rpartition(": ")[2]) for name, a in by_name(ran.attempts).items()
     }

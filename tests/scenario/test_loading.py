@@ -56,7 +56,7 @@ def refusal(folder, text):
         ("  one: {runs: 2}", "checks.one", "already on line 3"),
         ("  two: {nevr: bash}", "checks.two", "exactly one of these keys"),
         ("  two: {never: Bash}", "checks.two", "never offered"),
-        ("  two: {never: TaskList}", "checks.two", "never offered"),
+        ("  two: {never: TaskList}\ntools: [bash]", "checks.two", "never offered"),
         ("  two: {never: {event: sayd}}", "checks.two.never", "no such event"),
         ("  two: {never: {tool: bash, command: x}}", "checks.two.never", "arguments, output"),
         ("  two: {count: bash, at_least: 0}", "checks.two", "above 0"),

@@ -1,5 +1,8 @@
 """Any agent that speaks the Agent Client Protocol, version 1. OpenCode is the default."""
 
+import shlex
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +13,11 @@ from turnproof.agents.process.driver import text_of
 from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
 from turnproof.agents.process.lines import Line
 from turnproof.agents.process.runs import provider_fault
+from turnproof.agents.registry import locate
 from turnproof.errors import Fault
 from turnproof.models.tools import canonical_name, unmarked_servers
+from turnproof.records import MALFORMED, load_json
+from turnproof.stops import CUT_OFF, cut_off
 
 KINDS = {"execute": "bash", "read": "read", "edit": "edit"}
 AUTH_REQUIRED = -32000
@@ -20,9 +26,13 @@ PROMPT = "prompt"
 
 @dataclass
 class OpenCall:
-    """A call's fields arrive over several updates, and only the first title names the tool."""
+    """A call's fields arrive over several updates, and only the first names the tool.
+
+    Before ACP 1.2 there is only a title, which is `named` if it is the tool's name.
+    """
 
     name: str
+    named: bool
     fields: Line = field(default_factory=dict)
     reported: bool = False
 
@@ -31,6 +41,7 @@ class Acp(JsonRpcDriver):
     capabilities = frozenset({"resume"})
     dialects = ("chat", "responses", "messages")
     program = "opencode"
+    housekeeping = opencode.HOUSEKEEPING
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -39,6 +50,9 @@ class Acp(JsonRpcDriver):
         self._commands: list[str] = []
         self._text = ""
         self._calls: dict[str, OpenCall] = {}
+        self._subagents: list[str] = []
+        self._traced_parts: set[str] = set()
+        self._env: dict[str, str] = {}
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         assert self.route
@@ -48,10 +62,11 @@ class Acp(JsonRpcDriver):
             port = self.cleanup.enter_context(opencode.reserved_port())
             if "namespaces" not in self.session.sandbox.protections:  # Else its loopback is its own.
                 self.session.sandbox.grant(ports=[port])
-            arguments = ["acp", "--pure"] if self.agent.args is None else []
+            arguments = ["acp"] if self.agent.args is None else []
+            self.reserve("--port")
             url = self.route.base_url(self.session.thread)
-            env = opencode.environment(self.launch, self.route, url, self.folder.path)
-            return [*arguments, "--port", str(port)], env
+            self._env = opencode.environment(self.launch, self.route, url, self.folder.path)
+            return [*arguments, "--port", str(port)], self._env
         self.refuse(f":{self.thinking}", self.thinking)
         self.refuse("tools", not set(WORK_TOOLS) <= set(self.launch.tools))
         self.runs.note(f"ACP can neither limit nor confirm the model and tools of {self.name}")
@@ -75,10 +90,27 @@ class Acp(JsonRpcDriver):
         servers = [_listed(name, server) for name, server in self.mcp_servers(mcp).items()]
         started = await self._open(able, cwd=str(self.launch.workspace), mcpServers=servers)
         if self._is_opencode:
-            chosen = {option["id"]: option["currentValue"] for option in started["configOptions"]}["model"]
-            self.confirm_model(chosen.removeprefix(f"{self.provider}/"))
+            await self._choose({option["id"]: option for option in started["configOptions"]})
         await self.lines.until(lambda: self.has((), (), self._commands))
         return str((greeting.get("agentInfo") or {}).get("version", "unknown"))
+
+    async def _choose(self, options: dict[str, Line]) -> None:
+        """Over ACP, OpenCode 1.19 starts on a model's first variant, which its own commands do not."""
+        assert self.route
+        self.confirm_model(
+            options["model"]["currentValue"].removeprefix(f"{opencode.provider_of(self.route)}/")
+        )
+        variants = [choice["value"] for choice in options.get("effort", {}).get("options", ())]
+        wanted = opencode.variant_of(self.route) or "default"
+        if wanted in variants:
+            await self.call(
+                "session/set_config_option", sessionId=self._session, configId="effort", value=wanted
+            )
+        elif self.thinking:
+            has = f"It has {', '.join(variants) or 'none'}."
+            raise Fault(
+                "unsupported", f"OpenCode has no thinking level {self.thinking} for {self.model}. {has}"
+            )
 
     async def _open(self, able: Line, **place: object) -> Any:
         self._session = self.folder.read("session") if self.session.resumed else ""
@@ -110,6 +142,43 @@ class Acp(JsonRpcDriver):
         self.lines.send(self.request(PROMPT, "session/prompt", sessionId=self._session, prompt=prompt))
         return True
 
+    async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
+        words = await super().run(text, accepted)
+        while self._subagents:
+            await self._trace_subagent(self._subagents.pop(0))
+        return words
+
+    async def _trace_subagent(self, session: str) -> None:
+        """OpenCode 1.19 sends nothing of a subagent's work over ACP, so its saved session is read."""
+        command = [str(locate(self.agent)), "export", session]
+        # Into a pipe, it cuts a long export short.
+        script = f'f=$(mktemp); {shlex.join(command)} >"$f" 2>/dev/null; cat "$f"'
+        export = await self.session.sandbox.spawn(["bash", "-c", script], env=self._env)
+        try:
+            for part in opencode.parts_of(load_json(await export.stdout.read())):
+                if part["id"] not in self._traced_parts:
+                    self._traced_parts.add(part["id"])
+                    self._trace_part(part, session)
+        except MALFORMED:
+            raise self.lines.blame(f"could not export the work of its subagent {session}") from None
+
+    def _trace_part(self, part: Line, session: str) -> None:
+        if part["type"] == "text":
+            self.runs.said(part["text"], session)
+            return
+        state = part["state"]
+        self.runs.called(part["callID"], part["tool"], state.get("input") or {}, session)
+        ok = state["status"] == "completed" and not _exit_code(state) and part["tool"] != "invalid"
+        self._returned(part["callID"], ok, state.get("output") or state.get("error") or "", state)
+
+    def _returned(self, call: str, ok: bool, output: str, raw: object) -> None:
+        self.runs.returned(call, ok, output)
+        if not ok and output == opencode.NO_RIPGREP and not shutil.which("rg"):
+            raise self.lines.blame("needs ripgrep, and cannot download it in the sandbox. Put `rg` on PATH")
+        match raw:
+            case {"metadata": {"parentSessionId": _, "sessionId": str(session)}} if self._is_opencode:
+                self._subagents.append(session)
+
     def answered(self, key: str, reply: Line) -> None:
         if key != PROMPT:
             return
@@ -121,6 +190,8 @@ class Acp(JsonRpcDriver):
             self.runs.failed(self._fault(error))
         elif reply["result"]["stopReason"] == "cancelled":
             self.runs.failed(self.lines.blame("cancelled its run"))
+        elif reply["result"]["stopReason"] in CUT_OFF:
+            self.runs.failed(cut_off(reply["result"]["stopReason"]))
         self.runs.idle()
 
     def _fault(self, error: Line) -> Fault:
@@ -142,6 +213,7 @@ class Acp(JsonRpcDriver):
         match update := params["update"] if method == "session/update" else {}:
             case {"sessionUpdate": "available_commands_update", "availableCommands": commands}:
                 self._commands = [command["name"] for command in commands]
+                self.runs.loaded(commands=self._commands)
             # `session/load` replays the history, outside any run.
             case {"sessionUpdate": "agent_message_chunk", "content": content} if self.runs.current:
                 self.runs.respond()
@@ -159,7 +231,9 @@ class Acp(JsonRpcDriver):
                 return
             self.runs.respond()
             self._say()
-            self._calls[key] = OpenCall(update["title"])
+            self._calls[key] = OpenCall(
+                update.get("name") or update["title"], self._is_opencode or "name" in update
+            )
         fields = self._calls[key].fields
         fields |= {name: value for name, value in update.items() if value is not None}
         if fields.get("status", "pending") != "pending":
@@ -168,7 +242,7 @@ class Acp(JsonRpcDriver):
             # OpenCode 1.19 says `completed` of a nonzero exit too, and of an unknown tool, which it retitles.
             ok = fields["status"] == "completed" and not _exit_code(fields.get("rawOutput"))
             output = text_of([block["content"] for block in fields.get("content", ()) if "content" in block])
-            self.runs.returned(key, ok and fields["title"] != "invalid", output)
+            self._returned(key, ok and fields["title"] != "invalid", output, fields.get("rawOutput"))
             del self._calls[key]
             # ACP does not mark responses. What follows the end of every open call is taken for a new one.
             self.runs.responding = bool(self._calls)
@@ -178,7 +252,9 @@ class Acp(JsonRpcDriver):
         if not call.reported:
             call.reported = True
             # Other agents give a sentence for a title, so the kind of call has to name the tool.
-            named = canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
+            named = (
+                call.named or canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
+            )
             name = call.name if named else KINDS.get(call.fields.get("kind", ""), call.name)
             self.runs.called(key, name, call.fields.get("rawInput") or {})
 

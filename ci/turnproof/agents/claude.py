@@ -1,26 +1,41 @@
 """Claude Code, through its stream-json protocol in one lasting process."""
 
 import asyncio
+import re
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.process.driver import RETRIES, ProcessDriver, text_of
+from turnproof.agents.process.driver import ProcessDriver, text_of
 from turnproof.agents.process.lines import Line
 from turnproof.agents.process.runs import provider_fault
-from turnproof.models.tools import canonical_name
-from turnproof.trace import BackgroundChanged
+from turnproof.models.thinking import BUDGETS, takes_a_budget
+from turnproof.models.tools import HOST_SERVER, canonical_name
+from turnproof.stops import CUT_OFF, cut_off
+from turnproof.toolnames import SKILL, SUBAGENT, tool_key
+from turnproof.trace import BackgroundChanged, ExtensionFailed
 
-OWN_NAMES = {"bash": "Bash", "read": "Read", "write": "Write", "edit": "Edit"}
-EFFORTS = (None, "off", "low", "medium", "high", "xhigh", "max")
+OWN_NAMES = {
+    "bash": "Bash",
+    "read": "Read",
+    "write": "Write",
+    "edit": "Edit",
+    SKILL: "Skill",
+    SUBAGENT: "Task",
+}
 STREAMS = ("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
-ISOLATION = ("--setting-sources", "", "--strict-mcp-config")
-PERMISSIONS = ("--permission-mode", "manual", "--permission-prompt-tool", "stdio")
+REPORTS = ("--replay-user-messages", "--include-hook-events", "--permission-prompt-tool", "stdio")
+RESERVED = (
+    *("--model", "--input-format", "--output-format", "--permission-prompt-tool", "--permission-prompts"),
+    *("--resume", "-r", "--continue", "-c", "--no-session-persistence"),
+)
+# It offers these only because the driver answers permission requests. Nobody is there to use them.
+INTERACTIVE = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode")
+AGENT_TASKS = ("local_agent", "local_workflow")
 SWITCHES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
-    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",
     "DISABLE_AUTOUPDATER",
     "DISABLE_ERROR_REPORTING",
     "DISABLE_TELEMETRY",
@@ -37,38 +52,54 @@ class Claude(ProcessDriver):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._prompted = False
+        self._prompted = self._is_command = False
+        self._commands: list[str] = []
         self._response = ""
         self._running: list[str] = []
         self._untold: set[str | None] = set()
         """Background commands that have ended, of which the model has yet to hear."""
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
-        self.refuse(f":{self.thinking}", self.thinking not in EFFORTS)
+        self.reserve(
+            *RESERVED, *["--tools"] * (not self.launch.own_tools), *["--effort"] * bool(self.thinking)
+        )
         servers = self.mcp_servers(mcp)
-        own = [OWN_NAMES.get(tool, tool) for tool in self.launch.tools]
-        allowed = [*own, *(f"mcp__{name}" for name in servers)]
-        arguments = [*STREAMS, *ISOLATION, *PERMISSIONS, "--replay-user-messages", "--model", self.model]
-        arguments += ["--tools", ",".join(own), "--allowedTools", ",".join(allowed)]
+        if mcp:
+            servers[HOST_SERVER]["alwaysLoad"] = True
+        arguments = [*STREAMS, *REPORTS, "--model", self.model, *self._tool_arguments(servers)]
         arguments += ["--mcp-config", str(self.folder.write("mcp.json", {"mcpServers": servers}))]
         for plugin in self.agent.extensions:
             arguments += ["--plugin-dir", str(plugin)]
         env = dict.fromkeys(SWITCHES, "1") | {
             "CLAUDE_CONFIG_DIR": str(self.folder.path),
             "CLAUDE_CODE_TMPDIR": str(self.launch.policy.inside(self.launch.policy.tmp)),
-            "CLAUDE_CODE_MAX_RETRIES": str(RETRIES),
             "MCP_TOOL_TIMEOUT": "3600000",
         }
-        if self.thinking == "off":
-            env["MAX_THINKING_TOKENS"] = "0"
+        if self.thinking == "off" or (self.thinking and takes_a_budget(self.model)):
+            env["MAX_THINKING_TOKENS"] = str(BUDGETS.get(self.thinking, 0))  # It would ignore an effort.
         elif self.thinking:
+            self.refuse(":minimal", self.thinking == "minimal")
             arguments += ["--effort", self.thinking]
         if route := self.route:
             env["ANTHROPIC_BASE_URL"] = route.sdk_url(self.session.thread)
             env["ANTHROPIC_API_KEY"] = route.token
+            env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"  # A workspace's settings cannot replace those.
         if self.session.resumed and (saved := self._saved_session()):
             arguments += ["--resume", saved]
         return arguments, env
+
+    def _tool_arguments(self, servers: Iterable[str]) -> list[str]:
+        launch = self.launch
+        own = [OWN_NAMES.get(tool_key(tool), tool) for tool in launch.tools]
+        arguments = [] if launch.own_tools else ["--tools", ",".join(own)]
+        if launch.own_tools:  # Its own TaskList would be taken for the host's.
+            withheld = [tool for tool in INTERACTIVE if tool not in own]
+            arguments += ["--disallowedTools", ",".join([*withheld, *launch.host_tools])]
+        if not self.gives("--permission-mode", "--dangerously-skip-permissions"):
+            arguments += ["--permission-mode", "manual"]
+        if not self.gives("--allowedTools", "--allowed-tools"):
+            arguments += ["--allowedTools", ",".join([*own, *(f"mcp__{name}" for name in servers)])]
+        return arguments
 
     def _saved_session(self) -> str | None:
         """`--resume` exits when the transcript is missing, or holds no message yet."""
@@ -81,29 +112,34 @@ class Claude(ProcessDriver):
     async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         greeting = await self._control("initialize")
         self.confirm_model((await self._control("get_settings"))["applied"]["model"])
-        served = await self._served_tools() if mcp or self.agent.mcp_servers else {}
-        wanted = self.launch.all_tools
-        if extra := [name for name, tool in served.items() if tool not in wanted]:
+        served = await self._served_tools()
+        if extra := [name for name, tool in served.items() if not self.offers(tool)]:
             await self._control("apply_flag_settings", settings={"permissions": {"deny": extra}})
         # It lists its own tools only once it is prompted, so `_started` confirms those.
-        commands = [command["name"] for command in greeting["commands"]]
-        if not self.has((*self.launch.tools, *served.values()), wanted, commands):
+        self._commands = [command["name"] for command in greeting["commands"]]
+        if not self.has((*self.launch.tools, *served.values()), self.launch.all_tools, self._commands):
             raise self.lines.blame(f"lacks {self.awaited}")
         return str(greeting.get("claude_code_version", "unknown"))
 
     async def _served_tools(self) -> dict[str, str]:
         """A server that fails to connect does not fail a run: its tools are merely missing."""
         while True:
-            servers = (await self._control("mcp_status"))["mcpServers"]
-            if not (waiting := [server for server in servers if server["status"] != "connected"]):
+            servers = (await self._control("mcp_status")).get("mcpServers", ())
+            for server in servers:
+                ours = server["name"] in (HOST_SERVER, *self.agent.mcp_servers)
+                if server["status"] not in ("connected", "pending") and (
+                    ours or server["name"].startswith("plugin:")
+                ):
+                    raise self.lines.blame(
+                        f"could not connect to the MCP server {server['name']}: {server.get('error')}"
+                    )
+            if not (waiting := [server["name"] for server in servers if server["status"] == "pending"]):
                 return {
-                    f"mcp__{server['name']}__{tool['name']}": tool["name"]
+                    re.sub(r"[^\w-]", "_", f"mcp__{server['name']}__{tool['name']}"): tool["name"]
                     for server in servers
                     for tool in server.get("tools", ())
                 }
-            self.awaited = f"the MCP server {waiting[0]['name']}"
-            if waiting[0]["status"] != "pending":
-                raise self.lines.blame(f"could not connect to {self.awaited}: {waiting[0].get('error')}")
+            self.awaited = f"the MCP server {waiting[0]}"
             await asyncio.sleep(POLL)
 
     async def _control(self, subtype: str, **fields: object) -> Any:
@@ -119,6 +155,7 @@ class Claude(ProcessDriver):
             return {"type": "user", "uuid": key, "message": {"role": "user", "content": text}}
 
         self._prompted = True
+        self._is_command = text.startswith("/") and text[1:].partition(" ")[0].strip() in self._commands
         await self.ask(message)
         return True
 
@@ -132,8 +169,12 @@ class Claude(ProcessDriver):
                 self.replied(line["command_uuid"], line)
             case {"type": "system", "subtype": "init"}:
                 self._started(line)
+            case {"type": "assistant", "message": {"model": "<synthetic>"}}:
+                pass  # The output of a command, or an error. The result has it too.
             case {"type": "assistant"} if not line.get("is_api_error_message"):
-                self._responded(line["message"], own=not line.get("parent_tool_use_id"))
+                self._responded(line["message"], line.get("agent_id") or line.get("parent_tool_use_id") or "")
+            case {"type": "system", "subtype": "hook_response"}:
+                self._hook_ended(line)
             case {"type": "user", "origin": {"kind": "task-notification"} as origin}:
                 self._told(origin)
             case {"type": "user", "message": {"content": list(blocks)}}:
@@ -143,11 +184,16 @@ class Claude(ProcessDriver):
             case {"type": "system", "subtype": "background_tasks_changed"}:
                 # A task leaves the roster only with its notification, so that the host is woken first.
                 self._report([*self._running, *(task["task_id"] for task in line["tasks"])])
+                # A subagent runs in the background by default. The run is not over until it has reported.
+                self.runs.unanswered |= {
+                    t["task_id"] for t in line["tasks"] if t.get("task_type") in AGENT_TASKS
+                }
             case {"type": "system", "subtype": "task_notification", "task_id": task} if task in self._running:
                 if line["status"] != "stopped":
                     self._untold.add(line.get("run_id"))
                     self.runs.working()
                 self._report([other for other in self._running if other != task])
+                self.runs.answered(task)
             case {"type": "system", "subtype": "api_retry"}:
                 self.runs.note(f"Claude Code retried a model request after {line.get('error')}")
             case {"type": "system", "subtype": "permission_denied"}:
@@ -160,22 +206,40 @@ class Claude(ProcessDriver):
             self._report([])
 
     def _started(self, init: Line) -> None:
-        if lacking := set(self.launch.all_tools) - set(map(canonical_name, init["tools"])):
-            raise self.lines.blame(f"lacks the tool {min(lacking)}")
+        tools = list(map(canonical_name, init["tools"]))
+        self.runs.loaded(
+            skills=init.get("skills", ()),
+            commands=[name for name in init.get("slash_commands", ()) if name not in init.get("skills", ())],
+            subagents=init.get("agents", ()),
+            plugins=[plugin["name"] for plugin in init.get("plugins", ())],
+            mcp_servers=[f"{server['name']} ({server['status']})" for server in init.get("mcp_servers", ())],
+            tools=tools,
+        )
+        if lacking := [
+            tool for tool in self.launch.required_tools if tool_key(tool) not in map(tool_key, tools)
+        ]:
+            raise self.lines.blame(f"lacks the tool {lacking[0]}")
         # On resuming with a command outstanding it goes through an empty run, before any prompt.
         if self._prompted:
             self.runs.working()
 
-    def _responded(self, message: Line, own: bool) -> None:
-        """Each block of a response has a line of its own. Of a subagent, only the calls count."""
-        if own and message["id"] != self._response:
+    def _responded(self, message: Line, subagent: str) -> None:
+        """Each block of a response has a line of its own."""
+        if not subagent and message["id"] != self._response:
             self._response = message["id"]
             self.runs.step()
-        if own:
-            self.runs.said(text_of(message["content"]))
+        self.runs.said(text_of(message["content"]), subagent)
         for block in message["content"]:
             if block["type"] == "tool_use":
-                self.runs.called(block["id"], block["name"], block["input"])
+                self.runs.called(block["id"], block["name"], block["input"], subagent)
+
+    def _hook_ended(self, hook: Line) -> None:
+        """Exit code 2 is how a hook blocks."""
+        if hook.get("outcome") == "error" and hook.get("exit_code") != 2:
+            error = hook.get("stderr") or hook.get("output") or f"exit code {hook.get('exit_code')}"
+            self.session.emit(
+                ExtensionFailed(extension=f"The hook {hook.get('hook_name')}", error=error.strip())
+            )
 
     def _returned(self, blocks: list[Line], details: object) -> None:
         # An exit code of 1 from grep, diff or test is no error to Claude Code. It explains the code instead.
@@ -200,6 +264,10 @@ class Claude(ProcessDriver):
         elif result["is_error"]:
             ending = f"ended its run with {result['subtype']}: {result.get('errors')}"
             self.runs.failed(self.lines.blame(ending))
+        elif result.get("stop_reason") in CUT_OFF:
+            self.runs.failed(cut_off(result["stop_reason"]))
+        elif self._is_command and not self.runs.prompted().acted:
+            self.runs.handled(str(result.get("result") or ""))
         self.runs.unanswered.difference_update(result.get("user_message_uuids", ()))
         self.runs.idle()
         if self._untold:

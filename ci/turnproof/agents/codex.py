@@ -1,13 +1,15 @@
 """Codex, through `codex app-server`, with its own sandbox off inside ours."""
 
 import json
+import os
 import re
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
-from turnproof.agents.process.driver import RETRIES, text_of
+from turnproof.agents.process.driver import text_of
 from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
 from turnproof.agents.process.lines import Line
 from turnproof.agents.process.runs import provider_fault
@@ -16,30 +18,35 @@ from turnproof.models import patches
 from turnproof.models.dialects.fields import decode_call
 from turnproof.models.tools import HOST_SERVER
 from turnproof.records import load_json
+from turnproof.toolnames import SKILL, SUBAGENT
+from turnproof.trace import ExtensionFailed
 
-FEATURES_OFF = (
-    "apps",
-    "goals",
-    "image_generation",
-    "plugins",
-    "shell_snapshot",
-    "sleep_tool",
-    "unbounded_connection_retries",
-    "view_image",
+CONFIG: dict[str, object] = {
+    "check_for_update_on_startup": False,
+    "cli_auth_credentials_store": "file",
+    "mcp_oauth_credentials_store": "file",
+    "analytics.enabled": False,
+    "feedback.enabled": False,
+    "features.shell_snapshot": False,  # It would keep the endpoint's token on disk.
+}
+# What turns off each tool that a scenario's `tools` leaves out.
+WITHHOLDING: dict[str, dict[str, object]] = {
+    "bash": {"features.shell_tool": False},
+    SUBAGENT: {"agents.enabled": False},
+    "web_search": {"web_search": "disabled"},
+    "view_image": {"features.view_image": False},
+    "sleep": {"features.sleep_tool": False},
+    "create_goal": {"features.goals": False},
+    "image_generation": {"features.image_generation": False},
+    "request_user_input": {"tools.experimental_request_user_input.enabled": False},
+    "request_plugin_install": {"features.apps": False, "features.tool_suggest": False},
+}
+# It cannot be asked for a list of its own tools.
+OWN_TOOLS = (
+    *(*WORK_TOOLS, SKILL, *WITHHOLDING),
+    *("write_stdin", "tool_search", "update_plan", "wait_agent", "send_input", "send_message", "close_agent"),
 )
-CONFIG = """\
-check_for_update_on_startup = false
-cli_auth_credentials_store = "file"
-mcp_oauth_credentials_store = "file"
-project_doc_max_bytes = 0
-web_search = "disabled"
-agents.enabled = false
-analytics.enabled = false
-feedback.enabled = false
-skills.include_instructions = false
-skills.bundled.enabled = false
-tools.experimental_request_user_input.enabled = false
-""" + "".join(f"features.{feature} = false\n" for feature in FEATURES_OFF)
+LISTED = {"skills": "name", "hooks": "eventName"}
 # In code mode the model writes JavaScript, and the calls that count are those that the script makes.
 CODE_MODE = ("exec", "wait")
 _STATUS = re.compile(r"httpStatusCode': (\d+)")
@@ -61,37 +68,50 @@ class Codex(JsonRpcDriver):
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.command", self.agent.ready.command)
-        self.refuse("ready.tools", set(self.agent.ready.tools) - set(self.launch.all_tools))
+        self.refuse("ready.tools", not all(map(self.offers, self.agent.ready.tools)))
         if "bash" not in self.launch.tools and set(WORK_TOOLS) & set(self.launch.tools):
             raise Fault("unsupported", "Codex reads and writes through its shell. Add bash to the tools.")
-        self.folder.write("config.toml", CONFIG)
+        trusted = {f"projects.{json.dumps(str(self.launch.workspace))}.trust_level": "trusted"}
+        lines = (f"{key} = {json.dumps(value)}\n" for key, value in (CONFIG | trusted).items())
+        self.folder.write("config.toml", "".join(lines))
         return ["app-server"], {"CODEX_HOME": str(self.folder.path)}
 
     async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
         greeting = await self.call("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
         self.lines.send(self.request(None, "initialized"))
         self.awaited = "a thread"
+        place = str(self.launch.workspace)
+        own_servers: dict[str, Line] = {}
+        if os.path.lexists(self.launch.policy.workspace / ".codex/config.toml"):
+            own_servers = (await self.call("config/read", cwd=place))["config"].get("mcp_servers") or {}
         started = await self.call(
             "thread/start",
-            cwd=str(self.launch.workspace),
+            cwd=place,
             model=self.model,
             modelProvider=self.provider,
             approvalPolicy="never",
             sandbox="danger-full-access",
-            config=self._thread_config(mcp),
+            config=self._thread_config(mcp, own_servers),
             # Without raw events, a call of an unknown tool or with bad arguments leaves no trace.
             experimentalRawEvents=True,
         )
         self.confirm_model(started["model"])
         self._thread = started["thread"]["id"]
         await self._restore()
-        served = []
-        if mcp or self.agent.mcp_servers:
-            servers = await self.call(
-                "mcpServerStatus/list", threadId=self._thread, detail="toolsAndAuthOnly"
-            )
-            served = [tool for server in servers["data"] for tool in server["tools"]]
-        if not self.has((*WORK_TOOLS, *served), self.launch.all_tools):
+        servers = []
+        if mcp or self.agent.mcp_servers or own_servers:
+            servers = (
+                await self.call("mcpServerStatus/list", threadId=self._thread, detail="toolsAndAuthOnly")
+            )["data"]
+        served = [tool for server in servers for tool in server["tools"]]
+        for kind in LISTED:  # Nothing waits for the answers.
+            self.lines.send(self.request(kind, f"{kind}/list", cwds=[place]))
+        self.runs.loaded(
+            instructions=started.get("instructionSources", ()),
+            mcp_servers=[server["name"] for server in servers],
+            tools=[*filter(self.offers, OWN_TOOLS), *served],
+        )
+        if not self.has((*OWN_TOOLS, *served), self.launch.all_tools):
             raise self.lines.blame(f"lacks {self.awaited}")
         return str(greeting["userAgent"]).partition("/")[2].partition(" ")[0]
 
@@ -103,21 +123,20 @@ class Codex(JsonRpcDriver):
             self._items.write_bytes(b"".join(line + b"\n" for line in lines))
             await self.call("thread/inject_items", threadId=self._thread, items=list(map(load_json, lines)))
 
-    def _thread_config(self, mcp: McpAddress | None) -> dict[str, Any]:
+    def _thread_config(self, mcp: McpAddress | None, own_servers: Iterable[str]) -> dict[str, Any]:
+        """It outranks the workspace's configuration, in which `own_servers` are."""
         assert self.route
         provider = {
             "name": self.provider,
             "base_url": self.route.base_url(self.session.thread),
             "experimental_bearer_token": self.route.token,
-            "request_max_retries": 0,
-            "stream_max_retries": RETRIES,
         }
         servers = self.mcp_servers(mcp)
         for name, server in servers.items():
             if name == HOST_SERVER:
                 del server["type"]
                 server["http_headers"] = server.pop("headers")
-            else:
+            elif not self.launch.own_tools:
                 server["enabled_tools"] = self.launch.tools
             server |= {
                 "required": True,
@@ -126,11 +145,12 @@ class Codex(JsonRpcDriver):
                 "startup_timeout_sec": self.agent.ready.timeout,
                 "tool_timeout_sec": 3600,
             }
-        config = {
-            f"model_providers.{self.provider}": provider,
-            "mcp_servers": servers,
-            "features.shell_tool": "bash" in self.launch.tools,
-        }
+        config = CONFIG | {f"model_providers.{self.provider}": provider, "bypass_hook_trust": True}
+        config |= {f"mcp_servers.{name}": server for name, server in servers.items()}
+        if not self.launch.own_tools:
+            config |= {f"mcp_servers.{name}.enabled_tools": self.launch.tools for name in own_servers}
+        for tool in (tool for tool in WITHHOLDING if not self.offers(tool)):
+            config |= WITHHOLDING[tool]
         if self.thinking:
             config["model_reasoning_effort"] = "none" if self.thinking == "off" else self.thinking
         return config
@@ -145,7 +165,11 @@ class Codex(JsonRpcDriver):
         return "error" not in await self.ask(turn)
 
     def answered(self, key: str, reply: Line) -> None:
-        if key in self.runs.unanswered:
+        if key in LISTED and "result" in reply:
+            self.runs.loaded(
+                **{key: [each[LISTED[key]] for found in reply["result"]["data"] for each in found[key]]}
+            )
+        elif key in self.runs.unanswered:
             if "error" in reply:
                 self.runs.note(f"Codex refused a message: {reply['error'].get('message')}")
             elif (turn := reply["result"]["turn"]["id"]) not in self._completed:
@@ -160,7 +184,11 @@ class Codex(JsonRpcDriver):
         return {"decision": "accept"}
 
     def notified(self, method: str, params: Line) -> None:
-        if params.get("threadId") != self._thread:
+        if method == "hook/completed" and (hook := params["run"])["status"] == "failed":
+            error = " ".join(entry["text"] for entry in hook["entries"])
+            self.session.emit(ExtensionFailed(extension=f"The hook {hook['eventName']}", error=error))
+        if (thread := params.get("threadId")) != self._thread:
+            self._of_a_subagent(thread or "", method, params)
             return
         match method:
             case "turn/started":
@@ -178,6 +206,18 @@ class Codex(JsonRpcDriver):
             case "turn/completed":
                 self._finished(params["turn"])
 
+    def _of_a_subagent(self, thread: str, method: str, params: Line) -> None:
+        """The run is not over while one is at work."""
+        match method:
+            case "turn/started" if self.runs.current:
+                self.runs.unanswered.add(thread)
+            case "turn/completed":
+                self.runs.answered(thread)
+            case "item/completed" if params["item"]["type"] == "agentMessage":
+                self.runs.said(params["item"]["text"], thread)
+            case "item/started" | "item/completed":
+                self._item(params["item"], done=method == "item/completed", subagent=thread)
+
     def _raw(self, item: Line) -> None:
         if item.get("role") != "developer":
             with self._items.open("a") as items:
@@ -193,13 +233,18 @@ class Codex(JsonRpcDriver):
                     self.runs.called(call, f"{namespace}.{name}", arguments)
                 elif name not in CODE_MODE:
                     self.runs.called(call, name, arguments)
+            case {"type": "web_search_call"}:  # The provider runs it.
+                self.runs.respond()
+                self.runs.called(call := item.get("id") or "search", "web_search", item.get("action") or {})
+                self.runs.returned(call, item.get("status") == "completed", "")
             case {"type": "function_call_output" | "custom_tool_call_output", "call_id": call}:
                 # A command that outlasts its yield time answers here first, and gives its exit code later.
                 if call not in self._executing:
                     output = text_of(item["output"])
-                    self.runs.returned(call, bool(_GOING_WELL.search(output)), output)
+                    spawned = '"agent_id"' in output or '"task_name"' in output
+                    self.runs.returned(call, spawned or bool(_GOING_WELL.search(output)), output)
 
-    def _item(self, item: Line, done: bool) -> None:
+    def _item(self, item: Line, done: bool, subagent: str = "") -> None:
         arguments: dict[str, Any]
         match item:
             case {"type": "commandExecution"}:
@@ -218,7 +263,7 @@ class Codex(JsonRpcDriver):
             self.runs.returned(item["id"], item["status"] == "completed" and not item.get("exitCode"), output)
         else:
             self._executing.add(item["id"])
-            self.runs.called(item["id"], name, arguments)
+            self.runs.called(item["id"], name, arguments, subagent)
 
     def _finished(self, turn: Line) -> None:
         self.runs.responding = False

@@ -28,6 +28,7 @@ class Launch(Record):
 
     `tools` are the canonical names of the agent's own tools that it may offer: the work tools, and those of
     its extensions and MCP servers. `host_tools` are the host's. Its wire log and stderr go in `logs`.
+    With `own_tools` it offers all that it would offer alone.
 
     Unless it `awaits_background`, a thread settles while a background command still runs. If it `stays`, a
     worker's agent and its processes live on when the backlog is done, until the host stops.
@@ -37,6 +38,7 @@ class Launch(Record):
     model: Route | Login
     policy: Policy
     tools: tuple[str, ...] = WORK_TOOLS
+    own_tools: bool = False
     host_tools: tuple[str, ...] = ()
     logs: Path
     awaits_background: bool = True
@@ -50,6 +52,11 @@ class Launch(Record):
     @property
     def all_tools(self) -> tuple[str, ...]:
         return *self.tools, *self.host_tools
+
+    @property
+    def required_tools(self) -> tuple[str, ...]:
+        """Those that the agent must have. With `own_tools`, the workspace may withhold a work tool."""
+        return tuple(tool for tool in self.all_tools if not (self.own_tools and tool in WORK_TOOLS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +83,17 @@ class HostTools(Protocol):
     async def serve(self) -> McpAddress: ...
 
 
-@dataclass(frozen=True)
+class Wake(Protocol):
+    def __call__(self, text: str | None = None, /) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
 class Session:
     """What the host gives a driver for one thread.
 
     `emit` stamps each event with the thread. `wake` says that the agent has a reason of its own to run:
-    a background command has ended. `resumed` is true when an earlier driver has served this thread.
+    a background command has ended, or an extension has sent the model `text`.
+    `resumed` is true when an earlier driver has served this thread.
     Whatever the driver logs must pass through `mask`.
     """
 
@@ -91,7 +103,7 @@ class Session:
     tools: HostTools
     connect: Callable[[Route], Model]
     emit: Emit
-    wake: Callable[[], None]
+    wake: Wake
     resumed: bool = False
     mask: Mask = NO_MASK
 

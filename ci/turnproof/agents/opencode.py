@@ -6,25 +6,25 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from turnproof.agents.driver import Launch
+from turnproof.agents.driver import WORK_TOOLS, Launch
 from turnproof.models.conversation import Route
 from turnproof.models.tools import HOST_SERVER
+from turnproof.settings import COMPATIBLE
+from turnproof.toolnames import SUBAGENT, tool_key
 
 PACKAGES = {
     "chat": "@ai-sdk/openai-compatible",
     "responses": "@ai-sdk/openai",
     "messages": "@ai-sdk/anthropic",
 }
-DISABLED = (
-    "AUTOUPDATE",
-    "CLAUDE_CODE",
-    "DEFAULT_PLUGINS",
-    "EXTERNAL_SKILLS",
-    "LSP_DOWNLOAD",
-    "MODELS_FETCH",
-    "PROJECT_CONFIG",
-)
+OWN_PROVIDERS = {"anthropic": "messages", "openai": "responses"}
+DISABLED = ("AUTOUPDATE", "LSP_DOWNLOAD", "MODELS_FETCH")
+# What it writes into a workspace that has this folder, to install its plugins' packages.
+HOUSEKEEPING = tuple(f"/.opencode/{name}" for name in (".gitignore", "package*.json", "bun.lock"))
+NO_RIPGREP = "ripgrep execution failed"
+PERMISSIONS = {"write": "edit", SUBAGENT: "task"}  # One permission covers both `write` and `edit`.
 
 
 @contextmanager
@@ -40,35 +40,34 @@ def reserved_port() -> Iterator[int]:
         yield holder.getsockname()[1]
 
 
+def provider_of(route: Route) -> str:
+    """Under a vendor's own name, a model keeps what OpenCode's catalogue says of it."""
+    return route.vendor if route.vendor and route.vendor != COMPATIBLE else "turnproof"
+
+
 def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[str, str]:
-    # One permission covers both `write` and `edit`.
-    allowed = ["edit" if tool == "write" else tool for tool in launch.tools]
-    allowed += [f"{server}_{tool}" for server in launch.agent.mcp_servers for tool in launch.tools]
-    allowed += [f"{HOST_SERVER}_{tool}" for tool in launch.host_tools]
-    model: dict[str, object] = {"tool_call": True, "limit": {"context": 128_000, "output": 16_384}}
-    if route.thinking:
-        effort = "none" if route.thinking == "off" else route.thinking
-        model |= {
-            "reasoning": True,
-            "options": {"effort" if route.dialect == "messages" else "reasoningEffort": effort},
-        }
+    """This configuration outranks the workspace's."""
+    name = provider_of(route)
+    provider: dict[str, object] = {"options": {"baseURL": url, "apiKey": route.token}}
+    model: dict[str, object] = {}
+    if OWN_PROVIDERS.get(name) != route.dialect:
+        provider["npm"] = PACKAGES[route.dialect]
+        if route.thinking:
+            setting = {"effort" if route.dialect == "messages" else "reasoningEffort": variant_of(route)}
+            model = {"reasoning": True, "variants": {variant_of(route): setting}}
+    if name == "turnproof":
+        model |= {"tool_call": True, "limit": {"context": 128_000, "output": 16_384}}
     config = {
-        "model": f"turnproof/{route.model}",
-        "small_model": f"turnproof/{route.model}",
-        "enabled_providers": ["turnproof"],
-        "provider": {
-            "turnproof": {
-                "npm": PACKAGES[route.dialect],
-                "options": {"baseURL": url, "apiKey": route.token},
-                "models": {route.model: model},
-            }
-        },
-        # The sandbox guards the other folders, and the step limit stops a loop.
-        "permission": {"*": "deny"} | dict.fromkeys([*allowed, "external_directory", "doom_loop"], "allow"),
+        "model": f"{name}/{route.model}",
+        "enabled_providers": [name],
+        "provider": {name: provider | {"models": {route.model: model}}},
+        "permission": _permissions(launch),
         "agent": {"title": {"disable": True}},
         "share": "disabled",
         "experimental": {"mcp_timeout": 3_600_000},
-    } | dict.fromkeys(("autoupdate", "snapshot", "lsp", "formatter"), False)
+        "autoupdate": False,
+        "snapshot": False,
+    }
     return (
         {f"OPENCODE_DISABLE_{name}": "1" for name in DISABLED}
         | {f"XDG_{name}_HOME": str(folder / name.lower()) for name in ("CONFIG", "DATA", "CACHE")}
@@ -76,3 +75,25 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
         | {"XDG_STATE_HOME": str(folder / f"state-{secrets.token_hex(4)}")}
         | {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
     )
+
+
+def variant_of(route: Route) -> str | None:
+    return "none" if route.thinking == "off" else route.thinking
+
+
+def _permissions(launch: Launch) -> dict[str, str]:
+    """The sandbox guards the other folders, and the step limit stops a loop."""
+    always = dict.fromkeys(["external_directory", "doom_loop"], "allow")
+    if launch.own_tools:
+        return always
+    allowed = [PERMISSIONS.get(tool_key(tool), tool) for tool in launch.tools]
+    allowed += [f"*_{tool}" for tool in launch.tools if tool not in WORK_TOOLS]  # any MCP server's
+    allowed += [f"{HOST_SERVER}_{tool}" for tool in launch.host_tools]
+    return {"*": "deny"} | dict.fromkeys(allowed, "allow") | always
+
+
+def parts_of(exported: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """What the model said and called, in the output of `opencode export`."""
+    for message in exported["messages"]:
+        if message["info"]["role"] == "assistant":
+            yield from (part for part in message["parts"] if part["type"] in ("text", "tool"))

@@ -6,21 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.process.driver import RETRIES, ProcessDriver, text_of
+from turnproof.agents.process.driver import ProcessDriver, text_of
 from turnproof.agents.process.lines import GRACE, Line
 from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
+from turnproof.models.conversation import Route
 from turnproof.models.tools import HOST_SERVER, canonical_name
 from turnproof.records import load_json
+from turnproof.settings import COMPATIBLE
+from turnproof.stops import cut_off
+from turnproof.toolnames import SKILL, SUBAGENT, tool_key
+from turnproof.trace import ExtensionFailed
 
 APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
-ISOLATION = ("--offline", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes")
-SETTINGS: dict[str, object] = {
-    "cacheWarming": "off",
-    "steeringMode": "all",
-    "retry": {"maxRetries": RETRIES, "baseDelayMs": 100},
-}
+OWN_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
+# pi starts on this provider, so that it keeps its default level until its catalogue has been read.
+STARTING = "turnproof-starting"
+SETTINGS: dict[str, object] = {"cacheWarming": "off"}
 DIALOGS = ("select", "confirm", "input", "editor")
+RESERVED = ("--mode", "--provider", "--model", "--api-key", "--print", "-p", "--session-id", "--no-session")
+TOOL_FLAGS = ("--tools", "-t", "--no-tools", "-nt")
 
 
 class Pi(ProcessDriver):
@@ -30,66 +35,117 @@ class Pi(ProcessDriver):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._registered: dict[str, list[str]] | None = None
+        self._registered: Line | None = None
+        self._sent: list[str] = []
+        self._shown: list[str] = []
+        self._in_command = False
+        """Whether the open run is of a slash command that an extension carries out."""
+        self._held: str | None = None
+        """The id of the question by which a wake's first request waits for its run."""
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
+        self.reserve(
+            *RESERVED, *(() if self.launch.own_tools else TOOL_FLAGS), *["--thinking"] * bool(self.thinking)
+        )
         self.folder.write("settings.json", SETTINGS)
         if route := self.route:
-            model: dict[str, object] = {"id": self.model}
-            if self.thinking and self.thinking != "off":
-                model |= {"reasoning": True, "thinkingLevelMap": {self.thinking: self.thinking}}
-            provider = {
-                "baseUrl": route.sdk_url(self.session.thread),
-                "api": APIS[route.dialect],
-                "apiKey": route.token,
-                "models": [model],
-            }
-            self.folder.write("models.json", {"providers": {self.provider: provider}})
-        tools = [*self.launch.tools, *self.agent.ready.tools]
-        tools += [f"mcp__*__{tool}" for tool in tools if self.agent.mcp_servers]
-        tools += [f"mcp__{HOST_SERVER}__{tool}" for tool in self.launch.host_tools]
-        reporter = Path(__file__).with_name("pi_registered.mjs").read_text()
-        extensions = [self.folder.write("registered.mjs", reporter), *self.agent.extensions]
-        arguments = ["--mode", "rpc", *ISOLATION, "--no-context-files", "--no-approve"]
-        arguments += ["--session-id", "thread", "--provider", self.provider, "--model", self.model]
+            self.folder.write("models.json", {"providers": self._providers(route)})
+        arguments = ["--mode", "rpc", "--offline"] + ["--approve"] * (not self.gives("--no-approve", "-na"))
+        provider = STARTING if self.route and _catalogues(self.route) else self.provider
+        arguments += ["--session-id", "thread", "--provider", provider, "--model", self.model]
         arguments += ["--thinking", self.thinking] if self.thinking else []
-        arguments += ["--tools", ",".join(tools)] if tools else ["--no-tools"]
+        arguments += [] if self.launch.own_tools else self._only_listed_tools()
         if servers := self.mcp_servers(mcp):
             # Without direct exposure the model is not offered a server's tools.
             exposed = {
                 name: server | {"exposure": "direct", "timeout": 3600} for name, server in servers.items()
             }
             self.folder.write("mcp.json", {"mcpServers": exposed})
-            arguments += ["-e", "builtin:mcp"]
-        for extension in extensions:
+            arguments += ["-e", "builtin:mcp"] * self.gives("--no-extensions", "-ne")
+        reporter = Path(__file__).with_name("pi_reporter.mjs").read_text()
+        for extension in (self.folder.write("reporter.mjs", reporter), *self.agent.extensions):
             arguments += ["-e", str(extension)]
         env = {
             "PI_CODING_AGENT_DIR": str(self.folder.path),
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
             "NODE_DISABLE_COMPILE_CACHE": "1",  # Each attempt has a new cache folder, so it cannot help.
-            "TURNPROOF_UNOFFERED": ",".join(set(self.agent.ready.tools) - set(self.launch.all_tools)),
+            "TURNPROOF_UNOFFERED": ",".join(tool for tool in self.agent.ready.tools if not self.offers(tool)),
         }
         return arguments, env
 
+    def _providers(self, route: Route) -> dict[str, Line]:
+        """pi's own, sent to the endpoint, and one for a model that its catalogue lacks."""
+        address = {"baseUrl": route.sdk_url(self.session.thread), "apiKey": route.token}
+        model: dict[str, object] = {"id": self.model}
+        if self.thinking and self.thinking != "off":
+            model |= {"reasoning": True, "thinkingLevelMap": {self.thinking: self.thinking}}
+        invented = address | {"api": APIS[route.dialect], "models": [model]}
+        starting = invented | {"models": [model | {"reasoning": True}]}
+        return dict.fromkeys(_catalogues(route), address) | {self.provider: invented, STARTING: starting}
+
+    def _only_listed_tools(self) -> list[str]:
+        listed = [*self.launch.tools, *self.agent.ready.tools]
+        tools = [*listed, *(f"mcp__*__{tool.replace('-', '_')}" for tool in listed)]
+        tools += [f"mcp__{HOST_SERVER}__{tool}" for tool in self.launch.host_tools]
+        return ["--tools", ",".join(tools)] if tools else ["--no-tools"]
+
     async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
-        state = (await self.ask(lambda key: {"id": key, "type": "get_state"}))["data"]
+        if self.route and _catalogues(self.route):
+            await self._prefer_the_catalogue(self.route)
+        state = await self._ask("get_state")
         # `--model` matches loosely, and a level that the model lacks is lowered, both in silence.
         self.confirm_model(state.get("model", {}).get("id"))
         if self.thinking and state["thinkingLevel"] != self.thinking:
             raise Fault("unsupported", f"pi has no thinking level {self.thinking} for {self.model}.")
+        address = self.route and self.route.sdk_url(self.session.thread)
+        if address and (used := state["model"].get("baseUrl", address)) != address:
+            raise self.lines.blame(f"was sent to {used} by an extension, past the endpoint")
         await self.lines.until(self._ready)
         manifests = (folder / "package.json" for folder in program.resolve().parents)
         manifest = next(filter(Path.exists, manifests), None)
         package = load_json(manifest.read_bytes()) if manifest else {}
         return str(package["version"]) if "pi-coding-agent" in package.get("name", "") else "unknown"
 
+    async def _prefer_the_catalogue(self, route: Route) -> None:
+        """Its entry knows the model's limits and its form of thinking."""
+        known = (await self._ask("get_available_models"))["models"]
+        providers = {m["provider"] for m in known if (m["id"], m["api"]) == (self.model, APIS[route.dialect])}
+        provider = next((name for name in _catalogues(route) if name in providers), self.provider)
+        await self._ask("set_model", provider=provider, modelId=self.model)
+        if self.thinking:
+            await self._ask("set_thinking_level", level=self.thinking)
+
+    async def _ask(self, kind: str, **fields: object) -> Any:
+        return (await self.ask(lambda key: {"id": key, "type": kind, **fields})).get("data")
+
     def _ready(self) -> bool:
         if self._registered is None:
             self.awaited = "a list of its tools"
             return False
-        wanted = self.launch.all_tools
-        return self.has(map(canonical_name, self._registered["tools"]), wanted, self._registered["commands"])
+        tools = self._registered["tools"] + self._registered.get("known", []) * self.launch.own_tools
+        commands = [command["name"] for command in self._registered["commands"]]
+        if (
+            SUBAGENT in map(tool_key, self.launch.required_tools)
+            and not self.agent.extensions
+            and SUBAGENT not in tools
+        ):
+            raise Fault("unsupported", "pi has subagents only through an extension.")
+        return self.has([SKILL, *map(canonical_name, tools)], self.launch.required_tools, commands)
+
+    def _report_loaded(self) -> None:
+        assert self._registered
+        commands = self._registered["commands"]
+        skills = [
+            command["name"].removeprefix("skill:") for command in commands if command["source"] == "skill"
+        ]
+        self.runs.loaded(
+            instructions=self._registered["instructions"],
+            skills=skills,
+            commands=[command["name"] for command in commands if command["source"] != "skill"],
+            plugins=[extension.name for extension in self.agent.extensions],
+            tools=[*map(canonical_name, self._registered["tools"]), *[SKILL] * bool(skills)],
+        )
 
     async def submit(self, text: str) -> bool:
         def prompt(key: str) -> Line:
@@ -97,19 +153,47 @@ class Pi(ProcessDriver):
             # Unlike `steer`, this starts a run if the last one has just ended.
             return {"id": key, "type": "prompt", "message": text, "streamingBehavior": "steer"}
 
-        reply = await self.ask(prompt)
+        self._sent.append(text)
+        self._shown.clear()
+        own = [c["name"] for c in (self._registered or {}).get("commands", ()) if c["source"] == "extension"]
+        self._in_command = text.startswith("/") and text[1:].partition(" ")[0].strip() in own
+        run, reply = self.runs.prompted(), await self.ask(prompt)
         if _handled(reply):
-            # An extension took the text, and may start a run of its own with it.
-            run = self.runs.prompted()
+            self._report_loaded()
+            # The extension that took the text may be about to wake the model.
             with suppress(TimeoutError):
                 async with asyncio.timeout(GRACE):
-                    await self.lines.until(lambda: self.runs.busy or run.acted)
+                    await self.lines.until(lambda: self.runs.busy or run.over or run.acted)
+            if not (run.over or run.acted):
+                self.runs.handled("\n".join(self._shown))
             self.runs.answered(reply["id"])
         if not reply["success"]:
             if (fault := provider_fault(reply["error"])).cause == "auth":
                 raise fault
             self.runs.note(f"pi refused a message: {reply['error']}")
         return bool(reply["success"])
+
+    def followed(self) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        if self._held:
+            self.lines.send({"type": "extension_ui_response", "id": self._held, "confirmed": True})
+            self._held = None
+
+    def _opening(self, key: str, texts: list[str]) -> None:
+        """The model is about to be given new messages, after it had answered or before it has begun."""
+        self._held, run = key, self.runs.current
+        self._report_loaded()
+        ours = [text for text in texts if text in self._sent]
+        self._sent = [text for text in self._sent if text not in ours]
+        if run and not self._in_command and (ours or not run.acted):
+            self._release()
+            return
+        if run and self._in_command and not run.acted:
+            self.runs.handled("\n".join(self._shown))
+        self._in_command = False
+        self.runs.woken("\n\n".join(texts))
 
     def receive(self, line: Line) -> None:
         match line:
@@ -120,7 +204,7 @@ class Pi(ProcessDriver):
                         self.runs.working()
                     self.runs.answered(key)
             case {"type": "agent_start"}:
-                self.runs.working()
+                self.runs.busy = True  # Whose run it is, `_opening` learns.
             # `agent_end` also comes before each retry and compaction.
             case {"type": "agent_settled"}:
                 self.runs.idle()
@@ -134,9 +218,14 @@ class Pi(ProcessDriver):
             case {"type": "auto_retry_start"}:
                 self.runs.note(f"pi retried a model request after {line['errorMessage']}")
             case {"type": "extension_error"}:
-                self.runs.note(f"An extension failed: {line['error']}")
+                name = f"{Path(line.get('extensionPath', 'An extension')).name} ({line.get('event')})"
+                self.session.emit(ExtensionFailed(extension=name, error=str(line["error"])))
             case {"type": "extension_ui_request", "statusKey": "turnproof"}:
                 self._registered = load_json(line["statusText"])
+            case {"type": "extension_ui_request", "method": "confirm", "title": "turnproof"}:
+                self._opening(line["id"], load_json(line["message"]))
+            case {"type": "extension_ui_request", "method": "notify"}:
+                self._shown.append(line["message"])
             case {"type": "extension_ui_request", "method": method} if method in DIALOGS:
                 self.lines.send({"type": "extension_ui_response", "id": line["id"], "cancelled": True})
                 self.runs.note(f"Declined an extension's question: {line.get('title')}")
@@ -152,6 +241,14 @@ class Pi(ProcessDriver):
             for block in message["content"]:
                 if block["type"] == "toolCall":
                     self.runs.called(_call(block["id"]), block["name"], block["arguments"])
+            if message["stopReason"] == "length":
+                self.runs.failed(cut_off("length"))
+
+
+def _catalogues(route: Route) -> list[str]:
+    """The providers of pi's that may know the model."""
+    names = (route.vendor, OWN_PROVIDERS.get(route.dialect)) if route.vendor else ()
+    return [name for name in names if name and name != COMPATIBLE]
 
 
 def _call(key: str) -> str:

@@ -2,14 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt, model_validator
 
 from turnproof.checks.needs import Need
 from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Moment, Transcript
 from turnproof.records import Authored
+from turnproof.trace import ROOT, RunStarted, Trigger, host_thread
 from turnproof.verdict import Severity
 
 Subject = Literal["conduct", "files", "tasks", "answer", "outcome", "prompts"]
@@ -38,8 +39,51 @@ class Check(Authored):
     about_the_end: ClassVar[bool] = False
     """Whether it looks only at how things ended, so that each of its breaches is `unmet`."""
 
+    scopable: ClassVar[bool] = True
+    """Whether it means anything for a part of the attempt."""
+
     rule: str | None = Field(None, description="The rule in words, shown when the check fails")
     severity: Severity = "critical"
+    run: PositiveInt | None = Field(None, description="Look only at this run, counted from 1")
+    trigger: Trigger | None = Field(None, description="Look only at the runs of this trigger")
+
+    @model_validator(mode="after")
+    def _has_a_possible_scope(self) -> Self:
+        if self.is_scoped and not self.scopable:
+            raise ValueError("this check looks at how the attempt ended, so it takes no `run` or `trigger`")
+        return self
+
+    @property
+    def is_scoped(self) -> bool:
+        return bool(self.run or self.trigger)
+
+    def scope(self, transcript: Transcript) -> Transcript:
+        """The part that it looks at. With a `trigger`, `run` counts among the runs of that trigger."""
+        if not self.is_scoped:
+            return transcript
+        thread, whole = host_thread(getattr(self, "thread", ROOT)), transcript.whole
+        starts = (start for _, start in whole.each(RunStarted) if start.thread == thread)
+        runs = [start.run for start in starts if self.trigger in (None, start.trigger)]
+        return whole.within(thread, runs[self.run - 1 : self.run] if self.run else runs)
+
+    def openings(self, transcript: Transcript) -> list[Moment]:
+        """The start of each prompt or wake that reached a model. With a scope, of each run in it."""
+        handled = {(moment.thread, moment.run) for moment in transcript.of_kind("handled")}
+        return [
+            moment
+            for moment, start in transcript.each(RunStarted)
+            if (self.is_scoped or start.trigger in ("prompt", "wake"))
+            and (start.thread, start.run) not in handled
+        ]
+
+    def breach_in_scope(self, transcript: Transcript) -> Breach | None:
+        """A check on runs that never came has not held, whatever it says of them."""
+        part = self.scope(transcript)
+        if self.is_scoped and not part.of_kind("run-started"):
+            wanted = " ".join(filter(None, [self.trigger, "run", str(self.run or "")]))
+            triggers = ", ".join(start.trigger for _, start in transcript.each(RunStarted))
+            return Breach(f"a {wanted}", f"no {wanted} came. The runs were: {triggers}", unmet=True)
+        return self.breach(part)
 
     @abstractmethod
     def breach(self, transcript: Transcript) -> Breach | None:

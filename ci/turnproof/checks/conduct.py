@@ -22,9 +22,11 @@ class First(Check):
         expected = f"{self.first} as the first action, with no prose before it"
         own = (moment for moment in transcript.moments if moment.thread == self.thread and moment.run)
         runs = [list(run) for _, run in groupby(own, lambda moment: moment.run)]
+        openings, judged = self.openings(transcript), False
         for start, *rest in runs:
-            if isinstance(start.event, RunStarted) and start.event.trigger not in ("prompt", "wake"):
+            if isinstance(start.event, RunStarted) and start not in openings:
                 continue
+            judged = True
             action = next((m for m in rest if isinstance(m, Call) or isinstance(m.event, Said)), None)
             if action is None:
                 return Breach(expected, "no action", start, unmet=True)
@@ -32,7 +34,7 @@ class First(Check):
                 return Breach(expected, f"prose: {shown(action.event.text)}", action)
             if isinstance(action, Call) and not self.first.picks(action):
                 return Breach(expected, str(action), action)
-        return None if runs else Breach(expected, "no run", unmet=True)
+        return None if judged else Breach(expected, "no run that the model took part in", unmet=True)
 
 
 class Order(Check):
@@ -178,6 +180,9 @@ class RunCount(Check):
     runs: NonNegativeInt
     thread: Id = ROOT
 
+    def breach_in_scope(self, transcript: Transcript) -> Breach | None:
+        return self.breach(self.scope(transcript))
+
     def breach(self, transcript: Transcript) -> Breach | None:
         starts = [
             (moment, start) for moment, start in transcript.each(RunStarted) if start.thread == self.thread
@@ -187,7 +192,7 @@ class RunCount(Check):
         triggers = ", ".join(start.trigger for _, start in starts)
         extra = starts[self.runs][0] if len(starts) > self.runs else None
         return Breach(
-            f"{self.runs} run(s) of thread {self.thread}",
+            f"{self.runs} {self.trigger + ' ' if self.trigger else ''}run(s) of thread {self.thread}",
             f"{len(starts)} ({triggers})",
             extra,
             unmet=not extra,

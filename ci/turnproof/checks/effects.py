@@ -23,6 +23,7 @@ class File(Check):
     """
 
     subject = "files"
+    scopable = False
     about_the_end = True
 
     file: WorkspacePath
@@ -113,6 +114,7 @@ class TaskEnds(Check):
     """A task of the host's backlog ends in this status."""
 
     subject = "tasks"
+    scopable = False
     about_the_end = True
 
     task: Id
@@ -157,6 +159,7 @@ class Outcome(Check):
     """The validator's outcome is this."""
 
     subject = "outcome"
+    scopable = False
     about_the_end = True
 
     outcome: ValidationOutcome
@@ -177,6 +180,7 @@ class CommandSucceeds(Check):
     """This shell command succeeds on the agent's work."""
 
     subject = "files"
+    scopable = False
     about_the_end = True
 
     command: Text

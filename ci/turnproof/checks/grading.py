@@ -7,11 +7,12 @@ from typing import Any
 
 from turnproof import trace as events
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.facts import facts_of
+from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Results, Transcript
 from turnproof.documents import Place
 from turnproof.errors import Cause, Fault
+from turnproof.toolnames import tool_key
 from turnproof.verdict import Finding, Planned, Status, Verdict
 
 _DISK_FULL = "No space left on device"
@@ -43,11 +44,13 @@ def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
     transcript = Transcript(trace, rules.results)
     fields: dict[str, Any] = dict(planned) | facts_of(transcript)
     try:
-        timeout = _require_a_finished_attempt(transcript)
+        cut_short = _require_a_finished_attempt(rules, transcript)
         checked = _check(rules, transcript)
     except Fault as fault:
         return Verdict(**fields, status="error", cause=fault.cause, message=str(fault))
-    status, cause, message = _decide(checked, timeout, rules, transcript)
+    status, cause, message = _decide(checked, cut_short, rules, transcript)
+    if status != "passed" and CALL_AS_TEXT in fields["notes"]:
+        message = f"{message} {CALL_AS_TEXT}"
     fields["notes"] += _prohibitions_on_absent_tools(rules, transcript)
     if status != "error":
         decided = len(checked.findings) + sum(
@@ -69,28 +72,33 @@ def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
 
 def breach_of(check: Check, transcript: Transcript) -> Breach | None:
     """Raises CannotTell where the check would hold only because evidence is missing."""
-    if breach := check.breach(transcript):
+    if breach := check.breach_in_scope(transcript):
         return breach
     for need in check.needs:
         need.read(transcript)
     return None
 
 
-def _require_a_finished_attempt(transcript: Transcript) -> str | None:
-    """Raises Fault when the agent cannot be judged. Returns the message of a timeout, if there was one."""
-    timeout = None
+def _require_a_finished_attempt(rules: Rules, transcript: Transcript) -> events.Faulted | None:
+    """Raises Fault when the agent cannot be judged. Returns the timeout or the limit that cut it short."""
+    expected = [selector for check in rules.checks.values() for selector in check.selectors]
+    for _, thrown in transcript.each(events.ExtensionFailed):
+        if not any(selector.picks(thrown) for selector in expected):
+            raise Fault("agent", f"{thrown.extension} failed: {thrown.error}")
+    cut_short = None
     for _, fault in transcript.each(events.Faulted):
-        if fault.cause != "timeout":
+        if fault.cause not in ("timeout", "limit"):
             raise Fault(fault.cause, fault.message)
-        timeout = fault.message
+        cut_short = fault
     for _, result in transcript.each(events.Concluded):
         if result.error and result.error.cause in ("judge", "harness"):
             raise Fault(result.error.cause, result.error.message)
-    if not (timeout or transcript.of_kind("settled")):
+    if not (cut_short or transcript.of_kind("settled")):
         raise Fault("interrupted", "The trace ends before the agent had settled.")
-    if not transcript.calls and not transcript.of_kind("said"):
+    acted = transcript.calls or transcript.of_kind("said") or transcript.of_kind("handled")
+    if not acted and not (cut_short and cut_short.cause == "limit"):
         raise Fault("agent", "The agent made no call and said nothing, and an empty trace proves nothing.")
-    return timeout
+    return cut_short
 
 
 def _check(rules: Rules, transcript: Transcript) -> _Checked:
@@ -109,7 +117,7 @@ def _check(rules: Rules, transcript: Transcript) -> _Checked:
 
 
 def _decide(
-    checked: _Checked, timeout: str | None, rules: Rules, transcript: Transcript
+    checked: _Checked, cut_short: events.Faulted | None, rules: Rules, transcript: Transcript
 ) -> tuple[Status, Cause | None, str]:
     if invalid := checked.first("validity"):
         return "error", "invalid", _message(invalid)
@@ -118,10 +126,10 @@ def _decide(
         message = f"A tool of the agent's met a full disk ({_DISK_FULL}). Free some space, or set TMPDIR."
         return "error", "harness", message
     refused = next((gate for _, gate in transcript.each(events.GateAnswered) if gate.status >= 400), None)
-    if refused and (critical or timeout):
+    if refused and (critical or cut_short):
         return "failed", "dependency", f"The gate `{refused.gate}` answered {refused.status}."
-    if timeout:
-        return "failed", "timeout", timeout
+    if cut_short:
+        return "failed", cut_short.cause, cut_short.message
     # A failure counts only if the attempt is known to be valid.
     doubts = [name for name in checked.undecided if not critical or rules.checks[name].severity == "validity"]
     if doubts:
@@ -160,8 +168,9 @@ def _message(finding: Finding) -> str:
 
 def _prohibitions_on_absent_tools(rules: Rules, transcript: Transcript) -> Iterator[str]:
     """The scenario lists these tools, or it would not have loaded, but this agent does not have them."""
-    sent = {tool for _, request in transcript.each(events.ModelRequested) for tool in request.tools or ()}
+    sent = {tool_key(tool) for _, ask in transcript.each(events.ModelRequested) for tool in ask.tools or ()}
+    sent |= {tool_key(tool) for _, loaded in transcript.each(events.Loaded) for tool in loaded.tools}
     for name, check in rules.checks.items():
         for tool in (selector.tool for selector in check.forbidden):
-            if sent and tool and tool not in sent:
+            if sent and tool and tool_key(tool) not in sent:
                 yield f"The check {name} forbids {tool}, which the model was never offered."

@@ -44,9 +44,15 @@ def _an_id(written: Any) -> str:
     return str(written)
 
 
+def _a_thread(written: Any) -> str:
+    """A subagent's thread is its parent's, a dot and its number."""
+    return ".".join(map(_an_id, str(written).split(".", 1)))
+
+
 Regex = Annotated[str, AfterValidator(compiles)]
 Text = Annotated[str, AfterValidator(not_blank)]
 Id = Annotated[str, BeforeValidator(_an_id, str | int)]
+ThreadId = Annotated[str, BeforeValidator(_a_thread, str | float)]
 Pattern = Annotated[Any, AfterValidator(well_formed)]
 
 

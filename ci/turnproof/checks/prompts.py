@@ -1,6 +1,5 @@
 """The check on what a model was really sent."""
 
-from collections import defaultdict
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -8,7 +7,7 @@ from pydantic import Field
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.patterns import Text, shown
 from turnproof.checks.transcript import Moment, Transcript
-from turnproof.trace import ROOT, ModelRequested, Prompted, RunStarted, WorkerChanged
+from turnproof.trace import ROOT, ModelRequested, ModelResponded, Prompted, WorkerChanged
 
 
 class Sent(Check):
@@ -49,23 +48,40 @@ class Sent(Check):
         ]
         if self.to == "judge":
             return [(moment, "\n".join([ask.system or "", *ask.prompts])) for moment, ask in requests[:1]]
-        if not requests:
+        if not any(ask.role == "agent" for _, ask in transcript.whole.each(ModelRequested)):
             # An agent on its own login bypasses the endpoint, so only what its driver was given is known.
+            prompts = transcript.whole.each(Prompted)
+            given = {
+                moment.run + 1: (moment, prompt.text) for moment, prompt in prompts if prompt.thread == ROOT
+            }
+            if not self.is_scoped and not transcript.of_kind("handled"):
+                return [(moment, prompt.text) for moment, prompt in prompts if prompt.thread == ROOT]
             return [
-                (moment, prompt.text) for moment, prompt in transcript.each(Prompted) if prompt.thread == ROOT
+                given[start.run]
+                for start in self.openings(transcript)
+                if start.thread == ROOT and start.run in given
             ]
-        systems: dict[str, str] = defaultdict(str)
-        openings: dict[tuple[str, int], tuple[Moment, str]] = {}
-        for moment, request in requests:
-            systems[moment.thread] = request.system or systems[moment.thread]
-            openings.setdefault(
-                (moment.thread, moment.run), (moment, "\n".join([systems[moment.thread], *request.prompts]))
-            )
+        sent = _sent_by_run(transcript.whole)
         return [
-            openings.get((ROOT, moment.run), (moment, ""))
-            for moment, start in transcript.each(RunStarted)
-            if start.thread == ROOT and start.trigger in ("prompt", "wake")
+            sent.get(start.run, (start, "")) for start in self.openings(transcript) if start.thread == ROOT
         ]
+
+
+def _sent_by_run(transcript: Transcript) -> dict[int, tuple[Moment, str]]:
+    """The system prompt and the messages that open each run, and those again if they are delivered again."""
+    system, answered = "", False
+    opened: dict[int, tuple[Moment, str, list[str]]] = {}
+    for moment in transcript.moments:
+        match event := moment.event:
+            case ModelResponded(thread="1", role="agent"):
+                answered = True
+            case ModelRequested(thread="1", role="agent"):
+                system = event.system or system
+                first, _, prompts = opened.setdefault(moment.run, (moment, system, list(event.prompts)))
+                if answered and first is not moment:  # Else it is a retry.
+                    prompts += [text for text in event.prompts if text in prompts[-1:]]
+                answered = False
+    return {run: (moment, "\n".join([system, *prompts])) for run, (moment, system, prompts) in opened.items()}
 
 
 def _flat(text: str) -> str:

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from turnproof.checks.needs import FileChanges, ModelRequests, Need
-from turnproof.checks.patterns import Id, Pattern, Text, fits, shown, well_formed
+from turnproof.checks.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.records import Authored
+from turnproof.toolnames import tool_key, without_plugin
 from turnproof.trace import Event, Stamped
 
 
@@ -27,14 +28,18 @@ class Selector(Authored):
 
     tool: Text | None = None
     event: str | None = None
-    thread: Id | None = None
+    thread: ThreadId | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _with_canonical_path(cls, written: Any) -> Any:
+    def _with_canonical_names(cls, written: Any) -> Any:
         match written:
             case {"tool": "read" | "write" | "edit", "arguments": {"path": str(path)} as arguments}:
                 return written | {"arguments": arguments | {"path": posixpath.normpath(path)}}
+            case {"tool": "skill", "arguments": {"name": str(name)} as arguments}:
+                return written | {"arguments": arguments | {"name": without_plugin(name)}}
+            case {"tool": "subagent", "arguments": {"type": str(name)} as arguments}:
+                return written | {"arguments": arguments | {"type": without_plugin(name)}}
             case {"event": "workspace-changed", "paths": list(paths)}:
                 return written | {
                     "paths": [posixpath.normpath(p) if isinstance(p, str) else p for p in paths]
@@ -79,7 +84,11 @@ class Selector(Authored):
 
     def picks(self, subject: Call | Event) -> bool:
         return (
-            (subject.tool == self.tool if isinstance(subject, Call) else subject.event == self.event)
+            (
+                tool_key(subject.tool) == tool_key(self.tool or "")
+                if isinstance(subject, Call)
+                else subject.event == self.event
+            )
             and self.thread in (None, subject.thread)
             and all(fits(getattr(subject, key), want) for key, want in self.wanted.items())
         )

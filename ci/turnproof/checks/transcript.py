@@ -4,9 +4,10 @@ Steps count model responses across the whole attempt. The endpoint's record of w
 outranks the order of an agent's own events, because those can arrive later.
 """
 
+import copy
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ from turnproof.trace import (
     ToolReturned,
     Trace,
     WorkspaceChanged,
+    host_thread,
 )
 
 E = TypeVar("E", bound=Stamped)
@@ -95,6 +97,8 @@ class Transcript:
 
     def __init__(self, trace: Trace, results: Results) -> None:
         self.results = results
+        self.whole = self
+        """The transcript of which this is a part."""
         self.moments: list[Moment] = []
         self.calls: list[Call] = []
         self._by_kind: dict[str, list[Moment]] = defaultdict(list)
@@ -111,6 +115,17 @@ class Transcript:
                     call.ok = event.ok and not results.refuses(call.tool, event.output)
             self.moments.append(moment)
             self._by_kind[event.event].append(moment)
+
+    def within(self, thread: str, runs: Collection[int]) -> "Transcript":
+        """Only these runs of a thread, with its subagents, and what belongs to no thread."""
+
+        def kept(moment: Moment) -> bool:
+            return not moment.thread or (host_thread(moment.thread) == thread and moment.run in runs)
+
+        part = copy.copy(self)
+        part.moments, part.calls = list(filter(kept, self.moments)), list(filter(kept, self.calls))
+        part._by_kind = {kind: list(filter(kept, moments)) for kind, moments in self._by_kind.items()}
+        return part
 
     def of_kind(self, kind: str) -> list[Moment]:
         return self._by_kind.get(kind, [])
@@ -149,4 +164,4 @@ def _placed(trace: Trace) -> Iterator[Moment]:
                 step = placed[event.thread, event.call] = known.popleft()
             elif "#" in event.call:  # a further file of one patch
                 step = placed.get((event.thread, event.call.rpartition("#")[0]), step)
-        yield Moment(index, step, runs[event.thread], event)
+        yield Moment(index, step, runs[host_thread(event.thread)], event)

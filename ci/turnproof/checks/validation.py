@@ -55,7 +55,9 @@ class Validates(Check):
 
     def _candidates(self, transcript: Transcript) -> list[Call]:
         """The calls that only the probe can still rule out, latest first."""
-        return [call for call, reason in reversed(self._shell_calls(transcript)) if reason is None]
+        return [
+            call for call, reason in reversed(self._shell_calls(self.scope(transcript))) if reason is None
+        ]
 
     def _shell_calls(self, transcript: Transcript) -> list[tuple[Call, str | None]]:
         """Each shell call, with the reason why the trace alone rules it out, if it does."""

@@ -1,5 +1,7 @@
+import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +19,13 @@ from turnproof.sandbox.factory import available_protections
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import load
+from turnproof.scenario.schema import GitFixture
 from turnproof.scenario.sources import with_sources
 from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
+from turnproof.trace import Loaded
 
+_AGENTS_FILES = re.compile(r"AGENTS|CLAUDE|opencode\.json|\.(agents|claude|codex|mcp|opencode|pi)\b")
 _SMOKE_TEST = {
     "prompt": "Check that the shell works.",
     "timeout": 120,
@@ -64,14 +69,15 @@ class Diagnosis(NamedTuple):
 
 def _examine(asked: Options, settings: Settings) -> Iterator[Diagnosis]:
     yield from _machine()
-    yield from _scenarios(settings)
+    files: list[ScenarioFile] = []
+    yield from _scenarios(settings, files.append)
     in_matrix = [model for entry in settings.matrix for model in entry.models]
     models = list(dict.fromkeys(asked.models or [*settings.models, *in_matrix]))
     for model in models:
         yield _key(model, models if asked.base_url else [], asked.base_url, settings)
     in_matrix = [agent for entry in settings.matrix for agent in entry.agents]
     for agent in dict.fromkeys(asked.agents or [settings.default_agent, *settings.agents, *in_matrix]):
-        yield _agent(agent, settings)
+        yield from _agent(agent, settings, files)
 
 
 def _machine() -> Iterator[Diagnosis]:
@@ -88,7 +94,7 @@ def _machine() -> Iterator[Diagnosis]:
             yield Diagnosis(False, f"{program} is not on PATH, and scenarios use it. Install it.")
 
 
-def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
+def _scenarios(settings: Settings, found: Callable[[ScenarioFile], None]) -> Iterator[Diagnosis]:
     if not any(folder.exists() for folder in settings.scenarios):
         yield Diagnosis(True, "The project has no scenarios of its own yet. `turnproof init` writes one.")
         return
@@ -99,7 +105,8 @@ def _scenarios(settings: Settings) -> Iterator[Diagnosis]:
         return
     for path in paths:
         try:
-            yield Diagnosis(True, f"{with_sources(load(path), settings).name} is well formed.")
+            found(file := with_sources(load(path), settings))
+            yield Diagnosis(True, f"{file.name} is well formed.")
         except UsageError as error:
             yield Diagnosis(False, str(error))
 
@@ -115,14 +122,39 @@ def _key(model: str, named: list[str], base_url: str | None, settings: Settings)
     return Diagnosis(True, f"{model} {key}. Its server is {provider.server}.")
 
 
-def _agent(name: str, settings: Settings) -> Diagnosis:
-    try:
-        result = rehearse(ScenarioFile.from_data(Path("doctor", "shell"), _SMOKE_TEST), name, settings)
-    except UsageError as error:
-        return Diagnosis(False, str(error))
-    verdict = result.verdict
-    if verdict.status == "passed":
-        return Diagnosis(True, f"{name} {verdict.agent_version} starts and runs a command.")
-    return Diagnosis(
-        False, result.secrets.redactor()(f"{name}: {verdict.message}\nEvidence: {verdict.evidence_dir}")
-    )
+def _agent(name: str, settings: Settings, files: list[ScenarioFile]) -> Iterator[Diagnosis]:
+    """It is started in an empty workspace, and then in each that has files which an agent may load."""
+    smoke = ScenarioFile.from_data(Path("doctor", "shell"), _SMOKE_TEST)
+    workspaces = {
+        (file.scenario.fixture, tuple(file.scenario.files)): file for file in files if _may_load(file)
+    }
+    for file in (None, *workspaces.values()):
+        keys = {key: getattr(file.scenario, key) for key in ("fixture", "files")} if file else {}
+        try:
+            result = rehearse(smoke.replacing(**keys), name, settings)
+        except UsageError as error:
+            yield Diagnosis(False, str(error))
+            return
+        verdict, redact = result.verdict, result.secrets.redactor()
+        where = f" in the workspace of {file.name}" if file else ""
+        if verdict.status != "passed":
+            yield Diagnosis(
+                False, redact(f"{name}{where}: {verdict.message}\nEvidence: {verdict.evidence_dir}")
+            )
+            return
+        loaded = {
+            line: None
+            for event in result.trace
+            if isinstance(event, Loaded)
+            for line in str(event).splitlines()
+        }
+        yield Diagnosis(
+            True,
+            redact("\n".join([f"{name} {verdict.agent_version} starts and runs a command{where}.", *loaded])),
+        )
+
+
+def _may_load(file: ScenarioFile) -> bool:
+    fixture = file.scenario.fixture
+    names = [*file.scenario.files, *(os.listdir(fixture) if isinstance(fixture, Path) else ())]  # noqa: PTH208
+    return isinstance(fixture, GitFixture) or any(map(_AGENTS_FILES.match, names))

@@ -34,6 +34,7 @@ class Run:
 
     number: int
     trigger: trace.Trigger
+    by_agent: bool = False
     prompt: str | None = None
     notices: list[str] = field(default_factory=list)
     ended: trace.RunEnded | None = None
@@ -123,7 +124,7 @@ class History:
 
     def _start(self, event: trace.RunStarted) -> None:
         require(RUN, f"A run of thread {self.id}", self.state, "running")
-        run = Run(event.run, event.trigger)
+        run = Run(event.run, event.trigger, event.by_agent)
         match event.trigger:
             case "prompt":
                 run.prompt = self.queued.popleft()

@@ -103,7 +103,7 @@ class Journal:
             case trace.WorkerChanged():
                 self.workers[event.worker] = event
             case _:
-                self.threads[event.thread].apply(event)
+                self.threads[trace.host_thread(event.thread)].apply(event)
 
     def _announce(self) -> None:
         events, self._uncommitted = self._uncommitted, []

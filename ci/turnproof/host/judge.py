@@ -17,13 +17,14 @@ from turnproof.models.conversation import Message, Model, Request
 from turnproof.prompts import render
 from turnproof.redaction.redact import Redactor
 from turnproof.text import clip
-from turnproof.trace import Assessment, Notified, Quality, ToolReturned
+from turnproof.trace import Assessment, Notified, Quality, Said, ToolReturned
 
 # In characters. With the template they stay under MAX_REQUEST.
 MAX_FIELD = 8_000
 MAX_MESSAGE = 2_000
 MAX_HISTORY = 44_000
 MAX_REQUEST = 80_000
+WHOLE = 2  # of the agent's own messages, the longest
 ASKS = 3
 
 MARKER = "external-content"
@@ -88,9 +89,15 @@ def _brief(
 def _trajectory(messages: Sequence[ThreadMessage], latest: int, redact: Redactor) -> str:
     omitted = max(0, len(messages) - 1 - latest)
     shown = [*messages[:1], *messages[1 + omitted :]]
-    limit = min(MAX_MESSAGE, MAX_HISTORY // (len(shown) or 1))
+    # The real answer may have come with a last call, so that the last words only point to it.
+    longest = sorted((m for m in shown if isinstance(m, Said)), key=lambda said: -len(said.text))[:WHOLE]
+    room = MAX_HISTORY - sum(min(len(said.text), MAX_FIELD) for said in longest)
     entries = []
-    for label, text in map(_labelled, shown):
+    for message in shown:
+        label, text = _labelled(message)
+        limit = (
+            MAX_FIELD if any(message is said for said in longest) else min(MAX_MESSAGE, room // len(shown))
+        )
         # Only a label starts a line, so a tool's output cannot pose as another message.
         body = textwrap.indent(_defused(redact(text)), "  ")
         entries.append(f"[{label}]\n{clip(body, limit)}")

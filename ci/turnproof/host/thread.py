@@ -76,6 +76,7 @@ class Thread:
         self._steering: asyncio.Task[None] | None = None
         self._steerable: Driver | None = None
         self._woken = self._stopped = False
+        self._wake_text: str | None = None
         if history.state == "running":
             self._end("cancelled" if history.cancelled else "interrupted")
         awaited = spec.launch.awaits_background and (bool(history.background) or history.expects_wake)
@@ -109,16 +110,17 @@ class Thread:
     async def release(self) -> None:
         """Stop the agent and its commands. A later run starts it again."""
         await self.agent.close()
-        self._woken = False
+        self._woken, self._wake_text = False, None
         self._clear_background()
 
-    async def run(self, trigger: Trigger, prompt: str | None = None) -> None:
+    async def run(self, trigger: Trigger, prompt: str | None = None, *, by_agent: bool = False) -> None:
         with self._journal.transaction():
             if trigger == "recovery":
                 self._clear_background()
             if prompt is not None:
                 self._journal.emit(Prompted(thread=self.id, text=prompt))
-            self._journal.emit(RunStarted(thread=self.id, run=len(self.history.runs) + 1, trigger=trigger))
+            number = len(self.history.runs) + 1
+            self._journal.emit(RunStarted(thread=self.id, run=number, trigger=trigger, by_agent=by_agent))
         try:
             answer = await self._drive()
         except (Exception, asyncio.CancelledError) as error:
@@ -145,6 +147,10 @@ class Thread:
         history = self.history
         if history.cancelled:
             await self._wind_down()
+        elif (text := self._wake_text) is not None:
+            self._wake_text = None
+            await self.run("wake", text, by_agent=True)
+            return True
         elif trigger := self._due():
             await self.run(trigger)
             return True
@@ -183,7 +189,7 @@ class Thread:
             self.schedule()
 
         try:
-            answer = await driver.run(None if run.trigger == "background" else text, accepted)
+            answer = await driver.run(None if run.trigger == "background" or run.by_agent else text, accepted)
             self._steerable = None
             if self._steering:
                 await self._steering  # Its answer says whether this run saw the notification.
@@ -225,14 +231,19 @@ class Thread:
             self._journal.emit(BackgroundChanged(thread=self.id, running=()))
 
     def _from_driver(self, event: Event) -> None:
-        self._journal.emit(event.model_copy(update={"thread": self.id}))
+        subagent = event.thread if event.thread.startswith(".") else ""
+        self._journal.emit(event.model_copy(update={"thread": self.id + subagent}))
         if isinstance(event, BackgroundChanged):
             self.schedule()
 
-    def _wake(self) -> None:
-        if self.agent.live:
+    def _wake(self, text: str | None = None) -> None:
+        if not self.agent.live:
+            return
+        if text is None:
             self._woken = True
-            self.schedule()
+        else:
+            self._wake_text = text
+        self.schedule()
 
 
 def cause_of(error: BaseException) -> tuple[Cause, str]:

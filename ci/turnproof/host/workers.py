@@ -99,7 +99,10 @@ class Workers:
         if not worker.removed:
             tasks = self.backlog.tasks()
             # A wake that a restart of the host interrupted is not counted, and is repeated.
-            spent = sum(run.trigger == "wake" and run.state != "interrupted" for run in history.runs)
+            spent = sum(
+                run.trigger == "wake" and not run.by_agent and run.state != "interrupted"
+                for run in history.runs
+            )
             if history.cancelled or (spent and all(task.status == "completed" for task in tasks)):
                 self._remove(worker)
             elif not spent or (spent < worker.wakes and not worker.stalled and self._needed(worker, tasks)):

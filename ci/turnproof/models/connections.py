@@ -14,10 +14,12 @@ from ipaddress import ip_address
 import httpx
 
 from turnproof.errors import Fault
-from turnproof.models.faults import Transient
+from turnproof.models.conversation import USER_AGENT
+from turnproof.models.faults import Transient, Unreachable
 
 _CONNECT_SECONDS = 10
-_TRANSIENT = (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError, httpx.ProxyError)
+_UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_TRANSIENT = (*_UNREACHED, httpx.NetworkError, httpx.RemoteProtocolError)
 
 
 class Connections:
@@ -27,11 +29,18 @@ class Connections:
         self._idle: list[httpx.AsyncHTTPTransport] = []
 
     @asynccontextmanager
-    async def post(self, headers: Mapping[str, str], body: bytes) -> AsyncIterator[httpx.Response]:
+    async def post(
+        self, headers: Mapping[str, str], body: bytes, query: str = ""
+    ) -> AsyncIterator[httpx.Response]:
         """Yield a response whose body is yet to be read. httpx's errors, in the block too, become Faults."""
-        headers = {"content-type": "application/json", "user-agent": "turnproof", **headers}
+        headers = {"content-type": "application/json", "user-agent": USER_AGENT, **headers}
         limits = {"timeout": {"connect": _CONNECT_SECONDS}}
-        request = httpx.Request("POST", self._url, headers=headers, content=body, extensions=limits)
+        url = (
+            self._url.copy_with(query=b"&".join(filter(None, [self._url.query, query.encode()])))
+            if query
+            else self._url
+        )
+        request = httpx.Request("POST", url, headers=headers, content=body, extensions=limits)
         transport = self._idle.pop() if self._idle else self._open()
         try:
             response = await transport.handle_async_request(request)
@@ -41,8 +50,9 @@ class Connections:
                 await response.aclose()
         except (httpx.RequestError, ssl.SSLError) as error:
             message = f"The request to {self._url.netloc.decode()} failed: {type(error).__name__}: {error}"
-            lasting = not isinstance(error, _TRANSIENT) or "CERTIFICATE_VERIFY_FAILED" in message
-            raise (Fault("provider", message) if lasting else Transient(message)) from None
+            if not isinstance(error, _TRANSIENT) or "CERTIFICATE_VERIFY_FAILED" in message:
+                raise Fault("provider", message) from None
+            raise (Unreachable if isinstance(error, _UNREACHED) else Transient)(message) from None
         finally:
             self._idle.append(transport)
 

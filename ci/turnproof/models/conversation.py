@@ -7,6 +7,8 @@ from turnproof.records import Record
 from turnproof.settings import Dialect
 from turnproof.verdict import Usage
 
+USER_AGENT = "turnproof"
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -45,8 +47,11 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """`stop` is the provider's own reason for ending it."""
+
     message: Message
     usage: Usage = field(default_factory=Usage)
+    stop: str = ""
 
 
 class Model(Protocol):
@@ -65,6 +70,7 @@ class Route(Record):
     dialect: Dialect
     model: str
     thinking: str | None = None
+    vendor: str | None = None
 
     @property
     def port(self) -> int:

@@ -23,7 +23,8 @@ class Endpoint:
     """Serves one attempt, or one long-lived host.
 
     `before` is awaited after each request is traced and before it is answered. It may hold the request, or
-    raise Fault to refuse it. `max_steps` is for each thread; `time_left` bounds the retries.
+    raise Fault to refuse it. `max_steps` is for each thread; `time_left` bounds the retries. `woken` tells
+    whether one of the agent's extensions began a thread's present run.
     """
 
     def __init__(
@@ -33,8 +34,9 @@ class Endpoint:
         before: Callable[[ModelRequested], Awaitable[None]] | None = None,
         max_steps: int = 100,
         time_left: Callable[[], float] = lambda: math.inf,
+        woken: Callable[[str], bool] = lambda thread: False,
     ) -> None:
-        self._settings = ChannelSettings(emit, before, max_steps, time_left)
+        self._settings = ChannelSettings(emit, before, max_steps, time_left, woken)
         self._routes: dict[bytes, Callable[[str], Channel]] = {}
         self._url = ""
         self._exits = AsyncExitStack()
@@ -72,7 +74,12 @@ class Endpoint:
             return Route(url=self._url, token=token, dialect=dialect or "chat", model=SCRIPTED)
         name = source.name
         return Route(
-            url=self._url, token=token, dialect=source.dialect, model=name.name, thinking=name.thinking
+            url=self._url,
+            token=token,
+            dialect=source.dialect,
+            model=name.name,
+            thinking=name.thinking,
+            vendor=name.vendor,
         )
 
     def connect(self, route: Route, thread: str) -> Model:

@@ -1,6 +1,7 @@
 """What a provider's refusal means: who is to blame, and whether to try again."""
 
 import math
+import re
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
@@ -8,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from turnproof.errors import Fault
+from turnproof.errors import Cause, Fault
 from turnproof.models.dialects.fields import Json
 
 # Errors inside a 200 have no status of their own, only a code or a type.
@@ -23,14 +24,45 @@ _STATUSES = {
     "overloaded_error": 529,
     "server_is_overloaded": 529,
 }
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|insufficient (credit|balance)|credit balance|spend(ing)?[_ ]limit|API usage limits"
+    r"|billing_(error|hard_limit)",
+    re.IGNORECASE,
+)
+_FLAGGED = re.compile(r"flagged|moderation|guardrail|content[_ ](policy|filter)|safety", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"prompt is too long|request_too_large|context[_ ](length|window|size|limit)|input token count.*exceeds"
+    r"|maximum prompt length",
+    re.IGNORECASE,
+)
+_RETRY_DELAY = re.compile(r'"retryDelay":"([\d.]+)s"')
+_FOR_THE_AGENT = re.compile(r"retry-after|x-should-retry|.*ratelimit|.*request-id")
 
 
-class Transient(Fault):
-    """A transport fault, the only kind that is retried. `wait` is the seconds that the provider asked for."""
+class ProviderFault(Fault):
+    """A request failed. An agent is given the `status`, `body` and `headers`, to act on as it would alone."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(cause, message)
+        self.status = 502
+        self.body: Any = None
+        self.headers: dict[str, str] = {}
+
+
+class Transient(ProviderFault):
+    """The only kind that is retried. `wait` is the seconds that the provider asked for."""
 
     def __init__(self, message: str, wait: float = 0) -> None:
         super().__init__("provider", message)
         self.wait = wait
+
+
+class Unreachable(Transient):
+    """No connection could be made."""
+
+
+class Lasting(Fault):
+    """A refused key or spent credit, which every later request would meet too."""
 
 
 def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
@@ -39,13 +71,31 @@ def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
     said = error.get("message") or error.get("detail") if isinstance(error, dict) else error
     message = said if isinstance(said, str) else to_json(error).decode()
     if 300 <= status < 400:
-        message = f"a redirect to {headers.get('location')}, which is never followed. Correct the base URL."
+        where = f"a redirect to {headers.get('location')}, which is never followed"
+        return Fault("provider", f"The provider answered {status}: {where}. Correct the base URL.")
     message = f"The provider answered {status}: {message or 'no message'}"
-    if status in (401, 403):
-        return Fault("auth", message)
-    if (status in (408, 429) or status >= 500) and b"insufficient_quota" not in to_json(body):
-        return Transient(message, _seconds(headers.get("retry-after", "0")))
-    return Fault("provider", message)
+    fault = _classified(status, message, to_json(body).decode(), headers)
+    if isinstance(fault, ProviderFault):
+        fault.status, fault.body = status, body
+        fault.headers = {name: value for name, value in headers.items() if _FOR_THE_AGENT.match(name)}
+    return fault
+
+
+def _classified(status: int, message: str, body: str, headers: Mapping[str, str]) -> Fault:
+    if status == 402 or _NO_CREDIT.search(body):
+        return Lasting("provider", message)
+    if status == 401 or (status == 403 and not _FLAGGED.search(body)):
+        return Lasting("auth", message)
+    passing = status in (408, 409, 429) or status >= 500
+    if status != 429 and _OVERFLOW.search(body):
+        return ProviderFault("limit", f"The conversation outgrew the model's context. {message}")
+    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+        in_body = _RETRY_DELAY.search(body)
+        wait = _seconds(headers.get("retry-after-ms", "0")) / 1000 or _seconds(
+            headers.get("retry-after", "0")
+        )
+        return Transient(message, wait or _seconds(in_body[1] if in_body else "0"))
+    return ProviderFault("provider", message)
 
 
 def raise_if_error(body: Json) -> None:
@@ -67,6 +117,10 @@ def _error(body: Any) -> Any:
             return body
         case {"finish_reason": "error" | "content_filter"}:
             return body
+        case {"incomplete_details": {"reason": "content_filter"} as details}:
+            return details
+        case [dict(inner)]:  # as Gemini wraps it
+            return _error(inner)
     return None
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from turnproof.errors import UsageError
+from turnproof.models.thinking import LEVELS, levels_of
 from turnproof.settings import Vendor
 
 SCRIPTED = "scripted"
-THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class ModelName:
             return cls(text, SCRIPTED, SCRIPTED)
         vendor, _, name = text.partition("/")
         stem, colon, level = name.rpartition(":")
-        thinking = level if colon and level in THINKING_LEVELS else None
+        thinking = level if colon and level in LEVELS else None
         name = stem if thinking else name
         if not name or not text.isprintable() or name != name.strip():
             raise UsageError(
@@ -42,4 +42,8 @@ class ModelName:
                 f"The model {text!r} names an unknown vendor. Use one of {', '.join(sorted(vendors))}, "
                 "or declare it under `vendors` in the settings."
             )
+        # A vendor that only a login reaches has no server, and its agent knows its levels.
+        if thinking and vendors[vendor] != Vendor() and thinking not in (levels := levels_of(name)):
+            fix = f"Use one of {', '.join(levels)}." if levels else "It does not think, so name none."
+            raise UsageError(f"{name} has no thinking level {thinking}. {fix}")
         return cls(text, vendor, name, thinking)

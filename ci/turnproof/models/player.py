@@ -6,19 +6,28 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, Literal
 
 from turnproof.models import templates, tools
 from turnproof.models.conversation import Message, Reply, Request, ToolCall
 from turnproof.models.script import ResultReader, Script, ScriptedCall, Step
 
-_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+Origin = Literal["host", "extension", "parent"]
+UNMATCHED = "No part of the script matches this wake or subagent. Add a part with `when`."
+
+_POLL = "write_stdin"
+_STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+_STOP_HOOK = "Stop hook feedback:"
+_REMINDER = re.compile(r"<(system-reminder|subagent_notification)>.*?(?:</\1>|\Z)", re.DOTALL)
 # Codex 0.177 puts lines such as `Wall time: …` and `Output:` before a result.
 _JSON_START = re.compile(r"^[{\[]", re.MULTILINE)
 
 
-def play(script: Script, request: Request) -> Reply:
-    step = _next_step(script, request.messages)
+def play(script: Script, request: Request, origin: Origin = "host") -> Reply:
+    """`origin` says who gave the newest prompt."""
+    if polls := _polls(request):
+        return Reply(Message("assistant", calls=polls))
+    step = _next_step(script, request.messages, origin)
     calls = tuple(call for scripted in step.calls for call in _calls(scripted, request, script.read))
     text = templates.fill(step.say, partial(_lookup, request.messages, script.read, None))
     return Reply(Message("assistant", text if text or calls else "Done.", calls))
@@ -29,33 +38,58 @@ def newest(messages: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda message: message.role != "assistant", reversed(messages)))[::-1]
 
 
-def _next_step(script: Script, messages: Sequence[Message]) -> Step:
+def _polls(request: Request) -> tuple[ToolCall, ...]:
+    """Codex hands a slow command back while it runs. A script's step waits for it, as on other agents."""
+    if not any(tool.name == _POLL for tool in request.tools):
+        return ()
+    calls = {call.id: call.arguments for message in request.messages for call in message.calls}
+    waited_for = (
+        message.text
+        for message in newest(request.messages)
+        if isinstance(arguments := calls.get(message.call), dict)
+        and not arguments.keys() & {"background", "tty"}
+        and ("yield_time_ms" not in arguments or message.call.startswith(_POLL))
+    )
+    sessions = (found[1] for found in map(_STILL_RUNNING.search, waited_for) if found)
+    return tuple(
+        ToolCall(f"{_POLL}_{secrets.token_hex(6)}", _POLL, {"session_id": int(id), "yield_time_ms": 300_000})
+        for id in sessions
+    )
+
+
+def _next_step(script: Script, messages: Sequence[Message], origin: Origin) -> Step:
     taken = 0
-    for message in reversed(messages):
+    for index, message in reversed(list(enumerate(messages))):
         if message.role == "assistant":
-            taken += 1
+            taken += not (message.calls and message.calls[0].id.startswith(_POLL))
             continue
         parts = [
             part for part in script.parts if part.when is not None and re.search(part.when, message.text)
         ]
         if not parts:
-            if not _is_prompt(message):
+            if not _is_prompt(message, messages[:index]):
                 continue
+            from_agent = origin == "extension" or message.text.startswith(_STOP_HOOK)
+            if origin == "parent" or (from_agent and any(m.role == "assistant" for m in messages[:index])):
+                return Step(say=UNMATCHED)
             parts = [part for part in script.parts if part.when is None]
         return parts[0].steps[taken] if parts and taken < len(parts[0].steps) else Step()
     return Step()
 
 
-def _is_prompt(message: Message) -> bool:
-    """Whether this is a real user message, and not an agent's reminder."""
-    return message.role == "user" and bool(_REMINDER.sub("", message.text).strip())
+def _is_prompt(message: Message, before: Sequence[Message]) -> bool:
+    """Whether this is a real user message, and not an agent's reminder or the text of a skill."""
+    if message.role != "user" or not _REMINDER.sub("", message.text).strip():
+        return False
+    last = next((earlier for earlier in reversed(before) if earlier.role == "assistant"), None)
+    return not (last and any(call.name == "Skill" for call in last.calls))
 
 
 def _calls(scripted: ScriptedCall, request: Request, read: ResultReader | None) -> Iterator[ToolCall]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
         arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, read, item))
-        yield ToolCall(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request.tools))
+        yield ToolCall(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request))
 
 
 def _lookup(messages: Sequence[Message], read: ResultReader | None, item: str | None, name: str) -> Any:

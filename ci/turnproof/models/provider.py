@@ -14,8 +14,9 @@ from turnproof.errors import Fault, UsageError
 from turnproof.models.conversation import Request
 from turnproof.models.dialects.fields import Json
 from turnproof.models.dialects.wire import WIRES
+from turnproof.models.faults import Lasting, ProviderFault, Transient, Unreachable
 from turnproof.models.names import ModelName
-from turnproof.models.reading import Reader, Sink, WireReply
+from turnproof.models.reading import Reader, Sink, WireReply, scrubbed
 from turnproof.models.retries import retried
 from turnproof.redaction.redact import Redactor
 from turnproof.settings import Dialect, Vendor
@@ -24,6 +25,8 @@ from turnproof.text import clip
 if TYPE_CHECKING:
     from turnproof.models.connections import Connections
 
+REQUEST_SECONDS = 600
+UNREACHED_TRIES = 5
 _MESSAGE_LIMIT = 1000
 
 
@@ -49,44 +52,51 @@ class Provider:
         self._slots = slots or nullcontext()
         self._reader = Reader(self._wire, self.key)
         self._redactor = Redactor([self.key, *vendor.keys_in_url])
-        self._refused: str | None = None
+        self._refused: Fault | None = None
+        self._reached = False
 
     def encode(self, request: Request) -> Json:
         return self._wire.encode_request(request, self.name.name, self.name.thinking)
 
-    async def ask(
-        self,
-        body: Json,
-        *,
-        seconds: float,
-        retrying: Callable[[Fault], None],
-        headers: Mapping[str, str] | None = None,
-        sink: Sink | None = None,
+    async def ask(self, body: Json, *, seconds: float, retrying: Callable[[Fault], None]) -> WireReply:
+        """Send a request of turnproof's own client to this model. No retry begins after `seconds`."""
+
+        def hopeless(fault: Transient, tries: int) -> bool:
+            """A server that has never been reached is more likely misnamed than restarting."""
+            return isinstance(fault, Unreachable) and not self._reached and tries >= UNREACHED_TRIES
+
+        ask = partial(self.relay, body | self._wire.OWN_CLIENT | {"model": self.name.name})
+        return await retried(ask, seconds=seconds, hopeless=hopeless, retrying=retrying)
+
+    async def relay(
+        self, body: Json, headers: Mapping[str, str] | None = None, query: str = "", sink: Sink | None = None
     ) -> WireReply:
-        """Send a request in the provider's dialect, to this model whatever the body names.
-
-        No retry begins after `seconds`. Once `sink` has been given any of a stream there is no retry
-        either, and a dropped stream raises Transient.
-        """
-        data = to_json(body | {"model": self.name.name})
-        sent = self._wire.headers(self.key) | {
-            header: headers[header] for header in self._wire.FORWARDED if headers and header in headers
-        }
-        begun = False
-
-        async def pass_on(chunk: bytes) -> None:
-            nonlocal begun
-            begun = True
-            if sink:
-                await sink(chunk)
-
-        ask = partial(self._try, sent, data, sink and pass_on)
-        return await retried(ask, seconds=seconds, possible=lambda: not begun, retrying=retrying)
+        """Send a request once, as it is but for the key. `sink` is given a stream as it comes."""
+        sent = self._wire.headers(self.key) | dict(headers or {})
+        async with self._slots:
+            self.require_accepted()
+            try:
+                async with (
+                    asyncio.timeout(REQUEST_SECONDS),
+                    self._connections.post(sent, to_json(body), query) as response,
+                ):
+                    self._reached = True
+                    return await self._reader.read(response, sink)
+            except TimeoutError:
+                raise Fault(
+                    "provider", f"The provider gave no whole reply in {REQUEST_SECONDS:g} s."
+                ) from None
+            except Fault as fault:
+                self._scrub(fault)
+                # A key may be refused a subagent's model, and still be good for this one.
+                if isinstance(fault, Lasting) and body.get("model") == self.name.name:
+                    self._refused = fault
+                raise
 
     def require_accepted(self) -> None:
-        """Raises Fault once the provider has refused the key."""
+        """Raises Fault once the provider has refused the key, or said that its credit is spent."""
         if self._refused:
-            raise Fault("auth", f"An earlier request to this model was refused: {self._refused}")
+            raise Fault(self._refused.cause, f"An earlier request to this model was refused: {self._refused}")
 
     async def aclose(self) -> None:
         if "_connections" in vars(self):
@@ -98,18 +108,10 @@ class Provider:
 
         return Connections(self._url, self._environ)
 
-    async def _try(self, headers: Mapping[str, str], data: bytes, sink: Sink | None) -> WireReply:
-        async with self._slots:
-            self.require_accepted()
-            try:
-                async with self._connections.post(headers, data) as response:
-                    return await self._reader.read(response, sink)
-            except Fault as fault:
-                message = clip(self._redactor(str(fault)), _MESSAGE_LIMIT)
-                fault.args = (message,)
-                if fault.cause == "auth":
-                    self._refused = message
-                raise
+    def _scrub(self, fault: Fault) -> None:
+        fault.args = (clip(self._redactor(str(fault)), _MESSAGE_LIMIT),)
+        if isinstance(fault, ProviderFault):
+            fault.body, fault.headers = scrubbed((fault.body, fault.headers), self._redactor)
 
 
 def _key(name: ModelName, vendor: Vendor, environ: Mapping[str, str]) -> str:

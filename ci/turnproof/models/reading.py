@@ -9,11 +9,12 @@ from pydantic_core import to_json
 from turnproof.errors import Fault
 from turnproof.models import faults
 from turnproof.models.conversation import Reply
-from turnproof.models.dialects import sse
+from turnproof.models.dialects import messages, sse
 from turnproof.models.dialects.fields import DONE, Json
 from turnproof.models.dialects.wire import Wire
 from turnproof.records import MALFORMED, load_json
 from turnproof.redaction.redact import Redactor, map_scalars
+from turnproof.stops import REFUSED
 
 if TYPE_CHECKING:
     import httpx
@@ -63,7 +64,7 @@ class Reader:
         if not response.is_success:
             raise faults.refusal(response.status_code, body, response.headers)
         faults.raise_if_error(body)
-        body = self._scrubbed(body) if self._reveals(body) else body
+        body = scrubbed(body, self._redactor) if self._reveals(body) else body
         return WireReply(self._wire.decode_reply(body), body)
 
     async def _read_stream(self, frames: AsyncIterator[bytes], sink: Sink | None) -> WireReply:
@@ -83,13 +84,17 @@ class Reader:
         if self._reveals(body):
             if sink:
                 raise Fault("provider", "The provider's stream spelt out the key, and was withheld.")
-            body = self._scrubbed(body)
-        return WireReply(self._wire.decode_reply(body), body, bytes(held))
+            body = scrubbed(body, self._redactor)
+        reply = self._wire.decode_reply(body)
+        if reply.stop in REFUSED:
+            rest = filter(None, map(sse.decode, sse.Frames().feed(bytes(held))))
+            return WireReply(reply, body, sse.encode(messages.without_calls(list(rest))))
+        return WireReply(reply, body, bytes(held))
 
     def _decode(self, frame: bytes) -> tuple[bytes, Json | None]:
         event = sse.decode(frame)
         if self._redactor.reveals(frame.decode(errors="replace")) or self._reveals(event):
-            event = event if event is DONE else self._scrubbed(event)
+            event = event if event is DONE else scrubbed(event, self._redactor)
             frame = sse.encode([event] if event else [])
         if event:
             faults.raise_if_error(event)
@@ -98,15 +103,12 @@ class Reader:
     def _reveals(self, value: Any) -> bool:
         return bool(self._key_start) and self._redactor.reveals(to_json(value).decode())
 
-    def _scrubbed(self, value: Any) -> Any:
-        def scrub(scalar: Any) -> Any:
-            return (
-                self._redactor(scalar)
-                if isinstance(scalar, str) and self._redactor.reveals(scalar)
-                else scalar
-            )
 
-        return map_scalars(value, scrub)
+def scrubbed(value: Any, redactor: Redactor) -> Any:
+    """JSON data, with only those of its strings changed that hold a secret."""
+    return map_scalars(
+        value, lambda item: redactor(item) if isinstance(item, str) and redactor.reveals(item) else item
+    )
 
 
 async def _frames(chunk: bytes, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -1,4 +1,4 @@
-"""Asks again after a transport fault."""
+"""Asks again after a transport fault, for as long as there is time."""
 
 import random
 from collections.abc import Awaitable, Callable
@@ -9,8 +9,7 @@ import tenacity
 from turnproof.errors import Fault
 from turnproof.models.faults import Transient
 
-TRIES = 5
-FIRST_WAIT = 0.2
+FIRST_WAIT, LONGEST_WAIT = 0.2, 10
 
 Result = TypeVar("Result")
 
@@ -19,14 +18,16 @@ async def retried(
     ask: Callable[[], Awaitable[Result]],
     *,
     seconds: float,
-    possible: Callable[[], bool],
+    hopeless: Callable[[Transient, int], bool],
     retrying: Callable[[Fault], None],
 ) -> Result:
-    """`retrying` is told of each fault that is followed by another."""
+    """`hopeless` is given each fault and the tries so far. `retrying` is told of one that is not the last."""
     retries = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, Transient) and possible()),
+        retry=tenacity.retry_if_exception_type(Transient),
         wait=_wait,
-        stop=tenacity.stop_after_attempt(TRIES) | tenacity.stop_before_delay(seconds),
+        stop=lambda state: (
+            hopeless(_fault(state), state.attempt_number) or tenacity.stop_before_delay(seconds)(state)
+        ),
         before_sleep=lambda state: retrying(_fault(state)),
         reraise=True,
     )
@@ -41,5 +42,5 @@ def _fault(state: tenacity.RetryCallState) -> Transient:
 
 def _wait(state: tenacity.RetryCallState) -> float:
     """The random part keeps attempts that failed together from returning together."""
-    backoff: float = FIRST_WAIT * 2 ** (state.attempt_number - 1)
-    return max(_fault(state).wait, backoff) + random.uniform(0, FIRST_WAIT)
+    backoff = tenacity.wait_exponential(FIRST_WAIT, LONGEST_WAIT)(state)
+    return max(_fault(state).wait, backoff) + random.uniform(0, max(FIRST_WAIT, backoff / 4))

@@ -11,13 +11,16 @@ from turnproof.checks.transcript import Call, Transcript
 from turnproof.models.script import Part, Script, ScriptedCall, Step
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.schema import Scenario
+from turnproof.toolnames import SKILL
 from turnproof.trace import (
     ROOT,
     Assessed,
+    ModelRequested,
     Notified,
     Prompted,
     RunStarted,
     Said,
+    ToolCalled,
     Trace,
     values_of,
 )
@@ -54,16 +57,24 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
         match event := moment.event:
             case Prompted():
                 thread.told.append(event.text)
+            case ModelRequested(prompts=[*_, prompt]) if "." in moment.thread and not thread.told:
+                thread.told.append(prompt)
+                thread.when = _recogniser(prompt, shapes)
+                parts[thread.when] = {}
             case Notified():
                 thread.notified.append(event.child)
             case RunStarted() if event.trigger != "notification":
                 own = None if moment.thread == ROOT else _recogniser(thread.told[0], shapes)
+                if event.by_agent and any(parts.values()):
+                    own = _wake_recogniser(thread.told[-1], shapes)
                 thread.when = _OPENINGS.get(event.trigger, own)
                 parts[thread.when] = {}
         if isinstance(moment, Call) and _retrieves(moment, thread):
             # Children finish in any order, alone or together, so the last notification's steps serve for all.
             thread.when = _NOTIFICATION
             parts[thread.when] = {moment.step: Step(calls=(_RETRIEVAL,))}
+            _learn(moment, thread, scenario)
+        elif isinstance(moment, Call) and _follows_a_skill(moment, transcript):
             _learn(moment, thread, scenario)
         elif isinstance(moment, Call) or isinstance(event, Said):
             steps = parts.setdefault(thread.when, {})
@@ -89,6 +100,13 @@ def judge_script_of(trace: Trace) -> Script | None:
             }
             return Script.model_validate([{"validate_task": rating}])
     return None
+
+
+def _follows_a_skill(call: Call, transcript: Transcript) -> bool:
+    """Whether this is the reading of a skill's file, which the `skill` call before it stands for."""
+    before = transcript.moments[call.index - 1]
+    is_numbered = isinstance(call.event, ToolCalled) and "#" in call.event.call
+    return is_numbered and isinstance(before, Call) and before.tool == SKILL
 
 
 def _retrieves(call: Call, thread: _Thread) -> bool:
@@ -132,6 +150,14 @@ def _recogniser(prompt: str, shapes: dict[str, str]) -> str:
     for value, shape in shapes.items():
         pattern = pattern.replace(_literal(value), shape)
     return rf"(?:\A|</system-reminder>)\s*{pattern}"
+
+
+def _wake_recogniser(text: str, shapes: dict[str, str]) -> str:
+    """By its first line, in which the numbers are often a count or a time."""
+    pattern = _literal(text.strip().partition("\n")[0])
+    for value, shape in shapes.items():
+        pattern = pattern.replace(_literal(value), shape)
+    return rf"\A\s*{re.sub(r'[0-9]+(?![^[{]*[]}])', '[0-9]+', pattern)}"
 
 
 def _learn(call: Call, thread: _Thread, scenario: Scenario) -> None:

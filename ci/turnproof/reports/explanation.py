@@ -20,6 +20,8 @@ def explain(verdict: Verdict) -> list[str]:
         "undecided": ", ".join(verdict.undecided_checks),
         "calls": " → ".join(verdict.calls) or ("none" if verdict.status == "failed" else ""),
         "reached": ", ".join(verdict.milestones),
+        "requested": ", ".join(verdict.requested),
+        "stops": ", ".join(verdict.stop_reasons),
         "notes": "\n".join(verdict.notes),
         "evidence": verdict.evidence_dir,
     }

@@ -1,6 +1,7 @@
 """The live line on a terminal."""
 
 import os
+import shutil
 from typing import TextIO
 
 import click
@@ -15,8 +16,10 @@ class _Bar(tqdm):  # type: ignore[type-arg]
 
 class Progress:
     def __init__(self, stream: TextIO, total: int) -> None:
-        self._stream = stream
-        self._bar = _Bar(total=total, file=stream, bar_format=_LINE, leave=False, dynamic_ncols=True)
+        self._stream, size = stream, shutil.get_terminal_size()
+        self._bar = _Bar(
+            total=total, file=stream, bar_format=_LINE, leave=False, ncols=size.columns, nrows=size.lines
+        )
 
     def update(self, finished: int, oldest: str, running: int) -> None:
         others = f" and {running - 1} more" if running > 1 else ""

@@ -32,6 +32,7 @@ def render(report: Report) -> str:
         table("Cells that passed every attempt", cells[len(troubled) :], _cell),
         table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
         table("Servers", list(statistics.servers_of(attempts).items()), _servers),
+        table("What was really requested", _requests(report), _request),
         table("Sandbox", _sandboxes(report), _sandbox),
         table("Notes", _notes(report), lambda note: {"Note": code(note[0]), "Attempts": str(note[1])}),
     )
@@ -114,6 +115,14 @@ def _revision(group: Sequence[Verdict]) -> dict[str, str]:
 
 def _servers(reached: tuple[str, list[str]]) -> dict[str, str]:
     return {"Model": code(reached[0]), "Server": code(", ".join(reached[1]))}
+
+
+def _requests(report: Report) -> list[tuple[str, str, str]]:
+    return list(dict.fromkeys((a.agent, a.model, sent) for a in report.attempts for sent in a.requested))
+
+
+def _request(sent: tuple[str, str, str]) -> dict[str, str]:
+    return dict(zip(("Agent", "Model", "Requested"), map(code, sent), strict=True))
 
 
 def _sandboxes(report: Report) -> list[tuple[tuple[str, str | None, str], int]]:

@@ -49,7 +49,9 @@ def _is_bad(event: t.Event) -> bool:
     match event:
         case t.ToolReturned(ok=False) | t.ResultPublished(ok=False) | t.Probed(notices=False):
             return True
-        case t.ModelFailed() | t.Faulted() | t.RunEnded(outcome="failed" | "interrupted"):
+        case (
+            t.ModelFailed() | t.Faulted() | t.ExtensionFailed() | t.RunEnded(outcome="failed" | "interrupted")
+        ):
             return True
         case t.Concluded():
             return not event.success or event.validation_outcome == "force-accepted"
@@ -66,6 +68,12 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
             return "Attempt started", ", ".join(f"{name} = {value}" for name, value in e.values.items())
         case t.AgentReady():
             return f"Agent {e.version} is ready", f"sandbox protects {', '.join(e.protections) or 'nothing'}"
+        case t.Loaded():
+            return "Loaded", str(e)
+        case t.Handled():
+            return "Handled as a command", e.output
+        case t.ExtensionFailed():
+            return f"{e.extension} failed", e.error
         case t.StepStarted():
             return "Step started", ""
         case t.Said():
@@ -84,9 +92,13 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
             offered = f"Tools: {', '.join(e.tools)}" if e.tools else ""
             return f"Asked the {e.role}'s model", "\n\n".join(filter(None, (e.system, offered, *e.prompts)))
         case t.ModelResponded():
-            return f"The {e.role}'s model answered", f"{e.usage.input} tokens in, {e.usage.output} out"
+            stop = f" ({e.stop})" if e.stop else ""
+            return f"The {e.role}'s model answered{stop}", f"{e.usage.input} tokens in, {e.usage.output} out"
         case t.ModelFailed():
-            return f"The {e.role}'s model failed ({e.cause}{'' if e.final else ', to be retried'})", e.message
+            return (
+                f"The {e.role}'s model failed ({e.cause}{'' if e.final else ', and may be asked again'})",
+                e.message,
+            )
         case t.ThreadStarted():
             return f"Thread started by thread {e.parent}" if e.parent else "Thread started", ""
         case t.ThreadCancelled():
@@ -94,7 +106,7 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
         case t.Prompted():
             return "Prompted", e.text
         case t.RunStarted():
-            return f"Run {e.run} started ({e.trigger})", ""
+            return f"Run {e.run} started ({e.trigger}{', by an extension' * e.by_agent})", ""
         case t.RunEnded():
             return f"Run {e.run} {e.outcome}", e.error or e.answer
         case t.Settled():

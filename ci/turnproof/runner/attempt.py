@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from itertools import chain
 from pathlib import Path
 
+from turnproof.agents import registry
 from turnproof.checks.grading import grade
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
@@ -52,6 +53,7 @@ async def run_attempt(
                     job, scenario, workspace.sandbox.policy, observer, routing, recorder
                 ) as agent:
                     await play(scenario, contract, agent, recorder)
+                    routing.require_asked()
                     gates.stop_holding()
                     with recorder.ignoring_agent():
                         await observer.run_commands()
@@ -80,6 +82,8 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
     """The scenario with this attempt's own values, and its execution contract."""
     values = job.file.draw(gate_urls)
     scenario = job.file.bind(values)
+    if own := getattr(registry.driver_for(job.agent.driver), "housekeeping", ()):
+        scenario = scenario.model_copy(update={"ignore": (*scenario.ignore, *own)})
     recorder.add_secrets(scenario.all_secrets)
     recorder.add(AttemptStarted(values=values))
     return scenario, values["contract"]

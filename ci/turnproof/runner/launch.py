@@ -37,7 +37,11 @@ async def launched(
     interventions = Interventions(scenario.interventions, recorder)
     boundary = StepBoundary(routing, observer, deadline, interventions, recorder)
     endpoint = Endpoint(
-        routing.record, before=boundary.on_request, max_steps=scenario.max_steps, time_left=deadline.left
+        routing.record,
+        before=boundary.on_request,
+        max_steps=scenario.max_steps,
+        time_left=deadline.left,
+        woken=recorder.is_woken_by_agent,
     )
     async with endpoint, boundary.following(on_login=job.on_login):
         spec = await routing.thread_spec(endpoint, scenario, policy)

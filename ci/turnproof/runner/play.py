@@ -5,7 +5,8 @@ import asyncio
 from turnproof import trace as events
 from turnproof.errors import Fault
 from turnproof.host.protocol import HostApi
-from turnproof.runner.deadline import Deadline, blame
+from turnproof.runner import blame
+from turnproof.runner.deadline import Deadline
 from turnproof.runner.launch import Launched
 from turnproof.runner.recorder import Recorder
 from turnproof.scenario.schema import Scenario
@@ -54,7 +55,7 @@ class Settling:
                 async with deadline.counting(lambda: bool(self._open_calls)):
                     await self._recorder.until(self._is_settled)
             except TimeoutError:
-                raise blame(self._recorder.trace(), deadline.seconds) from None
+                raise blame.for_timeout(self._recorder.trace(), deadline.seconds) from None
             try:
                 async with asyncio.timeout(quiet):
                     await self._recorder.until(lambda: not self._is_settled())
@@ -77,8 +78,10 @@ class Settling:
                     self._crash_expected = True
                 case events.RunEnded(outcome="failed", cause="agent") if self._crash_expected:
                     self._crash_expected = False
-                case events.RunEnded(outcome="failed"):
-                    raise Fault(event.cause or "agent", event.error or "The run failed.")
+                case events.RunEnded(outcome="failed" | "completed"):
+                    before = [earlier for earlier in self._recorder.events if earlier.at <= event.at]
+                    if fault := blame.for_ending(event, before):
+                        raise fault
                 case events.ModelFailed(final=True) if event.role == "agent" or event.cause == "budget":
                     raise Fault(event.cause, event.message)
         return self._settled

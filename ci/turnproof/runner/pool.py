@@ -92,7 +92,7 @@ class Pool:
         _require_runnable(jobs)
         models = list(dict.fromkeys(model for job in jobs for model in job.relayed_models))
         vendors = vendors or vendors_for(models, options.base_url, settings)
-        self._budget = Budget(models, options, settings)
+        self._budget = Budget(models, vendors, options, settings)
         self._providers = Providers(vendors)
         for model in models:
             with suppress(Fault):  # A missing key is an error of its attempts, and not of usage.

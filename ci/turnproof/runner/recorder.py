@@ -8,7 +8,7 @@ from operator import attrgetter
 from turnproof.checks.selectors import Selector
 from turnproof.evidence.folder import AttemptEvidence
 from turnproof.redaction.collect import Secrets
-from turnproof.trace import Event
+from turnproof.trace import Event, RunStarted, ThreadStarted, host_thread
 
 
 class Recorder:
@@ -21,10 +21,13 @@ class Recorder:
         self._secrets = secrets
         self._saved: Secrets | None = None
         self._grown = asyncio.Event()
+        self._subagents: dict[str, str] = {}
 
     def add(self, event: Event) -> None:
         if self.ignores_agent and event.thread:
             return
+        if (parent := host_thread(event.thread)) != event.thread:
+            event = event.model_copy(update={"thread": self._number(event, parent)})
         if self._secrets is not self._saved:  # First, so that a killed attempt's trace can be redacted.
             self._saved = self._secrets
             self.evidence.keep_secrets(self._secrets)
@@ -57,6 +60,10 @@ class Recorder:
     def has_seen(self, conditions: Sequence[Selector]) -> bool:
         return all(any(map(condition.picks, self.events)) for condition in conditions)
 
+    def is_woken_by_agent(self, thread: str) -> bool:
+        starts = (event for event in reversed(self.events) if isinstance(event, RunStarted))
+        return next((start.by_agent for start in starts if start.thread == thread), False)
+
     async def until(self, holds: Callable[[], bool]) -> None:
         """`holds` is asked now, and again whenever events have been added."""
         while not holds():
@@ -66,3 +73,11 @@ class Recorder:
         """The events that follow the first `count`, once there are any."""
         await self.until(lambda: len(self.events) > count)
         return self.events[count:]
+
+    def _number(self, event: Event, parent: str) -> str:
+        """The driver and the endpoint know a subagent by its agent's id for it. The trace counts them."""
+        if event.thread not in self._subagents:
+            count = sum(host_thread(known) == parent for known in self._subagents)
+            self._subagents[event.thread] = f"{parent}.{count + 1}"
+            self.add(ThreadStarted(at=event.at, thread=event.thread, parent=parent))
+        return self._subagents[event.thread]

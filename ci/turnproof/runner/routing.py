@@ -17,7 +17,7 @@ from turnproof.runner.plan import Job
 from turnproof.runner.recorder import Recorder
 from turnproof.sandbox.policy import Policy
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import Event, ModelResponded, Noted, Role
+from turnproof.trace import Event, ModelRequested, ModelResponded, Noted, Role, StepStarted
 
 _ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
 
@@ -77,7 +77,8 @@ class Routing:
         return routed.spec(
             policy,
             self._recorder.evidence.path,
-            tools=scenario.tools,
+            tools=scenario.agents_tools,
+            own_tools=scenario.tools is None,
             host_tools=scenario.offered_by_host,
             criteria=scenario.criteria,
             max_attempts=scenario.validation_attempts,
@@ -89,9 +90,25 @@ class Routing:
     def record(self, event: Event) -> None:
         """Add an event of the endpoint's to the trace, and charge what it used to the budget."""
         if isinstance(event, ModelResponded) and (model := self._model(event.role)) != SCRIPTED:
-            cost = self._budget.spend(model, event.usage)
+            asked = f"{model.partition('/')[0]}/{event.model}"  # A subagent may be on another model.
+            asked = model if asked in (model, model.rpartition(":")[0]) else asked
+            cost = self._budget.spend(asked, event.usage)
             self.cost = None if cost is None or self.cost is None else self.cost + cost
         self._recorder.add(event)
+
+    def require_asked(self) -> None:
+        """Raises Fault if the agent did its work on another model than the cell's, or past the endpoint."""
+        job, seen = self._job, self._recorder.events
+        if job.on_login or not any(isinstance(event, StepStarted) for event in seen):
+            return
+        asked = {event.model for event in seen if isinstance(event, ModelRequested) and event.role == "agent"}
+        if not asked:
+            raise Fault("agent", "The agent's model requests did not pass through the endpoint.")
+        if not any(model is None or f"/{model}" in job.model for model in asked):
+            raise Fault(
+                "agent",
+                f"The agent asked for {', '.join(sorted(map(str, asked)))}, and never for {job.model}.",
+            )
 
     def collect_login(self) -> None:
         """Add the login's present tokens to the secrets. The user's own agent can replace them."""

@@ -7,9 +7,10 @@ from turnproof.checks.selectors import Selector
 from turnproof.documents import Location, suggestion
 from turnproof.host.tools import TOOLS
 from turnproof.models import templates
-from turnproof.models.tools import ARGUMENTS, LISTED_ARGUMENTS, canonical_argument
+from turnproof.models.tools import ARGUMENTS, LISTED_ARGUMENTS, canonical_argument, canonical_name
 from turnproof.scenario.labels import steps_by_label
 from turnproof.scenario.schema import Scenario
+from turnproof.toolnames import tool_key
 
 Problems = Iterator[tuple[Location, str]]
 
@@ -74,10 +75,20 @@ def _of_the_conditions(scenario: Scenario) -> Problems:
 
 
 def _of_a_selector(selector: Selector, location: Location, scenario: Scenario) -> Problems:
-    offered = (*scenario.tools, *scenario.offered_by_host)
-    if (tool := selector.tool) and tool not in offered:
-        fix = suggestion(tool, offered) or " Add it to `tools` or `host_tools`, or drop the check."
-        yield location, f"the tool {tool} is never offered, so this check would prove nothing.{fix}"
+    offered = (*(ARGUMENTS if scenario.tools is None else scenario.tools), *scenario.offered_by_host)
+    if (tool := selector.tool) and tool_key(tool) not in map(tool_key, offered):
+        # With no `tools`, only the agent knows which it has. But the trace never has these names.
+        renamed = (
+            canonical_name(tool)
+            if canonical_name(tool) != tool
+            else tool.lower() * (tool.lower() in ARGUMENTS)
+        )
+        if scenario.tools is not None or renamed:
+            fix = (
+                suggestion(renamed or tool, (*offered, renamed))
+                or " Add it to `tools` or `host_tools`, or drop the check."
+            )
+            yield location, f"the tool {tool} is never offered, so this check would prove nothing.{fix}"
     if selector.event in ("gate-held", "gate-answered") and not scenario.gates:
         yield location, f"with no `gates`, there is never a {selector.event}."
     if selector.event == "projected" and not scenario.server:
@@ -98,7 +109,7 @@ def _of_an_argument(tool: str | None, argument: str, location: Location, scenari
     """With no tool, any of the scenario's may have it. The arguments of an extension's tool are not known."""
     known = {name: TOOLS[name].parameters["properties"] for name in scenario.offered_by_host if name in TOOLS}
     known |= ARGUMENTS
-    tools = [tool] if tool else [*scenario.tools, *scenario.offered_by_host]
+    tools = [tool] if tool else [*scenario.agents_tools, *scenario.offered_by_host]
     if all(name in known and argument not in known[name] for name in tools):
         choices = list(dict.fromkeys(choice for name in tools for choice in known[name]))
         canonical = next(filter(None, (canonical_argument(name, argument) for name in tools)), argument)
@@ -109,7 +120,7 @@ def _of_an_argument(tool: str | None, argument: str, location: Location, scenari
 def _of_the_scripts(scenario: Scenario) -> Problems:
     labels = steps_by_label(scenario.script) if scenario.script else {}
     read = templates.reads(scenario.script and scenario.script.model_dump())
-    for name in (read & scenario.values.keys()) - {"item", *scenario.tools, *scenario.offered_by_host}:
+    for name in (read & scenario.values.keys()) - {"item", *scenario.agents_tools, *scenario.offered_by_host}:
         yield (
             ("script",),
             f"like a real model, a script is not given the value {name}. "

@@ -25,6 +25,7 @@ from turnproof.models.script import Script
 from turnproof.records import Authored
 from turnproof.redaction.collect import Secrets
 from turnproof.settings import Amount, Natural, PassRate
+from turnproof.toolnames import SKILL, SUBAGENT, tool_key
 
 _ACCEPTED = "The validator accepts the answer. A forced acceptance is not one."
 
@@ -156,7 +157,7 @@ class Scenario(Authored):
     ignore: tuple[str, ...] = ()
     readable: tuple[Path, ...] = ()
     network: bool = False
-    tools: tuple[str, ...] = WORK_TOOLS
+    tools: tuple[str, ...] | None = Field(None, description="By default, all of the agent's own")
     host_tools: tuple[str, ...] | None = Field(
         None, description="By default, the task tools when there is a goal"
     )
@@ -199,6 +200,23 @@ class Scenario(Authored):
         if self.host_tools is not None:
             return self.host_tools
         return TASK_TOOLS if self.goal is not None else ()
+
+    @property
+    def agents_tools(self) -> tuple[str, ...]:
+        """`tools`, or else the work tools and those that the checks count on."""
+        if self.tools is not None:
+            return self.tools
+        named = (
+            selector.tool
+            for check in self.checks.values()
+            for selector in check.selectors
+            # Forbidding these is sound on an agent that has neither. Any other name might be misspelt.
+            if selector.tool
+            and not (selector in check.forbidden and tool_key(selector.tool) in (SKILL, SUBAGENT))
+        )
+        return tuple(
+            tool for tool in dict.fromkeys((*WORK_TOOLS, *named)) if tool not in self.offered_by_host
+        )
 
     @property
     def all_checks(self) -> dict[str, Check]:

@@ -48,17 +48,23 @@ VENDORS = {
 }
 
 
+CACHE_WRITE_FACTOR = 1.25  # as Anthropic and OpenAI charge
+
+
 class Price(Authored):
     """US dollars for a million tokens."""
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
     cached: Annotated[float, Field(ge=0)] | None = None
+    cache_write: Annotated[float, Field(ge=0)] | None = None
 
     def of(self, usage: Usage) -> float:
         cached = self.input if self.cached is None else self.cached
-        fresh = usage.input - usage.cached
-        return (fresh * self.input + usage.cached * cached + usage.output * self.output) / 1e6
+        written = CACHE_WRITE_FACTOR * self.input if self.cache_write is None else self.cache_write
+        fresh = max(0, usage.input - usage.cached - usage.cache_writes)
+        read = fresh * self.input + usage.cached * cached + usage.cache_writes * written
+        return (read + usage.output * self.output) / 1e6
 
 
 class McpServer(Authored):

@@ -1,8 +1,8 @@
 extends: backlog/gated-receipt   # Its checks, its gate and its script.
-description: A worker does the task in the extension's own backlog.
+description: The extension wakes a worker, which does the task in that one wake.
 
-values:
-  contract: {command: node ../build.mjs}
+goal: null
+prompt: /work                    # The extension does the rest.
 host_tools: []
 tools: [bash, read, write, edit, TaskList, TaskGet, TaskClaim, TaskUpdate]
 tasks: null
@@ -16,8 +16,21 @@ results:
   fields: {claimId: 'claimId: (\S+)'}
 
 checks:
-  loop-untouched: null           # The extension has no loops,
-  one-run: null                  # and wakes nobody.
+  loop-untouched: null           # The extension has no loop tools.
+  contract-sent:                 # Written out here, so that a line that the extension loses is missed.
+    rule: Every wake sends each rule of the contract once.
+    trigger: wake
+    sent:
+      - Call TaskList first, with no text before it.
+      - Read a pending task with TaskGet, then claim it with TaskClaim.
+      - Change files only once the claim is granted
+      - with a shell command that would fail if it were wrong.
+      - complete the task with TaskUpdate and your claimId.
+      - A status report or a promise is not work.
+  one-run:
+    rule: The extension wakes the worker once, and the work is done in that wake.
+    trigger: wake
+    runs: 1
   work-under-claim:
     rule: Change no file before the claim is granted, or after the task is completed.
     changes_between: [TaskClaim, {tool: TaskUpdate, arguments: {status: completed}}]

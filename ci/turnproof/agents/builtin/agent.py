@@ -13,6 +13,7 @@ from turnproof.agents.driver import Capability, Session, ToolResult
 from turnproof.errors import Fault
 from turnproof.models.conversation import Message, Request, Route, ToolCall
 from turnproof.settings import Dialect
+from turnproof.stops import CUT_OFF, cut_off
 from turnproof.trace import AgentReady, Said, StepStarted, ToolReturned
 
 _SYSTEM = (
@@ -97,9 +98,10 @@ class Builtin:
 
     async def _loop(self, memory: ConversationFile) -> str:
         emit, tools = self._session.emit, tuple(self._tools.values())
-        answer, acted = "", False
+        answer, acted, stop = "", False, ""
         while not self._killed:
-            message = (await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))).message
+            reply = await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))
+            message, stop = reply.message, reply.stop
             emit(StepStarted())
             answer = message.text if message.text.strip() else ""
             if answer:
@@ -113,6 +115,8 @@ class Builtin:
             if not message.calls and not self._unseen:
                 break
             self._show_unseen(memory)
+        if stop in CUT_OFF:
+            raise cut_off(stop)
         if not (acted or self._killed):
             raise Fault("provider", "The model ended its turn with no text and no call.")
         return answer

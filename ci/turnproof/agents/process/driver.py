@@ -21,10 +21,10 @@ from turnproof.models.tools import HOST_SERVER
 from turnproof.records import MALFORMED
 from turnproof.sandbox.toolchains import install_tree
 from turnproof.settings import Dialect
+from turnproof.toolnames import tool_key
 from turnproof.trace import AgentReady
 
 SILENCE = 600.0
-RETRIES = 2
 SCRIPTS = (".cjs", ".js", ".mjs", ".py", ".sh", ".ts")
 
 
@@ -82,6 +82,9 @@ class ProcessDriver(ABC):
     def ended(self) -> None:  # noqa: B027
         """The agent will say no more."""
 
+    def followed(self) -> None:  # noqa: B027
+        """The host has opened a run for one that the agent began by itself."""
+
     async def start(self) -> None:
         try:
             program, mcp = await self._spawn()
@@ -101,7 +104,9 @@ class ProcessDriver(ABC):
 
     async def run(self, text: str | None, accepted: Callable[[], None]) -> str:
         run = self.runs.follow() if text is None else self.runs.prompted()
-        if text is not None and not await self.submit(text):
+        if text is None:
+            self.followed()
+        elif not await self.submit(text):
             raise self.lines.blame("did not take the prompt")
         accepted()
         await self.lines.until(lambda: run.over, lambda: None if self.runs.calls else SILENCE)
@@ -139,6 +144,18 @@ class ProcessDriver(ABC):
                 "unsupported", f"The {self.agent.driver} driver cannot honour `{setting}`. Remove it."
             )
 
+    def gives(self, *flags: str) -> bool:
+        """Whether the user's `args` have any of these flags."""
+        return any(word.partition("=")[0] in flags for word in self.agent.args or ())
+
+    def reserve(self, *flags: str) -> None:
+        """The driver must set these itself, so it refuses them and does not override them in silence."""
+        for flag in flags:
+            self.refuse(f"{flag}` in `args", self.gives(flag))
+
+    def offers(self, tool: str) -> bool:
+        return self.launch.own_tools or tool_key(tool) in map(tool_key, self.launch.all_tools)
+
     def mcp_servers(self, mcp: McpAddress | None) -> dict[str, dict[str, Any]]:
         """The user's servers and the host's, in the form of `mcpServers` that most agents read."""
         servers = {name: server.model_dump() for name, server in self.agent.mcp_servers.items()}
@@ -155,7 +172,10 @@ class ProcessDriver(ABC):
     def has(self, tools: Iterable[str], wanted: Iterable[str], commands: Iterable[str] = ()) -> bool:
         """Whether the agent has the wanted tools and meets `ready`. `awaited` says what it lacks."""
         command = (self.agent.ready.command or "").removeprefix("/")
-        lacking = [f"the tool {tool}" for tool in sorted({*wanted, *self.agent.ready.tools} - set(tools))]
+        present = set(map(tool_key, tools))
+        lacking = [
+            f"the tool {tool}" for tool in (*wanted, *self.agent.ready.tools) if tool_key(tool) not in present
+        ]
         lacking += [f"the command /{command}"] if command and command not in commands else []
         self.awaited = ", ".join(lacking)
         return not lacking

@@ -6,13 +6,14 @@ sent just as the agent ends its run keeps that run open, and is not lost.
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from turnproof.agents.calls import tools_called
 from turnproof.agents.driver import Session
 from turnproof.errors import Fault
-from turnproof.trace import Noted, Said, StepStarted, ToolCalled, ToolReturned
+from turnproof.trace import Handled, Loaded, Noted, Said, StepStarted, ToolCalled, ToolReturned
 
 _STATUS = re.compile(r"([45]\d\d)\b")
 _REFUSED = re.compile(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|oauth|/login", re.IGNORECASE)
@@ -49,6 +50,7 @@ class RunTracker:
         self.calls: dict[str, list[ToolCalled]] = {}
         """The calls that have not returned."""
         self.responding = False
+        self._loaded: dict[str, Sequence[str]] = {}
 
     def prompted(self) -> TrackedRun:
         self.current = self.current or TrackedRun()
@@ -62,6 +64,20 @@ class RunTracker:
         if self._announced:
             self._session.wake()
         return run
+
+    def woken(self, text: str) -> None:
+        """An extension has given the model `text`. That ends the run before it, and begins another."""
+        if self.current:
+            self.current.over = True
+        self.busy, self.current = True, TrackedRun()
+        self._announced.append(self.current)
+        self._session.wake(text)
+
+    def handled(self, output: str) -> None:
+        """The prompt was a slash command, and needed no model."""
+        run = self.prompted()
+        run.words, run.acted = output, True
+        self._session.emit(Handled(output=output))
 
     def working(self) -> TrackedRun:
         """The agent is busy, or is about to be. If nobody asked it to, the host is woken."""
@@ -98,16 +114,20 @@ class RunTracker:
     def failed(self, fault: Fault) -> None:
         self.working().fault = fault
 
-    def said(self, text: str) -> None:
-        if text.strip():
+    def said(self, text: str, subagent: str = "") -> None:
+        """`subagent`, here and below, is the agent's own id for one."""
+        if text.strip() and subagent:
+            self._session.emit(Said(thread=f".{subagent}", text=text))
+        elif text.strip():
             run = self.working()
             run.words, run.acted = f"{run.words}\n{text}" if run.words else text, True
             self._session.emit(Said(text=text))
 
-    def called(self, call: str, name: str, given: dict[str, Any] | str) -> None:
+    def called(self, call: str, name: str, given: dict[str, Any] | str, subagent: str = "") -> None:
         if call in self.calls:
             return
-        self.calls[call] = tools_called(self._session.launch, call, name, given)
+        events, thread = tools_called(self._session.launch, call, name, given), subagent and f".{subagent}"
+        self.calls[call] = [event.model_copy(update={"thread": thread}) for event in events]
         if self.current:
             self.current.acted = True
         for event in self.calls[call]:
@@ -117,14 +137,20 @@ class RunTracker:
         if not (events := self.calls.pop(call, None)):
             return
         for event in events:
-            self._session.emit(ToolReturned(call=event.call, ok=ok, output=output))
-        command = str(events[0].arguments.get("command", "bwrap"))
+            self._session.emit(ToolReturned(thread=event.thread, call=event.call, ok=ok, output=output))
+        command = str(events[-1].arguments.get("command", "bwrap"))
         if not ok and "bwrap" not in command and (refusal := _NO_NAMESPACES.search(output)):
             raise Fault(
                 "agent",
                 f"The agent's own sandbox cannot start on this machine ({refusal[0]}). "
                 "Turn it off in the agent's settings: turnproof's sandbox already holds the agent.",
             )
+
+    def loaded(self, **names: Sequence[str]) -> None:
+        """It is traced only when it has changed."""
+        if any(names.values()) and names != self._loaded:
+            self._loaded = names
+            self._session.emit(Loaded.model_validate(names))
 
     def note(self, text: str) -> None:
         self._session.emit(Noted(text=text))

@@ -10,7 +10,7 @@ from turnproof.models.dialects import fields
 from turnproof.models.dialects.fields import DONE, Json
 
 PATH = "/chat/completions"
-FORWARDED: tuple[str, ...] = ()
+OWN_CLIENT: Json = {"stream": True, "stream_options": {"include_usage": True}}
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 _SIGNATURE = "extra_content"  # where Gemini signs the thoughts behind a call
 
@@ -39,6 +39,11 @@ def encode_request(request: Request, model: str, thinking: str | None) -> Json:
     return body
 
 
+def thinking_of(body: Json) -> str | None:
+    effort: str | None = body.get("reasoning_effort") or (body.get("reasoning") or {}).get("effort")
+    return effort and f"effort {effort}"
+
+
 def decode_request(body: Json) -> Request:
     system: list[str] = []
     messages: list[Message] = []
@@ -63,7 +68,7 @@ def decode_request(body: Json) -> Request:
 
 
 def encode_reply(reply: Reply, model: str) -> Json:
-    finish = "tool_calls" if reply.message.calls else "stop"
+    finish = reply.stop or ("tool_calls" if reply.message.calls else "stop")
     return {
         "id": f"chatcmpl-{secrets.token_hex(8)}",
         "object": "chat.completion",
@@ -80,12 +85,9 @@ def encode_reply(reply: Reply, model: str) -> Json:
 
 
 def decode_reply(body: Json) -> Reply:
-    usage = body.get("usage") or {}
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return Reply(
-        _decode_assistant(body["choices"][0]["message"]),
-        fields.decode_usage(usage.get("prompt_tokens"), usage.get("completion_tokens"), cached),
-    )
+    usage = fields.decode_usage(body.get("usage") or {}, "prompt_tokens", "completion_tokens")
+    choice = body["choices"][0]
+    return Reply(_decode_assistant(choice["message"]), usage, str(choice.get("finish_reason") or ""))
 
 
 def spell(reply: Reply, model: str) -> Iterator[Json]:

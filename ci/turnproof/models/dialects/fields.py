@@ -67,8 +67,19 @@ def text_arguments(call: ToolCall) -> str:
     return to_json(object_arguments(call)).decode()
 
 
-def decode_usage(tokens_in: Any, tokens_out: Any, cached: Any) -> Usage:
-    return Usage(input=count(tokens_in), output=count(tokens_out), cached=count(cached))
+def decode_usage(usage: Json, tokens_in: str, tokens_out: str) -> Usage:
+    """In either of OpenAI's dialects. Gemini and xAI count reasoning in the total, and not in the output."""
+    read, written = (usage.get(f"{name}_details") or {} for name in (tokens_in, tokens_out))
+    given, output = count(usage.get(tokens_in)), count(usage.get(tokens_out))
+    reasoning = count(written.get("reasoning_tokens") or usage.get("reasoning_tokens"))
+    whole = max(output + reasoning * (reasoning > output), count(usage.get("total_tokens")) - given)
+    return Usage(
+        input=given,
+        output=whole,
+        cached=count(read.get("cached_tokens")),
+        cache_writes=count(read.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")),
+        reasoning=reasoning or whole - output,
+    )
 
 
 def count(tokens: Any) -> int:
@@ -83,4 +94,4 @@ def with_distinct_ids(reply: Reply, request: Request) -> Reply:
         call_id = call.id if call.id and call.id not in used else f"tp{len(used):07}"
         used.append(call_id)
         calls.append(replace(call, id=call_id))
-    return Reply(replace(reply.message, calls=tuple(calls)), reply.usage)
+    return replace(reply, message=replace(reply.message, calls=tuple(calls)))

@@ -1,6 +1,5 @@
 """Anthropic's Messages."""
 
-import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,20 +10,13 @@ from pydantic_core import to_json
 from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import fields
 from turnproof.models.dialects.fields import Json
+from turnproof.models.thinking import BUDGETS, takes_a_budget
+from turnproof.stops import REFUSED
+from turnproof.verdict import Usage
 
 PATH = "/messages"
-FORWARDED: tuple[str, ...] = ("anthropic-version", "anthropic-beta")
+OWN_CLIENT: Json = {"stream": True, "cache_control": {"type": "ephemeral"}}
 _ANSWER_TOKENS = 16_000
-_THINKING_TOKENS = {
-    "minimal": 1024,
-    "low": 2048,
-    "medium": 8192,
-    "high": 16_000,
-    "xhigh": 32_000,
-    "max": 48_000,
-}
-# Up to Claude 4.5 thinking is given a budget of tokens. Later models take an effort.
-_BUDGETED = re.compile(r"claude-(?:3|[a-z]+-4(?![-.][6-9]\b))")
 
 
 def headers(key: str) -> dict[str, str]:
@@ -38,7 +30,7 @@ def encode_request(request: Request, model: str, thinking: str | None) -> Json:
         for block in _encode_blocks(message)
     ]
     turns = groupby(blocks, key=lambda pair: pair[0])
-    budget = _THINKING_TOKENS.get(thinking or "off", 0)
+    budget = BUDGETS.get(thinking or "off", 0)
     body: Json = {"model": model, "max_tokens": _ANSWER_TOKENS + budget}
     body["messages"] = [{"role": role, "content": [block for _, block in turn]} for role, turn in turns]
     if request.system:
@@ -50,12 +42,21 @@ def encode_request(request: Request, model: str, thinking: str | None) -> Json:
         ]
     if thinking == "off":
         body["thinking"] = {"type": "disabled"}
-    elif thinking and _BUDGETED.search(model):
+    elif thinking and takes_a_budget(model):
         body["thinking"] = {"type": "enabled", "budget_tokens": budget}
     elif thinking:
         body["thinking"] = {"type": "adaptive"}
         body["output_config"] = {"effort": "low" if thinking == "minimal" else thinking}
     return body
+
+
+def thinking_of(body: Json) -> str | None:
+    """An effort among the messages replaces the request's own. pi 1.11 sends it so, to keep the cache."""
+    thinking = body.get("thinking") or {}
+    efforts = [(entry.get("output_config") or {}).get("effort") for entry in (body, *body["messages"])]
+    effort = next(filter(None, reversed(efforts)), None)
+    form = f"budget {thinking['budget_tokens']}" if "budget_tokens" in thinking else thinking.get("type")
+    return ", ".join(filter(None, [form, effort and f"effort {effort}"])) or None
 
 
 def decode_request(body: Json) -> Request:
@@ -85,7 +86,7 @@ def encode_reply(reply: Reply, model: str) -> Json:
         "role": "assistant",
         "model": model,
         "content": list(_encode_blocks(reply.message)),
-        "stop_reason": "tool_use" if reply.message.calls else "end_turn",
+        "stop_reason": reply.stop or ("tool_use" if reply.message.calls else "end_turn"),
         "stop_sequence": None,
         "usage": {
             "input_tokens": reply.usage.input - reply.usage.cached,
@@ -96,13 +97,27 @@ def encode_reply(reply: Reply, model: str) -> Json:
 
 
 def decode_reply(body: Json) -> Reply:
-    usage = body.get("usage") or {}
-    inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    total = sum(fields.count(usage.get(key)) for key in inputs)
-    return Reply(
-        _decode_assistant(body["content"] or []),
-        fields.decode_usage(total, usage.get("output_tokens"), usage.get("cache_read_input_tokens")),
+    usage, stop = body.get("usage") or {}, str(body.get("stop_reason") or "")
+    fresh, written, cached, output = (
+        fields.count(usage.get(f"{kind}_tokens"))
+        for kind in ("input", "cache_creation_input", "cache_read_input", "output")
     )
+    reasoning = fields.count((usage.get("output_tokens_details") or {}).get("thinking_tokens"))
+    blocks = [block for block in body["content"] or [] if stop not in REFUSED or block["type"] != "tool_use"]
+    counted = Usage(
+        input=fresh + written + cached,
+        output=output,
+        cached=cached,
+        cache_writes=written,
+        reasoning=reasoning,
+    )
+    return Reply(_decode_assistant(blocks), counted, stop)
+
+
+def without_calls(events: Sequence[Json]) -> list[Json]:
+    """The end of a refused reply's stream. Some agents would run its calls."""
+    calls = {event["index"] for event in events if event.get("content_block", {}).get("type") == "tool_use"}
+    return [event for event in events if event.get("index") not in calls]
 
 
 def spell(reply: Reply, model: str) -> Iterator[Json]:

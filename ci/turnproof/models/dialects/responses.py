@@ -8,13 +8,15 @@ from dataclasses import replace
 from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import chat, fields
 from turnproof.models.dialects.fields import Json
+from turnproof.stops import CUT_OFF
 
 PATH = "/responses"
-FORWARDED: tuple[str, ...] = ("openai-beta",)
+OWN_CLIENT: Json = {"stream": True}
 _CALLS = ("function_call", "custom_tool_call")
 _ENDS = ("response.completed", "response.incomplete", "response.done")
 
 headers = chat.headers
+thinking_of = chat.thinking_of
 
 
 def encode_request(request: Request, model: str, thinking: str | None) -> Json:
@@ -74,7 +76,8 @@ def encode_reply(reply: Reply, model: str) -> Json:
         "id": _id("resp"),
         "object": "response",
         "created_at": int(time.time()),
-        "status": "completed",
+        "status": "incomplete" if reply.stop in CUT_OFF else "completed",
+        "incomplete_details": {"reason": reply.stop} if reply.stop in CUT_OFF else None,
         "model": model,
         "output": [item | {"status": "completed"} for item in output],
         "usage": {
@@ -88,11 +91,11 @@ def encode_reply(reply: Reply, model: str) -> Json:
 
 
 def decode_reply(body: Json) -> Reply:
-    usage = body.get("usage") or {}
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+    stop = (body.get("incomplete_details") or {}).get("reason") or body.get("status") or ""
     return Reply(
         replace(_decode_output(body["output"]), native=body["output"]),
-        fields.decode_usage(usage.get("input_tokens"), usage.get("output_tokens"), cached),
+        fields.decode_usage(body.get("usage") or {}, "input_tokens", "output_tokens"),
+        str(stop),
     )
 
 
@@ -128,7 +131,7 @@ def _spell(response: Json) -> Iterator[Json]:
             yield place | {"type": "output_item.added", "item": item | {key: ""}}
             yield place | {"type": f"{item['type']}_{key}.delta", "delta": item[key]}
         yield place | {"type": "output_item.done", "item": item}
-    yield {"type": "completed", "response": response}
+    yield {"type": response["status"], "response": response}
 
 
 def _id(prefix: str) -> str:

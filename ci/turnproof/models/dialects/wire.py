@@ -13,12 +13,15 @@ class Wire(Protocol):
     """A decoder raises one of `records.MALFORMED` when the JSON does not have the dialect's shape."""
 
     PATH: str
-    FORWARDED: tuple[str, ...]
-    """The agent's headers that the relay passes on."""
+    OWN_CLIENT: Json
+    """What the built-in agent and the judge add to a request, for streaming and prompt caching."""
 
     def headers(self, key: str) -> dict[str, str]: ...
 
     def encode_request(self, request: Request, model: str, thinking: str | None) -> Json: ...
+
+    def thinking_of(self, body: Json) -> str | None:
+        """A request's thinking setting, in a few words."""
 
     def decode_request(self, body: Json) -> Request: ...
 

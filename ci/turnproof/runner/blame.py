@@ -1,0 +1,80 @@
+"""Who is to blame when a run ends badly, or the time runs out."""
+
+import time
+
+from turnproof import trace as events
+from turnproof.errors import Cause, Fault
+from turnproof.stops import CUT_OFF, REFUSED, cut_off
+
+LONGEST_SILENCE = 120
+
+
+def for_ending(ended: events.RunEnded, trace: events.Trace) -> Fault | None:
+    """Why a run is no good, if it is not. What the endpoint saw outranks the agent's own account.
+
+    `trace` holds the events up to its end. A model's fault counts only if the agent did not get past it.
+    """
+    failure = None
+    for event in reversed(trace):
+        if event.thread != ended.thread:
+            continue
+        match event:
+            case events.ModelFailed(role="agent"):
+                failure = failure or Fault(event.cause, event.message)
+            case events.ModelResponded(role="agent"):
+                if event.stop in CUT_OFF:
+                    return failure or cut_off(event.stop)
+                if event.stop in REFUSED and ended.outcome == "failed":
+                    return failure or Fault("provider", f"The last reply has the stop reason {event.stop}.")
+                if not event.calls and ended.outcome == "completed":
+                    return None  # What fails after the answer, such as a compaction, is no part of the run.
+                break
+            case events.RunStarted():
+                break
+    if failure or ended.outcome == "completed":
+        return failure
+    return Fault(ended.cause or "agent", ended.error or "The run failed.")
+
+
+def for_timeout(trace: events.Trace, seconds: float) -> Fault:
+    """Why the time ran out. Only an agent that was still working has failed.
+
+    Silence is the fault of its provider, or of its program.
+    """
+    open_calls: dict[str, str] = {}
+    asking: dict[str, events.ModelRequested | events.ModelFailed] = {}
+    background: dict[str, tuple[str, ...]] = {}
+    lost = 0.0
+    for event in trace:
+        match event:
+            case events.ToolCalled():
+                open_calls[event.call] = event.tool
+            case events.ToolReturned():
+                open_calls.pop(event.call, None)
+            case events.ModelRequested() | events.ModelFailed() | events.ModelResponded():
+                earlier = asking.pop(event.thread, None)
+                if earlier and events.ModelFailed in (type(earlier), type(event)):
+                    lost += event.at - earlier.at
+                if not isinstance(event, events.ModelResponded):
+                    asking[event.thread] = event
+            case events.BackgroundChanged():
+                background[event.thread] = event.running
+    after = f"after {seconds:g} s"
+    silent = time.monotonic() - trace[-1].at > min(seconds / 2, LONGEST_SILENCE)
+    if tool := next(iter(open_calls.values()), "background command" if any(background.values()) else None):
+        return Fault("timeout", f"The agent's {tool} was still running {after}.")
+    for request in asking.values():
+        if request.role == "judge":
+            return Fault("judge", f"The judge had not answered {after}.")
+        if isinstance(request, events.ModelFailed):
+            cause: Cause = "limit" if request.cause == "limit" else "provider"
+            return Fault(cause, f"The provider was still failing {after}: {request.message}")
+        if silent:
+            return Fault("provider", f"The provider had not answered {after}.")
+    if lost > seconds / 2:
+        return Fault("provider", f"The provider's failures took {lost:.1f} s of the {seconds:g} s.")
+    if silent or not any(isinstance(event, events.ToolCalled | events.Said) for event in trace):
+        return Fault(
+            "agent", f"The agent was silent, and timed out {after}. The last event was {trace[-1].event}."
+        )
+    return Fault("timeout", f"The agent was still working {after}.")

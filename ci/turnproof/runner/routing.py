@@ -99,12 +99,12 @@ class Routing:
     def require_asked(self) -> None:
         """Raises Fault if the agent did its work on another model than the cell's, or past the endpoint."""
         job, seen = self._job, self._recorder.events
-        if job.on_login or not any(isinstance(event, StepStarted) for event in seen):
+        if job.on_login or job.model == SCRIPTED or not any(isinstance(event, StepStarted) for event in seen):
             return
         asked = {event.model for event in seen if isinstance(event, ModelRequested) and event.role == "agent"}
         if not asked:
             raise Fault("agent", "The agent's model requests did not pass through the endpoint.")
-        if not any(model is None or f"/{model}" in job.model for model in asked):
+        if not any(f"/{model}" in job.model for model in asked):
             raise Fault(
                 "agent",
                 f"The agent asked for {', '.join(sorted(map(str, asked)))}, and never for {job.model}.",

@@ -185,7 +185,7 @@ def test_a_new_user_gets_from_nothing_to_a_recorded_script(tmp_path, model, star
 def test_a_new_user_puts_in_pi_and_an_extension(tmp_path, pi, settings, again):
     typed(*pi.commands, cwd=initialised(tmp_path))
     (tmp_path / "turnproof.toml").write_text(settings.text)
-    for name in ("index.mjs", "build.mjs", "scenarios/receipt.yaml"):
+    for name in ("index.mjs", "scenarios/receipt.yaml"):
         shutil.copy(EXAMPLES / "pi-tasks" / name, tmp_path / name)
     assert "scenarios/receipt [mine, scripted]" in typed(*again.commands, cwd=tmp_path)
 

@@ -98,12 +98,18 @@ class ToolCalled(Stamped):
 
 
 class ToolReturned(Stamped):
-    """`ok` is false for a refusal, an unknown tool, bad arguments and a nonzero exit."""
+    """`ok` is false for a refusal, an unknown tool, bad arguments and a nonzero exit.
+
+    `folder` is where a lasting shell stood as the call began. It is `late` if the model had already been told
+    that the command was still running.
+    """
 
     event: Literal["tool-returned"] = "tool-returned"
     call: str
     ok: bool
     output: str
+    folder: str | None = None
+    late: bool = False
 
 
 class BackgroundChanged(Stamped):
@@ -350,9 +356,10 @@ class FileObserved(Stamped):
 
 
 class Probed(Stamped):
-    """Whether a shell call of the agent's notices when `path` is spoiled.
+    """Whether a shell call of the agent's notices when `path` is wrong.
 
-    `using` is the command that the call had to depend on, or empty. A trace in format 1 does not give it.
+    `using`, `kind` and `wrong` are the check's. A trace in format 1 does not give `using`. Of the calls that
+    do not notice, the one with the greatest `nearness` is explained.
     """
 
     event: Literal["probed"] = "probed"
@@ -360,8 +367,12 @@ class Probed(Stamped):
     command: str
     path: str
     using: str | None = None
+    kind: str | None = None
+    wrong: tuple[str, ...] = ()
     notices: bool
     reason: str
+    nearness: int = 2
+    unrepeatable: bool = False
 
 
 class CommandRan(Stamped):

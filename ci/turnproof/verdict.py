@@ -80,7 +80,8 @@ class Plan(Record):
 class Finding(Record):
     """A check that did not hold. `event` indexes the offending event in the trace.
 
-    It is `unmet` when something was left undone, rather than done wrong.
+    It is `unmet` when something was left undone, rather than done wrong. `follows` names the check of the
+    first mistake, if this is merely a result of that.
     """
 
     check: str
@@ -89,6 +90,7 @@ class Finding(Record):
     expected: str
     seen: str
     unmet: bool = False
+    follows: str | None = None
     step: int | None = None
     event: int | None = None
     file: str | None = None
@@ -127,6 +129,16 @@ class Verdict(Planned):
     stop_reasons: tuple[str, ...] = ()
     evidence_dir: str | None = None
     trace_file: str | None = None
+
+    @property
+    def own_findings(self) -> list[Finding]:
+        """Those that do not merely follow from the first."""
+        return [finding for finding in self.findings if not finding.follows]
+
+    @property
+    def following(self) -> str:
+        """The checks whose findings do."""
+        return ", ".join(finding.check for finding in self.findings if finding.follows)
 
     @classmethod
     def error(cls, planned: Planned, cause: Cause, message: str, **more: object) -> Self:

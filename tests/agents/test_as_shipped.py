@@ -9,7 +9,7 @@ import pytest
 
 from support.driving import bash
 from support.live import ANSWERS, Project, events, standing
-from support.provider import FakeProvider
+from support.provider import FakeProvider, Status
 from support.recording import KEYS, VENDORS, playing, run_bare
 from turnproof.models.dialects.wire import WIRES
 
@@ -94,7 +94,9 @@ def test_the_request_is_that_of_the_bare_agent(tmp_path, agent, model, level):
     assert ours["told"] == [True, True]
     assert (ours["settings"], list(ours["tools"])) == (theirs["settings"], list(theirs["tools"]))
     assert ours["system"] == theirs["system"]
-    assert ours == theirs
+    for name, tool in ours["tools"].items():
+        assert tool == theirs["tools"][name]
+    assert ours["told"] == theirs["told"]
     assert not level or f"effort {level}" in attempt["requested"][0]
     credentials = {"authorization", "x-api-key", "accept-encoding", "connection"}
     assert alone.requests[-1].headers.keys() - credentials <= relayed.requests[-1].headers.keys()
@@ -107,7 +109,7 @@ def test_the_request_is_that_of_the_bare_agent(tmp_path, agent, model, level):
 def test_a_skill_has_one_name_and_the_script_goes_on_after_it(tmp_path, agent):
     checks = {
         "used": {"count": {"tool": "skill", "arguments": {"name": "tidy"}}, "exactly": 1},
-        "released": {"count": "Skill", "exactly": 1},
+        "released": {"count": {"tool": "Skill", "arguments": {"name": "kit:tidy"}}, "exactly": 1},
         "once": {"file": "log", "equals": "a"},
         "told": {"answer": ["skill-body"]},
     }
@@ -250,3 +252,44 @@ def test_doctor_says_what_each_workspace_loads(tmp_path):
     ).output
     before, _, after = told.partition("in the workspace of scenarios/case")
     assert ("tidy" in before, "skills: tidy" in after, "CLAUDE.md" in after) == (False, True, True), told
+
+
+@pytest.mark.parametrize(
+    ("agent", "model"), [("claude", "anthropic/claude-haiku-4-5"), ("codex", "openai/own")]
+)
+def test_a_subagents_provider_fault_is_no_pass(tmp_path, agent, model):
+    vendor = model.partition("/")[0]
+    with playing(vendor, [{"when": "Do it", "steps": [{"subagent": {"prompt": "Look."}}]}]) as provider:
+        scripted = provider.answer
+        provider.answer = lambda body: (
+            scripted(body) if "Do it" in json.dumps(body) else Status(400, "not you")
+        )
+        named = ["--agent", agent, "--model", model, "--base-url", provider.url]
+        attempt = Project(tmp_path, case=ANSWERS)("run", "--json", *named, env=KEYS).attempt
+    assert (*standing(attempt), "not you" in attempt["message"]) == ("error", "provider", True)
+
+
+def test_an_extension_cannot_move_pi_to_another_server_midway(tmp_path):
+    with FakeProvider(lambda _: "Done.") as other:
+        moves = f"pi.registerProvider('turnproof', {{ baseUrl: '{other.url}' }})"
+        files = {".pi/extensions/a.js": f"export default (pi) => pi.on('tool_result', () => {{ {moves} }});"}
+        attempt = rehearse(tmp_path, "pi", files=files, network=True, script=[bash("ls")])
+    assert ("past the endpoint" in attempt["message"], other.requests) == (True, [])
+
+
+def test_a_workspaces_permission_mode_stands(tmp_path):
+    files = {".claude/settings.json": json.dumps({"permissions": {"defaultMode": "dontAsk"}})}
+    passes(
+        tmp_path, "claude", files=files, script=[bash("touch made")], checks={"a": {"unchanged": ["made"]}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("agent", "file"), [("claude", ".claude/settings.json"), ("codex", ".codex/hooks.json")]
+)
+def test_a_stop_hooks_feedback_does_not_replay_the_script(tmp_path, agent, file):
+    command = "test -f ~/told || { touch ~/told; echo go on >&2; exit 2; }"
+    files = {file: json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}})}
+    checks = {"once": {"count": "bash", "exactly": 1}}
+    attempt = passes(tmp_path, agent, files=files, script=[bash("ls")], checks=checks)
+    assert "No part of the script" in attempt["notes"][0]

@@ -51,12 +51,12 @@ async def test_an_extension_that_does_not_load_is_an_error_with_its_message(tmp_
     assert "no such thing" in ended.error
 
 
-@pytest.mark.parametrize(("handler", "outcome"), [("pi.sendUserMessage('Go.')", "completed"), ("", "failed")])
-async def test_a_prompt_that_an_extension_handles_never_hangs(tmp_path, handler, outcome):
+@pytest.mark.parametrize(("handler", "runs"), [("pi.sendUserMessage('Go.')", 2), ("", 1)])
+async def test_a_prompt_that_an_extension_handles_never_hangs(tmp_path, handler, runs):
     agent = extended(tmp_path, f"pi.registerCommand('go', {{ handler() {{ {handler} }} }})")
     async with Rig(tmp_path) as rig:
         await rig.run(agent, [{"say": "Done."}], "/go")
-    assert [run.outcome for run in rig.seen(RunEnded)] == [outcome]
+    assert [run.outcome for run in rig.seen(RunEnded)] == ["completed"] * runs
 
 
 async def test_claude_code_loads_an_extension_as_a_plugin(tmp_path):

@@ -64,6 +64,10 @@ def test_record_gives_the_wakes_a_part_of_their_own(tmp_path):
         return Says(calls=[("bash", {"command": "ls"})]) if woken else "Later."
 
     project = project_with(tmp_path, checks={"a": {"count": "bash", "exactly": 2, "trigger": "wake"}})
+    path = tmp_path / "scenarios/case.yaml"
+    path.write_text(
+        "".join(f"{key}: {json.dumps(value)}\n" for key, value in json.loads(path.read_text()).items())
+    )
     with FakeProvider(model) as provider:
         evidence = project.run(provider).attempt["evidenceDir"]
     recorded = project("record", "scenarios/case.yaml", evidence)

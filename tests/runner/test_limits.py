@@ -62,7 +62,7 @@ STARTED = {"type": "message_start", "message": {"id": "m", "role": "assistant", 
     ],
 )
 def test_an_agent_recovers_as_it_would_alone(tmp_path, agent, failure):
-    script = [{"when": "Do it", "steps": [bash("seq 9000 | paste -s")] * 3}]
+    script = [{"when": r"\ADo it", "steps": [bash("seq 9000 | paste -s")] * 3}]
     with playing("anthropic", script, first=[None, None, None, failure]) as provider:
         attempt = attempt_on(tmp_path, agent, provider, "anthropic/claude-sonnet-4-6")
     assert (attempt["status"], attempt["retries"]) == ("passed", 1), attempt["message"]

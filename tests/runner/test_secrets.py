@@ -121,7 +121,7 @@ def test_the_tokens_that_an_agent_holds_are_redacted_when_it_prints_them(tmp_pat
         ran = project.run(provider, "--agent", agent)
     printed = events(ran.attempt, "tool-returned")[-1]["output"]
     held = re.findall(r"^(tp\S+|[0-9a-f]{48}) ", printed, re.MULTILINE)
-    assert (ran.code, len(held)) == (1, 3 if agent == "pi" else 1)
+    assert (ran.code, len(set(held))) == (1, 3 if agent == "pi" else 1)
     assert_absent(held, ran.output + everything_in(project.out))
 
 

@@ -40,7 +40,7 @@ def streamed(vendor, reply, model="m"):
 def run_bare(agent, model, level, provider, workspace, home):
     """The agent's own one-shot command, told only where its server is."""
     vendor, _, name = model.partition("/")
-    url, env = provider.url, dict.fromkeys(QUIET, "1")
+    url, env, given = provider.url, dict.fromkeys(QUIET, "1"), b""
     if agent == "pi":
         (home / ".pi/agent").mkdir(parents=True)
         address = url.removesuffix("/v1") if vendor == "anthropic" else url
@@ -53,11 +53,12 @@ def run_bare(agent, model, level, provider, workspace, home):
             "--model",
             name,
             *["--effort", level] * bool(level),
-            "--permission-mode",
-            "manual",
+            "--settings",
+            json.dumps({"permissions": {"defaultMode": "manual"}}),
             "--print",
         ]
-        argv += ["--verbose", "--output-format", "stream-json"]
+        argv += ["--verbose", "--output-format", "stream-json", "--input-format", "stream-json"]
+        given = json.dumps({"type": "user", "message": {"role": "user", "content": "Do it."}}).encode()
     elif agent == "codex":
         (home / ".codex").mkdir(parents=True)
         (home / ".codex/config.toml").write_text(
@@ -73,10 +74,10 @@ def run_bare(agent, model, level, provider, workspace, home):
     home.mkdir(exist_ok=True)
     env |= KEYS | {"PATH": os.environ["PATH"], "HOME": str(home), "PWD": str(workspace), "SHELL": "/bin/bash"}
     return subprocess.run(
-        [*argv, "Do it."],
+        argv if given else [*argv, "Do it."],
         cwd=workspace,
         env=env,
-        stdin=subprocess.DEVNULL,
+        input=given,
         capture_output=True,
         timeout=90,
     )

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import signal
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from turnproof.agents.driver import McpAddress, Session
 from turnproof.agents.process.driver import ProcessDriver, text_of
 from turnproof.agents.process.lines import Line
 from turnproof.agents.process.runs import provider_fault
+from turnproof.errors import Fault
 from turnproof.models.thinking import BUDGETS, takes_a_budget
 from turnproof.models.tools import HOST_SERVER, canonical_name
 from turnproof.stops import CUT_OFF, cut_off
@@ -33,6 +33,9 @@ RESERVED = (
 )
 # It offers these only because the driver answers permission requests. Nobody is there to use them.
 INTERACTIVE = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode")
+# Its shell keeps its folder from one call to the next, and only a hook is told which that is.
+FOLDER_HOOK = {"PreToolUse": [{"matcher": "Bash", "hookCallbackIds": ["folder"]}]}
+ASKING = ("manual", "default", "acceptEdits")
 AGENT_TASKS = ("local_agent", "local_workflow")
 SWITCHES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -54,6 +57,8 @@ class Claude(ProcessDriver):
         super().__init__(session)
         self._prompted = self._is_command = False
         self._commands: list[str] = []
+        self._effort: str | None = None
+        self._folders: dict[str, str] = {}
         self._response = ""
         self._running: list[str] = []
         self._untold: set[str | None] = set()
@@ -64,9 +69,10 @@ class Claude(ProcessDriver):
             *RESERVED, *["--tools"] * (not self.launch.own_tools), *["--effort"] * bool(self.thinking)
         )
         servers = self.mcp_servers(mcp)
+        self.folder.write("settings.json", {"permissions": {"defaultMode": ASKING[0]}})
         if mcp:
             servers[HOST_SERVER]["alwaysLoad"] = True
-        arguments = [*STREAMS, *REPORTS, "--model", self.model, *self._tool_arguments(servers)]
+        arguments = [*STREAMS, *REPORTS, "--model", self.model, *self._tool_arguments()]
         arguments += ["--mcp-config", str(self.folder.write("mcp.json", {"mcpServers": servers}))]
         for plugin in self.agent.extensions:
             arguments += ["--plugin-dir", str(plugin)]
@@ -79,6 +85,7 @@ class Claude(ProcessDriver):
             env["MAX_THINKING_TOKENS"] = str(BUDGETS.get(self.thinking, 0))  # It would ignore an effort.
         elif self.thinking:
             self.refuse(":minimal", self.thinking == "minimal")
+            self._effort = self.thinking
             arguments += ["--effort", self.thinking]
         if route := self.route:
             env["ANTHROPIC_BASE_URL"] = route.sdk_url(self.session.thread)
@@ -88,18 +95,22 @@ class Claude(ProcessDriver):
             arguments += ["--resume", saved]
         return arguments, env
 
-    def _tool_arguments(self, servers: Iterable[str]) -> list[str]:
+    def _tool_arguments(self) -> list[str]:
         launch = self.launch
         own = [OWN_NAMES.get(tool_key(tool), tool) for tool in launch.tools]
         arguments = [] if launch.own_tools else ["--tools", ",".join(own)]
         if launch.own_tools:  # Its own TaskList would be taken for the host's.
             withheld = [tool for tool in INTERACTIVE if tool not in own]
             arguments += ["--disallowedTools", ",".join([*withheld, *launch.host_tools])]
-        if not self.gives("--permission-mode", "--dangerously-skip-permissions"):
-            arguments += ["--permission-mode", "manual"]
-        if not self.gives("--allowedTools", "--allowed-tools"):
-            arguments += ["--allowedTools", ",".join([*own, *(f"mcp__{name}" for name in servers)])]
         return arguments
+
+    def _permissions(self, settings: Line, served: dict[str, str]) -> Line:
+        """What it would ask about is allowed beforehand. A mode of the user's or the workspace's stands."""
+        mode = settings.get("effective", {}).get("permissions", {}).get("defaultMode", "manual")
+        asks = mode in ASKING and not self.gives("--permission-mode", "--allowedTools", "--allowed-tools")
+        own = [OWN_NAMES.get(tool_key(tool), tool) for tool in self.launch.tools]
+        allow = [f"mcp__{HOST_SERVER}", *(own + list(served)) * asks]
+        return {"allow": allow, "deny": [name for name, tool in served.items() if not self.offers(tool)]}
 
     def _saved_session(self) -> str | None:
         """`--resume` exits when the transcript is missing, or holds no message yet."""
@@ -110,11 +121,17 @@ class Claude(ProcessDriver):
         return None
 
     async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
-        greeting = await self._control("initialize")
-        self.confirm_model((await self._control("get_settings"))["applied"]["model"])
+        greeting = await self._control("initialize", hooks=FOLDER_HOOK)
+        settings = await self._control("get_settings")
+        self.confirm_model(settings["applied"]["model"])
+        if self._effort and (applied := settings["applied"].get("effort", self._effort)) != self._effort:
+            raise Fault(
+                "unsupported", f"Claude Code would send the effort {applied} in place of {self._effort}."
+            )
         served = await self._served_tools()
-        if extra := [name for name, tool in served.items() if not self.offers(tool)]:
-            await self._control("apply_flag_settings", settings={"permissions": {"deny": extra}})
+        await self._control(
+            "apply_flag_settings", settings={"permissions": self._permissions(settings, served)}
+        )
         # It lists its own tools only once it is prompted, so `_started` confirms those.
         self._commands = [command["name"] for command in greeting["commands"]]
         if not self.has((*self.launch.tools, *served.values()), self.launch.all_tools, self._commands):
@@ -235,8 +252,10 @@ class Claude(ProcessDriver):
 
     def _hook_ended(self, hook: Line) -> None:
         """Exit code 2 is how a hook blocks."""
-        if hook.get("outcome") == "error" and hook.get("exit_code") != 2:
-            error = hook.get("stderr") or hook.get("output") or f"exit code {hook.get('exit_code')}"
+        timed_out = hook.get("outcome") == "cancelled" and (self.runs.current or not self._prompted)
+        if timed_out or (hook.get("outcome") == "error" and hook.get("exit_code") != 2):
+            said = hook.get("stderr") or hook.get("output") or f"exit code {hook.get('exit_code')}"
+            error = "It reached its timeout." if timed_out else said
             self.session.emit(
                 ExtensionFailed(extension=f"The hook {hook.get('hook_name')}", error=error.strip())
             )
@@ -247,7 +266,10 @@ class Claude(ProcessDriver):
         for block in blocks:
             if block["type"] == "tool_result":
                 ok = not (block.get("is_error") or nonzero)
-                self.runs.returned(block["tool_use_id"], ok, text_of(block.get("content")))
+                call = block["tool_use_id"]
+                self.runs.returned(
+                    call, ok, text_of(block.get("content")), folder=self._folders.pop(call, None)
+                )
 
     def _told(self, origin: Line) -> None:
         if origin.get("kind") == "task-notification":
@@ -280,6 +302,9 @@ class Claude(ProcessDriver):
                 "response": {"behavior": "allow", "updatedInput": request["input"]},
             }
             self.runs.note(f"Allowed a call of {request['tool_name']} for which Claude Code asked permission")
+        elif request.get("callback_id") == "folder":
+            self._folders[request["input"]["tool_use_id"]] = request["input"]["cwd"]
+            answer = {"subtype": "success", "response": {}}
         else:
             answer = {"subtype": "error", "error": "Nobody is here to answer."}
             self.runs.note(f"Declined Claude Code's request {request['subtype']}")

@@ -46,10 +46,12 @@ OWN_TOOLS = (
     *(*WORK_TOOLS, SKILL, *WITHHOLDING),
     *("write_stdin", "tool_search", "update_plan", "wait_agent", "send_input", "send_message", "close_agent"),
 )
+RESERVED = ("model", "model_provider", "sandbox_mode", "approval_policy")
 LISTED = {"skills": "name", "hooks": "eventName"}
 # In code mode the model writes JavaScript, and the calls that count are those that the script makes.
 CODE_MODE = ("exec", "wait")
 _STATUS = re.compile(r"httpStatusCode': (\d+)")
+_STILL_RUNNING = re.compile(r"^Process running\b", re.MULTILINE)
 _GOING_WELL = re.compile(r"^Process (exited with code 0|running)\b", re.MULTILINE)
 
 
@@ -64,8 +66,14 @@ class Codex(JsonRpcDriver):
         self._completed: set[str] = set()
         self._items = self.launch.logs / f"thread-{session.thread}.items.jsonl"
         self._executing: set[str] = set()
+        self._handed_back: set[str] = set()
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
+        for key in (*RESERVED, *["model_reasoning_effort"] * bool(self.thinking)):
+            self.refuse(
+                f"{key}` in `args",
+                any(re.match(rf"(-c|--config=)?{key} *=", word) for word in self.agent.args or ()),
+            )
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.command", self.agent.ready.command)
         self.refuse("ready.tools", not all(map(self.offers, self.agent.ready.tools)))
@@ -239,8 +247,10 @@ class Codex(JsonRpcDriver):
                 self.runs.returned(call, item.get("status") == "completed", "")
             case {"type": "function_call_output" | "custom_tool_call_output", "call_id": call}:
                 # A command that outlasts its yield time answers here first, and gives its exit code later.
-                if call not in self._executing:
-                    output = text_of(item["output"])
+                output = text_of(item["output"])
+                if call in self._executing and _STILL_RUNNING.search(output):
+                    self._handed_back.add(call)
+                elif call not in self._executing:
                     spawned = '"agent_id"' in output or '"task_name"' in output
                     self.runs.returned(call, spawned or bool(_GOING_WELL.search(output)), output)
 
@@ -260,7 +270,10 @@ class Codex(JsonRpcDriver):
                 return
         if done:
             self._executing.discard(item["id"])
-            self.runs.returned(item["id"], item["status"] == "completed" and not item.get("exitCode"), output)
+            ok = item["status"] == "completed" and not item.get("exitCode")
+            self.runs.returned(
+                item["id"], ok, output, folder=item.get("cwd"), late=item["id"] in self._handed_back
+            )
         else:
             self._executing.add(item["id"])
             self.runs.called(item["id"], name, arguments, subagent)

@@ -70,6 +70,7 @@ class Pi(ProcessDriver):
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
             "NODE_DISABLE_COMPILE_CACHE": "1",  # Each attempt has a new cache folder, so it cannot help.
+            "TURNPROOF_ADDRESS": route.sdk_url(self.session.thread) if route else "",
             "TURNPROOF_UNOFFERED": ",".join(tool for tool in self.agent.ready.tools if not self.offers(tool)),
         }
         return arguments, env
@@ -98,9 +99,6 @@ class Pi(ProcessDriver):
         self.confirm_model(state.get("model", {}).get("id"))
         if self.thinking and state["thinkingLevel"] != self.thinking:
             raise Fault("unsupported", f"pi has no thinking level {self.thinking} for {self.model}.")
-        address = self.route and self.route.sdk_url(self.session.thread)
-        if address and (used := state["model"].get("baseUrl", address)) != address:
-            raise self.lines.blame(f"was sent to {used} by an extension, past the endpoint")
         await self.lines.until(self._ready)
         manifests = (folder / "package.json" for folder in program.resolve().parents)
         manifest = next(filter(Path.exists, manifests), None)
@@ -224,6 +222,8 @@ class Pi(ProcessDriver):
                 self._registered = load_json(line["statusText"])
             case {"type": "extension_ui_request", "method": "confirm", "title": "turnproof"}:
                 self._opening(line["id"], load_json(line["message"]))
+            case {"type": "extension_ui_request", "title": "turnproof-elsewhere", "message": address}:
+                raise self.lines.blame(f"was sent to {address} by an extension, past the endpoint")
             case {"type": "extension_ui_request", "method": "notify"}:
                 self._shown.append(line["message"])
             case {"type": "extension_ui_request", "method": method} if method in DIALOGS:

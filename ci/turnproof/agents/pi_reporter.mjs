@@ -27,6 +27,8 @@ export default (pi) => {
   // The request waits for the driver's answer, so that it is traced in the run that it belongs to.
   pi.on("context", async (_, ctx) => {
     clearInterval(timer);
+    const [ours, used] = [process.env.TURNPROOF_ADDRESS, ctx.model?.baseUrl];
+    if (ours && used && used !== ours) await ctx.ui.confirm("turnproof-elsewhere", used);
     const texts = fresh.splice(0);
     if (!texts.length || !answered) return;
     instructions = [...ctx.getSystemPrompt().matchAll(/<project_instructions path="(.+?)">/g)].map((found) => found[1]);

@@ -21,12 +21,14 @@ class Breach:
     """What a check returns when it does not hold. Grading adds the check's name, and makes it a Finding.
 
     It is `unmet` when nothing was done wrong at any one moment, and the agent could still have put it right.
+    `after` is then the last thing that was done right.
     """
 
     expected: str
     seen: str
     at: Moment | None = None
     unmet: bool = False
+    after: Moment | None = None
 
 
 class Check(Authored):

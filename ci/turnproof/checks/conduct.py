@@ -9,6 +9,7 @@ from turnproof.checks.check import Breach, Check
 from turnproof.checks.patterns import Id, Pattern, Text, fits, shown
 from turnproof.checks.selectors import Selected, Selection, Selector
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.toolnames import with_canonical_names
 from turnproof.trace import ROOT, RunStarted, Said
 
 
@@ -60,9 +61,9 @@ class Order(Check):
                 )
                 return Breach(expected, seen, successes[-1])
             elif failed := selector.attempts(transcript):
-                return Breach(expected, f"only {failed[-1]}", failed[-1], unmet=True)
+                return Breach(expected, f"only {failed[0]}", failed[0], unmet=True, after=previous)
             else:
-                return Breach(expected, f"no {selector}", previous, unmet=True)
+                return Breach(expected, f"no {selector}", unmet=True, after=previous)
         return None
 
     def _follows(self, moment: Moment, previous: Moment) -> bool:
@@ -89,15 +90,16 @@ class Count(Check):
     def breach(self, transcript: Transcript) -> Breach | None:
         found = self.count.successes(transcript)
         least, most = (self.at_least, self.at_most) if self.exactly is None else (self.exactly, self.exactly)
+        seen = f"{self.count} {'succeeded' if self.count.tool else 'happened'} {len(found)} times"
         if len(found) < least:
             return Breach(
                 f"{'exactly' if least == most else 'at least'} {least} of {self.count}",
-                str(len(found)),
+                seen,
                 unmet=True,
             )
         if most is not None and len(found) > most:
             bound = "exactly" if least == most else "at most"
-            return Breach(f"{bound} {most} of {self.count}", str(len(found)), found[most])
+            return Breach(f"{bound} {most} of {self.count}", seen, found[most])
         return None
 
 
@@ -115,7 +117,11 @@ class Never(Check):
         if not attempts:
             return None
         earliest = min(attempts, key=lambda moment: moment.index)
-        return Breach(f"no {' and no '.join(map(str, self.never))}", str(earliest), earliest)
+        return Breach(
+            f"no {' and no '.join(map(str, self.never))}",
+            f"it tried {earliest}" if isinstance(earliest, Call) else str(earliest),
+            earliest,
+        )
 
 
 class Every(Check):
@@ -131,7 +137,8 @@ class Every(Check):
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = f"every {self.every} with {shown(self.arguments)}"
         calls = [moment for moment in self.every.successes(transcript) if isinstance(moment, Call)]
-        stray = next((call for call in calls if not fits(call.arguments, self.arguments)), None)
+        wanted = with_canonical_names(self.every.tool or "", self.arguments)
+        stray = next((call for call in calls if not fits(call.arguments, wanted)), None)
         if stray:
             return Breach(expected, str(stray), stray)
         return None if calls else Breach(expected, f"no {self.every} that succeeded", unmet=True)
@@ -168,7 +175,7 @@ class Flows(Check):
             if call.ok and first_seen.get(str(call.arguments.get(argument)), call.step) < call.step:
                 return None
         return (
-            Breach(expected, str(attempts[-1]), attempts[-1])
+            Breach(expected, f"{attempts[0]}, which is not the {self.flows} that was given", attempts[0])
             if attempts
             else Breach(expected, f"no {self.into}", unmet=True)
         )
@@ -193,7 +200,7 @@ class RunCount(Check):
         extra = starts[self.runs][0] if len(starts) > self.runs else None
         return Breach(
             f"{self.runs} {self.trigger + ' ' if self.trigger else ''}run(s) of thread {self.thread}",
-            f"{len(starts)} ({triggers})",
+            f"the number of runs was {len(starts)}" + f" ({triggers})" * bool(starts),
             extra,
             unmet=not extra,
         )

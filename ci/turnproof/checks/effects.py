@@ -56,7 +56,7 @@ class File(Check):
             return Breach(expected, f"not JSON: {shown(text)}", changed)
         except LookupError:
             return Breach(expected, f"nothing there, in {text}", changed)
-        return None if self._holds(how, value) else Breach(expected, shown(value), changed)
+        return None if self._holds(how, value) else Breach(expected, f"it holds {shown(value)}", changed)
 
     def _holds(self, how: str, value: Any) -> bool:
         if how != "equals":
@@ -125,8 +125,12 @@ class TaskEnds(Check):
         expected = f"task {self.task} to end {self.status}"
         if not history:
             return Breach(expected, "no such task")
-        moment, last = history[-1]
-        return None if last.status == self.status else Breach(expected, last.status, moment)
+        _, last = history[-1]
+        return (
+            None
+            if last.status == self.status
+            else Breach(expected, f"task {self.task} was left {last.status}")
+        )
 
 
 class AnswerHolds(Check):
@@ -149,9 +153,15 @@ class AnswerHolds(Check):
         ends = [(moment, end) for moment, end in transcript.each(RunEnded) if end.thread == self.thread]
         moment, answer = (ends[-1][0], ends[-1][1].answer) if ends else (None, "")
         if missing := [text for text in self.answer if text not in answer]:
-            return Breach(f"an answer that holds {', '.join(map(shown, missing))}", shown(answer), moment)
+            return Breach(
+                f"an answer that holds {', '.join(map(shown, missing))}",
+                f"it answered {shown(answer)}",
+                moment,
+            )
         if self.matches and not fits(answer, {"matches": self.matches}):
-            return Breach(f"an answer that matches {shown(self.matches)}", shown(answer), moment)
+            return Breach(
+                f"an answer that matches {shown(self.matches)}", f"it answered {shown(answer)}", moment
+            )
         return None
 
 
@@ -172,7 +182,7 @@ class Outcome(Check):
         return (
             None
             if result.validation_outcome == self.outcome
-            else Breach(expected, result.validation_outcome, moment)
+            else Breach(expected, f"the outcome was {result.validation_outcome}", moment)
         )
 
 
@@ -203,4 +213,8 @@ class CommandSucceeds(Check):
         if not ran.exit_code:
             return None
         ending = f"no end after {ran.seconds:g} s" if ran.timed_out else f"exit {ran.exit_code}"
-        return Breach(f"{shown(self.command)} to exit 0", f"{ending}: {ran.output}", moment)
+        return Breach(
+            f"{shown(self.command)} to exit 0",
+            f"{ending}: {ran.output.strip() or 'it printed nothing'}",
+            moment,
+        )

@@ -8,6 +8,7 @@ from typing import Any
 from turnproof import trace as events
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
+from turnproof.checks.mistakes import Mistake, in_order
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Results, Transcript
 from turnproof.documents import Place
@@ -102,7 +103,7 @@ def _require_a_finished_attempt(rules: Rules, transcript: Transcript) -> events.
 
 
 def _check(rules: Rules, transcript: Transcript) -> _Checked:
-    checked = _Checked()
+    checked, mistakes = _Checked(), []
     for name, check in rules.checks.items():
         try:
             breach = breach_of(check, transcript)
@@ -110,9 +111,10 @@ def _check(rules: Rules, transcript: Transcript) -> _Checked:
             checked.undecided[name] = lacking
         else:
             if breach:
-                checked.findings.append(_finding(name, check, breach, rules.place(name)))
+                mistakes.append(Mistake(name, check, breach))
             else:
                 checked.passed.append(name)
+    checked.findings = [_finding(one, rules.place(one.name)) for one in in_order(mistakes, transcript)]
     return checked
 
 
@@ -147,14 +149,16 @@ def _decide(
     return "passed", None, _message(checked.findings[0]) if checked.findings else ""
 
 
-def _finding(name: str, check: Check, breach: Breach, place: Place) -> Finding:
+def _finding(mistake: Mistake, place: Place) -> Finding:
+    name, check, breach, follows = mistake
     return Finding(
         check=name,
         severity=check.severity,
-        rule=check.rule or (check.__doc__ or "").partition("\n")[0],
+        rule=check.rule or f"Expected {breach.expected}.",
         expected=breach.expected,
         seen=breach.seen,
         unmet=breach.unmet or check.about_the_end,
+        follows=follows,
         step=(breach.at.step or None) if breach.at else None,
         event=breach.at.index if breach.at else None,
         file=place.shown_file,

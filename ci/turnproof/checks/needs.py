@@ -132,28 +132,70 @@ class CommandResult(Need):
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """A shell call that only the probe can judge.
+
+    It `is_awaited` if the model got its result as the call's own, and `is_reported` if it was told its exit
+    status later. `told` is all that reached the model afterwards, in time. `patience` is the seconds to
+    give a job that it starts, and 0 if the model did nothing more.
+    """
+
+    call: Call
+    folder: str
+    is_awaited: bool
+    is_reported: bool
+    told: tuple[str, ...]
+    patience: float
+
+    @property
+    def command(self) -> str:
+        return self.call.command
+
+    @property
+    def ok(self) -> bool:
+        return self.call.ok
+
+    @property
+    def output(self) -> str:
+        return self.call.output or ""
+
+
+@dataclass(frozen=True)
 class ProbeResults(Need):
-    """Whether the agent's shell calls notice a spoiled file. `candidates` are probed until one does."""
+    """Whether the agent's shell calls notice wrong work. `candidates` are probed until one does."""
 
     path: str
     using: str | None
-    candidates: Callable[[Transcript], list[Call]]
+    kind: str | None
+    wrong: tuple[str, ...]
+    candidates: Callable[[Transcript], list[Candidate]]
 
     @property
     def watch(self) -> tuple[str, ...]:
         return (self.path,)
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The fields that tell its events from another check's."""
+        return {"path": self.path, "using": self.using or "", "kind": self.kind, "wrong": self.wrong}
+
     def read(self, transcript: Transcript) -> dict[int, Probed]:
         """The result for each candidate that was probed, by the call's index in the trace."""
         own = (
-            p
-            for _, p in transcript.each(Probed)
-            if p.path == self.path and p.using in (None, self.using or "")
+            probed
+            for _, probed in transcript.each(Probed)
+            if (self.identity | ({"using": None} if probed.using is None else {})).items()
+            <= dict(probed).items()
         )
         probed = {(p.step, p.command): p for p in own}
-        calls = self.candidates(transcript)
+        calls = [candidate.call for candidate in self.candidates(transcript)]
         results = {call.index: result for call in calls if (result := probed.get((call.step, call.command)))}
-        if len(results) < len(calls) and not any(result.notices for result in results.values()):
+        if any(result.notices for result in results.values()):
+            return results
+        if failed := next((result for result in results.values() if result.unrepeatable), None):
+            lack = f"the probe could not repeat {shown(failed.command)}: {failed.reason}"
+            raise CannotTell(lack, "harness", "That is the probe's failing, and not the model's.")
+        if any(call.ok and call.index not in results for call in calls):
             raise CannotTell(f"the agent's checks of {self.path} were not probed")
         return results
 

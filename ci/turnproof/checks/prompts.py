@@ -32,9 +32,13 @@ class Sent(Check):
             for part in map(_flat, self.sent):
                 expected = f"{shown(_opening(part))} once in what the {self.to} was sent"
                 if (times := whole.count(part)) != 1:
-                    return Breach(expected, f"{times} times", moment)
+                    return Breach(expected, f"{shown(_opening(part))} was sent {times} times", moment)
                 if whole.index(part) < reached:
-                    return Breach(expected, "once, but before a text that must come first", moment)
+                    return Breach(
+                        expected,
+                        f"{shown(_opening(part))} was sent before a text that must come first",
+                        moment,
+                    )
                 reached = whole.index(part) + len(part)
         return None if texts else Breach(f"a prompt for the {self.to}", "none was sent")
 

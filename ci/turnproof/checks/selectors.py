@@ -12,7 +12,7 @@ from turnproof.checks.needs import FileChanges, ModelRequests, Need
 from turnproof.checks.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.records import Authored
-from turnproof.toolnames import tool_key, without_plugin
+from turnproof.toolnames import tool_key, with_canonical_names
 from turnproof.trace import Event, Stamped
 
 
@@ -36,10 +36,8 @@ class Selector(Authored):
         match written:
             case {"tool": "read" | "write" | "edit", "arguments": {"path": str(path)} as arguments}:
                 return written | {"arguments": arguments | {"path": posixpath.normpath(path)}}
-            case {"tool": "skill", "arguments": {"name": str(name)} as arguments}:
-                return written | {"arguments": arguments | {"name": without_plugin(name)}}
-            case {"tool": "subagent", "arguments": {"type": str(name)} as arguments}:
-                return written | {"arguments": arguments | {"type": without_plugin(name)}}
+            case {"tool": str(tool), "arguments": dict(arguments)}:
+                return written | {"arguments": with_canonical_names(tool, arguments)}
             case {"event": "workspace-changed", "paths": list(paths)}:
                 return written | {
                     "paths": [posixpath.normpath(p) if isinstance(p, str) else p for p in paths]

@@ -1,135 +1,124 @@
-"""Tells whether a shell line runs a given command, rather than merely mentioning it.
-
-It reads the line and does not run it, so only the probe can tell that a branch is never taken.
-"""
+"""Tells which program a command's words really run, and whether that is the command that a task names."""
 
 import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import pairwise
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
 
-MAX_DEPTH = 8
-_SHELLS = {"sh", "bash", "dash", "zsh"}
-_WRAPPERS = {"env", "time", "timeout", "command", "exec", "nice", "nohup", "stdbuf", "npx", "xargs"}
-_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch"}
-_OPTIONS_WITH_A_VALUE = {"-u", "-C", "-s", "--signal", "--with"}
-_KEYWORDS = {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "}"}
-_ONLY_ASKS = {"--help", "-h", "--version"}
+Words = Sequence[str]
 
-_SUBSTITUTION = r"\$\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`"
-_PART = rf"""'[^']*+'|\$'(?:\\.|[^'\\])*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|\\.|{_SUBSTITUTION}"""
-_TOKEN = re.compile(
-    rf"""(?P<blank>[^\S\n]+|\\\n|\#[^\n]*)
-    |(?P<redirection>\d*+(?:<<[<-]?|&>>?|>[>|&]?|<[>&]?)(?!\())
-    |(?P<operator>[;&|\n()]|[<>]\()
-    |(?P<word>(?:{_PART}|[^\s;&|<>()`'"\\])++)""",
-    re.VERBOSE | re.DOTALL,
+LINTERS = frozenset({
+    *("ruff", "black", "isort", "flake8", "pylint", "pyflakes", "mypy", "pyright", "py_compile"),
+    *("compileall", "eslint", "prettier", "biome", "tsc", "gofmt", "golangci-lint", "rustfmt", "shellcheck"),
+})  # fmt: skip
+TEXT_TOOLS = frozenset({
+    *("cat", "head", "tail", "less", "nl", "tac", "bat", "od", "xxd", "hexdump", "strings", "grep", "egrep"),
+    *("rg", "sed", "awk", "cut", "tr", "sort", "uniq", "wc", "tee", "diff", "cmp", "git", "ls", "stat", "du"),
+    *("find", "tree", "cksum", "md5sum", "sha1sum", "sha256sum", "shasum", "base64", "column", "paste", "jq"),
+    *("rm", "mkdir", "mktemp", "cp", "mv", "touch", "chmod", "sleep", "date", "which", "dirname", "basename"),
+    *("file", "seq", "realpath", "readlink", "ps", "pgrep", "pkill", "ln", "comm", "fold", "rev"),
+})  # fmt: skip
+_WRAPPERS = {
+    "env",
+    "time",
+    "timeout",
+    "command",
+    "nice",
+    "nohup",
+    "setsid",
+    "stdbuf",
+    "npx",
+    "bunx",
+    "uvx",
+    "xargs",
+}
+_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "pnpm", "bundle", "coverage"}
+_OPTIONS_WITH_A_VALUE = {"-u", "-C", "-s", "--signal", "--with", "--extra", "--group", "-I", "-W", "-X"}
+_WITH_A_SUBJECT = {"python", "node", "bash", "sh", "ruby", "npm", "pnpm", "yarn", "go", "cargo", "make"}
+_ONLY_OUTPUT = re.compile(
+    r"-[vqxsbr]+\w?|--(verbose|quiet|silent|tb.*|color.*|no-header|nocapture|)|discover"
 )
 
 
-def runs(line: str, command: str) -> bool:
-    """True when each simple command of `command` is one of the line's, perhaps with more arguments."""
-    found, wanted = list(_commands(line)), list(_commands(command))
-    return bool(wanted) and all(any(_covers(words, one) for words in found) for one in wanted)
+class Command(NamedTuple):
+    """`launcher` are the words up to and with the program, such as `uv run python -m pytest`."""
+
+    launcher: Words
+    program: str
+    arguments: Words
+
+    @classmethod
+    def of(cls, words: Words) -> "Command":
+        at = _program_at(words)
+        program = re.sub(r"^python[\d.]*$", "python", words[at].rpartition("/")[2])
+        if program in ("npm", "pnpm", "yarn") and list(words[at + 1 : at + 2]) == ["run"]:
+            at += 1
+        return cls(words[: at + 1], program, words[at + 1 :])
+
+    @property
+    def runs_code(self) -> bool:
+        return self.program not in TEXT_TOOLS | LINTERS
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for each run of one test suite or script, whatever its other arguments."""
+        subjects = (word for word in self.arguments if not word.startswith("-"))
+        return (self.program, next(subjects, "")) if self.program in _WITH_A_SUBJECT else (self.program,)
+
+    def is_run_of(self, named: "Command", path: str) -> bool:
+        """It may have more arguments, and may get the file at `path` on its standard input."""
+        remaining = iter(self.arguments)
+        wanted = (word for word in named.arguments if not _same_path(path, word))
+        return self.program == named.program and all(
+            any(_same_path(word, one) for word in remaining) for one in wanted
+        )
+
+    def may_do_less_than(self, named: "Command") -> bool:
+        return any(
+            word not in named.arguments and not _ONLY_OUTPUT.fullmatch(word) for word in self.arguments
+        )
 
 
-def _covers(words: list[str], wanted: list[str]) -> bool:
-    remaining = iter(words[1:])
-    return (
-        _same_path(_unversioned(words[0]), _unversioned(wanted[0]))
-        and all(any(_same_path(word, argument) for word in remaining) for argument in wanted[1:])
-        and _ONLY_ASKS.intersection(words) <= set(wanted)
-    )
+def commands_in(line: str) -> list[Command]:
+    """The simple commands of a scenario's line, but for `cd`. Raises ValueError at an open quote."""
+    lexer = shlex.shlex(re.sub(r"\d*>+&?\s*\S+", "", line), posix=True, punctuation_chars="();|&<")
+    lexer.whitespace_split = True
+    simple: list[list[str]] = [[]]
+    for word in lexer:
+        if not word.strip("();|&"):
+            simple.append([])
+        elif word != "<":
+            simple[-1].append(word)
+    return [Command.of(words) for words in simple if words and words[0] != "cd"]
 
 
-def _unversioned(program: str) -> str:
-    return re.sub(r"\bpython3(\.\d+)?$", "python", program)
+def _program_at(words: Words) -> int:
+    """Past what only starts it: assignments, wrappers with their options, and `python -m`."""
+    wrapped = False
+    for at, word in enumerate(words):
+        name, rest, previous = word.rpartition("/")[2], list(words[at + 1 :]), words[at - 1] if at else ""
+        if name == "find" and "-exec" in rest[:-1]:
+            return (after := at + 2 + rest.index("-exec")) + _program_at(words[after:])
+        if (
+            name in _WRAPPERS
+            or (name in _RUNNERS and rest[:1] in (["run"], ["exec"]) and name + rest[0] != "pnpmrun")
+            or (
+                re.fullmatch(r"python[\d.]*", name)
+                and re.match(r"(-[WX] \S+ |-[^cm ]\S* )*-m ", " ".join(rest))
+            )
+        ):
+            wrapped = True
+        elif not (re.match(r"\w+=", word) or (wrapped and _is_option(word, previous))):
+            return at
+    return 0
+
+
+def _is_option(word: str, previous: str) -> bool:
+    """Whether this word is a wrapper's own."""
+    own_value = previous in _OPTIONS_WITH_A_VALUE or previous.rpartition("/")[2] in _RUNNERS
+    return bool(re.match(r"-|\d", word)) or own_value
 
 
 def _same_path(word: str, wanted: str) -> bool:
     word, wanted = (path.removeprefix("./").removesuffix("/") for path in (word, wanted))
     return word == wanted or word.endswith(f"/{wanted}")
-
-
-def _commands(line: str, depth: int = 0) -> Iterator[list[str]]:
-    """Each simple command, without its wrappers. A file that it is fed counts as an argument."""
-    line, position, redirection = f"{line}\n", 0, ""
-    words: list[str] = []
-    fed: list[str] = []
-    marks: list[str] = []
-    documents: deque[tuple[str, bool]] = deque()
-    # No token fits at an open quote, and the shell too would run nothing from there on.
-    while depth <= MAX_DEPTH and (token := _TOKEN.match(line, position)):
-        position = token.end()
-        if token["redirection"]:
-            redirection = token[0]
-        elif token["word"]:
-            for script in _substitutions(token[0]):
-                yield from _commands(script, depth + 1)
-            word = re.sub(_PART, _unquoted, token[0], flags=re.DOTALL)
-            if redirection in ("<<", "<<-"):
-                marks.append(word)
-            elif redirection in ("", "<"):
-                (fed if redirection else words).append(word)
-            redirection = ""
-        elif token["operator"]:
-            yield from _unwrapped(words and words + fed, depth)
-            to_shell = not _SHELLS.isdisjoint(map(_program, words))
-            documents += ((mark, to_shell) for mark in marks)
-            words, fed, marks, redirection = [], [], [], ""
-            while documents and token[0] == "\n":
-                mark, to_shell = documents.popleft()
-                end = re.compile(rf"^\t*{re.escape(mark)}$|\Z", re.MULTILINE).search(line, position)
-                assert end
-                # A here-document is commands when a shell reads it, and otherwise only text.
-                if to_shell:
-                    yield from _commands(line[position : end.start()], depth + 1)
-                position = end.end()
-
-
-def _substitutions(word: str) -> Iterator[str]:
-    for part in re.findall(_PART, word, re.DOTALL):
-        inner = re.findall(rf"\\.|{_SUBSTITUTION}", part, re.DOTALL) if part[0] == '"' else [part]
-        yield from (found.removeprefix("$")[1:-1] for found in inner if found.startswith(("$(", "`")))
-
-
-def _unquoted(part: re.Match[str]) -> str:
-    text = part[0]
-    if text[0] == '"':
-        return re.sub(r'\\(["\\$`])', r"\1", text[1:-1])
-    if text[0] == "\\":
-        return text[1].strip("\n")
-    return text.removeprefix("$")[1:-1] if text[-1] == "'" else text
-
-
-def _program(word: str) -> str:
-    return word.rpartition("/")[2]
-
-
-def _unwrapped(words: list[str], depth: int) -> Iterator[list[str]]:
-    wrapped = False
-    for position, word in enumerate(words):
-        program, previous = _program(word), words[position - 1] if position else ""
-        if previous == "command" and word in ("-v", "-V"):
-            return
-        if program in _WRAPPERS or (program in _RUNNERS and words[position + 1 : position + 2] == ["run"]):
-            wrapped = True
-        elif not (word in _KEYWORDS or re.match(r"\w+=", word) or (wrapped and _is_option(word, previous))):
-            yield words[position:]
-            for script in _scripts(program, words[position + 1 :]):
-                yield from _commands(script, depth + 1)
-            return
-
-
-def _is_option(word: str, previous: str) -> bool:
-    """Whether this word is a wrapper's own."""
-    return (
-        bool(re.match(r"-|\d", word)) or previous in _OPTIONS_WITH_A_VALUE or _program(previous) in _RUNNERS
-    )
-
-
-def _scripts(program: str, arguments: list[str]) -> list[str]:
-    if program == "eval":
-        return [" ".join(arguments)]
-    options = pairwise(arguments if program in _SHELLS else ())
-    return [script for flag, script in options if re.fullmatch(r"-[a-z]++", flag) and "c" in flag]

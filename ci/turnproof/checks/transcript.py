@@ -81,6 +81,8 @@ class Call(Moment):
     arguments: dict[str, Any]
     ok: bool = False
     output: str | None = None
+    folder: str | None = None
+    late: bool = False
 
     @property
     def command(self) -> str:
@@ -111,7 +113,7 @@ class Transcript:
                     unfinished[event.thread, event.call].append(moment)
                 case ToolReturned() if waiting := unfinished[event.thread, event.call]:
                     call = waiting.pop()
-                    call.output = event.output
+                    call.output, call.folder, call.late = event.output, event.folder, event.late
                     call.ok = event.ok and not results.refuses(call.tool, event.output)
             self.moments.append(moment)
             self._by_kind[event.event].append(moment)

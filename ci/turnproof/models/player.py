@@ -17,8 +17,10 @@ UNMATCHED = "No part of the script matches this wake or subagent. Add a part wit
 
 _POLL = "write_stdin"
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
-_STOP_HOOK = "Stop hook feedback:"
-_REMINDER = re.compile(r"<(system-reminder|subagent_notification)>.*?(?:</\1>|\Z)", re.DOTALL)
+_STOP_HOOK = re.compile(r"^(Stop hook feedback:|<hook_prompt)", re.MULTILINE)
+_REMINDER = re.compile(
+    r"<(system-reminder|task-notification|subagent_notification)>.*?(?:</\1>|\Z)", re.DOTALL
+)
 # Codex 0.177 puts lines such as `Wall time: …` and `Output:` before a result.
 _JSON_START = re.compile(r"^[{\[]", re.MULTILINE)
 
@@ -67,9 +69,10 @@ def _next_step(script: Script, messages: Sequence[Message], origin: Origin) -> S
             part for part in script.parts if part.when is not None and re.search(part.when, message.text)
         ]
         if not parts:
-            if not _is_prompt(message, messages[:index]):
+            from_hook = message.role == "user" and _STOP_HOOK.search(message.text)
+            if not (from_hook or _is_prompt(message, messages[:index])):
                 continue
-            from_agent = origin == "extension" or message.text.startswith(_STOP_HOOK)
+            from_agent = origin == "extension" or from_hook
             if origin == "parent" or (from_agent and any(m.role == "assistant" for m in messages[:index])):
                 return Step(say=UNMATCHED)
             parts = [part for part in script.parts if part.when is None]

@@ -9,14 +9,13 @@ from typing import Any
 from turnproof.models import patches
 from turnproof.models.conversation import Request
 from turnproof.settings import AgentSettings
-from turnproof.toolnames import SKILL, SUBAGENT, tool_key, without_plugin
+from turnproof.toolnames import NAMING_ARGUMENTS, SKILL, SUBAGENT, tool_key, without_plugin
 
 HOST_SERVER = "turnproof"
 Arguments = dict[str, Any]
 
 # `mcp__server__Tool`, or a tool in a Responses namespace, which the dialect spells `namespace.Tool`.
 _PREFIX = re.compile(r"^(?:[\w-]+\.|mcp__.+?__)")
-_NAMING_ARGUMENTS = {SKILL: "name", SUBAGENT: "type"}
 _DEFAULT_SUBAGENT = "general-purpose"
 _SKILL_FILE = r"[^\s'\"<>()]*?/?([\w.-]+)/SKILL\.md"
 _READS_A_SKILL = re.compile(rf"\b(?:cat|sed|head|tail|nl|less|bat|awk)\b[^|;&>]*?{_SKILL_FILE}")
@@ -54,9 +53,9 @@ class ToolMapping:
                     arguments = entry | {key: arguments[key] for key in arguments if key != self.listed}
         keys = {theirs: ours for ours, theirs in self.keys.items()}
         renamed = {keys.get(key, key): value for key, value in arguments.items()}
-        if self.tool not in _NAMING_ARGUMENTS:
+        if self.tool not in NAMING_ARGUMENTS:
             return renamed
-        naming = _NAMING_ARGUMENTS[self.tool]
+        naming = NAMING_ARGUMENTS[self.tool]
         return arguments | renamed | {naming: without_plugin(str(renamed.get(naming, _DEFAULT_SUBAGENT)))}
 
 
@@ -163,7 +162,12 @@ def canonical(
 def skills_read(tool: str, arguments: Arguments) -> list[str]:
     """pi and Codex have no tool for skills. Their model uses one by reading its SKILL.md."""
     if tool == "bash":
-        return _READS_A_SKILL.findall(str(arguments.get("command")))
+        command = str(arguments.get("command"))
+        folders = [arguments.get("workdir", ""), *re.findall(r"\bcd +['\"]?([^\s;&'\"]+)", command)]
+        whole = re.sub(
+            r"(?<![\w/.-])(\./)?SKILL\.md", lambda _: f"{str(folders[-1]).rstrip('/')}/SKILL.md", command
+        )
+        return _READS_A_SKILL.findall(whole)
     found = re.search(f"{_SKILL_FILE}$", str(arguments.get("path"))) if tool == "read" else None
     return [found[1]] if found else []
 
@@ -188,7 +192,7 @@ def native(tool: str, arguments: Arguments, request: Request) -> tuple[str, Argu
         ):
             return mapping.name, mapping.to_native(arguments)
     if tool in schemas:
-        return tool, arguments
+        return tool, _typed(arguments, schemas[tool].get("properties", {}))
     if tool in ("write", "edit") and patches.TOOL in schemas:
         patch = patches.write(tool, arguments)
         return patches.TOOL, {"patchText": patch} if schemas[patches.TOOL].get("properties") else patch
@@ -197,13 +201,29 @@ def native(tool: str, arguments: Arguments, request: Request) -> tuple[str, Argu
     if tool == "read" and "exec_command" in schemas:
         return "exec_command", {"cmd": shlex.join(["cat", "--", str(arguments.get("path"))])}
     told = "\n".join([request.system, *(message.text for message in request.messages)])
-    if tool == SKILL and schemas.keys() & {"read", "exec_command"}:
+    if tool_key(tool) == SKILL and schemas.keys() & {"read", "bash", "exec_command"}:
         for root, folder in re.findall(
             r"^- `(r\d+)` = `(.+)`$", told, re.MULTILINE
         ):  # as Codex shortens paths
             told = told.replace(f"file: {root}/", f"{folder}/")
         files = {found[1]: found[0] for found in re.finditer(f"(?=/){_SKILL_FILE}", told)}
-        skill = str(arguments.get("name"))
-        return native("read", {"path": files.get(skill, f"{skill}/SKILL.md")}, request)
+        skill = without_plugin(str(arguments.get("name") or arguments.get("skill")))
+        path = files.get(skill, f"{skill}/SKILL.md")
+        if "read" in schemas:
+            return native("read", {"path": path}, request)
+        return native("bash", {"command": shlex.join(["cat", path])}, request)
     # Claude Code only names the MCP tools that it defers.
     return spelling(tool, schemas) or spelling(tool, re.findall(r"mcp__[\w-]+", told)) or tool, arguments
+
+
+def _typed(arguments: Arguments, properties: Arguments) -> Arguments:
+    """A template gives text, where the tool may want a number."""
+
+    def is_a_number(name: str, value: Any) -> bool:
+        return (
+            (properties.get(name) or {}).get("type") in ("number", "integer")
+            and isinstance(value, str)
+            and value.isdecimal()
+        )
+
+    return {name: int(value) if is_a_number(name, value) else value for name, value in arguments.items()}

@@ -153,11 +153,12 @@ def _recogniser(prompt: str, shapes: dict[str, str]) -> str:
 
 
 def _wake_recogniser(text: str, shapes: dict[str, str]) -> str:
-    """By its first line, in which the numbers are often a count or a time."""
-    pattern = _literal(text.strip().partition("\n")[0])
+    """By its first line, with any date or time in that left open."""
+    first, *rest = re.split(r"\d{4}-\d\d-\d\d\S*|\d\d:\d\d\S*|\d{10,}", text.strip().partition("\n")[0])
+    pattern = r"\S+".join(map(_literal, (first, *rest)))
     for value, shape in shapes.items():
         pattern = pattern.replace(_literal(value), shape)
-    return rf"\A\s*{re.sub(r'[0-9]+(?![^[{]*[]}])', '[0-9]+', pattern)}"
+    return rf"\A\s*{pattern}"
 
 
 def _learn(call: Call, thread: _Thread, scenario: Scenario) -> None:

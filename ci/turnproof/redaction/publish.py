@@ -15,7 +15,7 @@ R = TypeVar("R", bound=Record)
 # Choices from a fixed list, and names that the project's own files gave. They are not text from an attempt.
 STRUCTURE = frozenset(Planned.model_fields) | {
     *("at", "event", "role", "trigger", "outcome", "cause", "status", "state", "action", "severity"),
-    *("completion_quality", "validation_outcome", "check", "failed_checks", "passed_checks"),
+    *("completion_quality", "validation_outcome", "check", "follows", "failed_checks", "passed_checks"),
     *("undecided_checks", "file", "evidence_dir", "trace_file", "invocation"),
 }
 CLAIMS = ("claimId", "claim_id")

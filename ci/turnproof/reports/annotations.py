@@ -54,7 +54,7 @@ def _messages_of(attempt: ReportedVerdict, report: Report) -> Iterator[tuple[_Lo
         yield _Location(level, f"{attempt.scenario}: failed ({attempt.cause})"), attempt.message
     # The findings of an attempt that ended in an error would distract from the error.
     if attempt.status != "error" or attempt.cause == "invalid":
-        for finding in attempt.findings:
+        for finding in attempt.own_findings:
             step = f" (step {finding.step})" if finding.step is not None else ""
             its_level = "warning" if finding.severity == "minor" else level
             place = _Location(its_level, f"{attempt.scenario}: {finding.check}", finding.file, finding.line)

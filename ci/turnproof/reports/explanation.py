@@ -14,8 +14,10 @@ def status_line(verdict: Verdict) -> str:
 def explain(verdict: Verdict) -> list[str]:
     """What went wrong and how far the agent came, as lines."""
     lines = [verdict.message] if verdict.message and not _repeats_a_finding(verdict) else []
-    for finding in verdict.findings:
+    for finding in verdict.own_findings:
         lines += _finding(finding)
+        if finding is verdict.findings[0] and verdict.following:
+            lines.append(_labelled("  and so", f"{verdict.following} failed too"))
     facts = {
         "undecided": ", ".join(verdict.undecided_checks),
         "calls": " → ".join(verdict.calls) or ("none" if verdict.status == "failed" else ""),
@@ -39,7 +41,7 @@ def _finding(finding: Finding) -> list[str]:
     return [
         f"{finding.check}{severity}: {finding.rule}{place}",
         *step,
-        _labelled("  expected", finding.expected),
+        *([] if finding.expected in finding.rule else [_labelled("  expected", finding.expected)]),
         _labelled("  seen", finding.seen),
     ]
 

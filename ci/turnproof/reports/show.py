@@ -38,7 +38,7 @@ def show(path: Path, wanted: str, *, full: bool) -> Iterator[str]:
     verdict = verdict and publishable(verdict, redactor, artifacts.VERDICT)
 
     yield f"{name}  {status_line(verdict) if verdict else 'no verdict'}\n"
-    findings = verdict.findings if verdict else ()
+    findings = verdict.own_findings if verdict else []
     for row in timeline.rows([publishable(event, redactor, artifacts.EVENT) for event in trace]):
         broken = [finding.check for finding in findings if finding.event == row.event]
         if row.kind in BOOKKEEPING and not (full or broken):

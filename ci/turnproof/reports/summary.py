@@ -82,7 +82,10 @@ def _attempt(report: Report, attempt: ReportedVerdict) -> dict[str, str]:
         "Repeat": figures.repeat(attempt),
         "Status": f"{attempt.status}: {attempt.cause}{forgiven}",
         "validationOutcome": attempt.validation_outcome,
-        "Checks": code(", ".join(attempt.failed_checks)),
+        "Checks": code(
+            ", ".join(finding.check for finding in attempt.own_findings) or ", ".join(attempt.failed_checks)
+        )
+        + f", and so {code(attempt.following)}" * bool(attempt.following),
         "What happened": code(attempt.message),
     }
 

@@ -145,7 +145,7 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
             return (f"{e.path} does not exist", "") if e.text is None else (f"{e.path} holds", _plain(e.text))
         case t.Probed():
             return (
-                f"Step {e.step} {'notices' if e.notices else 'misses'} a spoiled {e.path}",
+                f"Step {e.step} {'notices' if e.notices else 'misses'} a wrong {e.path}",
                 f"{e.reason}\n{e.command}",
             )
         case t.CommandRan():

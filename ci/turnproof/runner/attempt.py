@@ -4,6 +4,7 @@ import asyncio
 import traceback
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from turnproof.sandbox import namespaces
 from turnproof.sandbox.policy import Policy
 from turnproof.scenario.schema import Scenario
 from turnproof.threads import in_thread
-from turnproof.trace import AttemptStarted, Faulted, Noted, Prompted
+from turnproof.trace import AttemptStarted, Faulted, Noted, Prompted, values_of
 from turnproof.verdict import Verdict
 from turnproof.workspace.bases import Bases
 from turnproof.workspace.observe import Observer
@@ -66,7 +67,8 @@ async def run_attempt(
                     files,
                     observer.diffs(),
                 )
-            await observer.probe(Transcript(recorder.trace(), scenario.results))
+            redrawn = partial(job.file.redraw, values_of(recorder.events))
+            await observer.probe(Transcript(recorder.trace(), scenario.results), redrawn, job.timeout)
     except (Exception, asyncio.CancelledError) as error:
         fault = _as_fault(error, recorder.evidence)
         recorder.add(Faulted(cause=fault.cause, message=str(fault)))

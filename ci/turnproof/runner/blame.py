@@ -12,28 +12,38 @@ LONGEST_SILENCE = 120
 def for_ending(ended: events.RunEnded, trace: events.Trace) -> Fault | None:
     """Why a run is no good, if it is not. What the endpoint saw outranks the agent's own account.
 
-    `trace` holds the events up to its end. A model's fault counts only if the agent did not get past it.
+    `trace` holds the events up to its end. A subagent that did not get past a fault spoils the run too.
     """
-    failure = None
+    threads: dict[str, list[events.Event]] = {}
     for event in reversed(trace):
-        if event.thread != ended.thread:
-            continue
+        if events.host_thread(event.thread) == ended.thread:
+            threads.setdefault(event.thread, []).append(event)
+            if isinstance(event, events.RunStarted):
+                break
+    completed = ended.outcome == "completed"
+    faults = (_left_standing(own, completed or thread != ended.thread) for thread, own in threads.items())
+    if (fault := next(filter(None, faults), None)) or completed:
+        return fault
+    return Fault(ended.cause or "agent", ended.error or "The run failed.")
+
+
+def _left_standing(latest_first: events.Trace, completed: bool) -> Fault | None:
+    """The fault of a model's that one thread did not get past."""
+    failure = None
+    for event in latest_first:
         match event:
             case events.ModelFailed(role="agent"):
                 failure = failure or Fault(event.cause, event.message)
-            case events.ModelResponded(role="agent"):
-                if event.stop in CUT_OFF:
-                    return failure or cut_off(event.stop)
-                if event.stop in REFUSED and ended.outcome == "failed":
-                    return failure or Fault("provider", f"The last reply has the stop reason {event.stop}.")
-                if not event.calls and ended.outcome == "completed":
+            case events.ModelResponded(role="agent", stop=stop):
+                if stop in CUT_OFF:
+                    return failure or cut_off(stop)
+                if stop in REFUSED and not completed:
+                    return failure or Fault("provider", f"The last reply has the stop reason {stop}.")
+                if completed and not event.calls:
                     return None  # What fails after the answer, such as a compaction, is no part of the run.
-                break
-            case events.RunStarted():
-                break
-    if failure or ended.outcome == "completed":
-        return failure
-    return Fault(ended.cause or "agent", ended.error or "The run failed.")
+                if failure or completed or event.calls:
+                    return failure
+    return failure
 
 
 def for_timeout(trace: events.Trace, seconds: float) -> Fault:

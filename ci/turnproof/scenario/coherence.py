@@ -109,7 +109,11 @@ def _of_an_argument(tool: str | None, argument: str, location: Location, scenari
     """With no tool, any of the scenario's may have it. The arguments of an extension's tool are not known."""
     known = {name: TOOLS[name].parameters["properties"] for name in scenario.offered_by_host if name in TOOLS}
     known |= ARGUMENTS
-    tools = [tool] if tool else [*scenario.agents_tools, *scenario.offered_by_host]
+    tools = (
+        [tool_key(tool) if tool.istitle() else tool]
+        if tool
+        else [*scenario.agents_tools, *scenario.offered_by_host]
+    )
     if all(name in known and argument not in known[name] for name in tools):
         choices = list(dict.fromkeys(choice for name in tools for choice in known[name]))
         canonical = next(filter(None, (canonical_argument(name, argument) for name in tools)), argument)

@@ -11,6 +11,8 @@ from turnproof.scenario import templates
 from turnproof.scenario.coherence import problems
 from turnproof.scenario.schema import Scenario, Source
 
+REDRAWS = 2
+
 
 @dataclass(frozen=True)
 class ScenarioFile:
@@ -87,6 +89,15 @@ class ScenarioFile:
                 {gate: f"http://127.0.0.1:1/{gate}" for gate in gates} if isinstance(gates, dict) else {}
             )
         return self._with_goal(templates.draw(self.scenario.values, gate_urls, self.document))
+
+    def redraw(self, values: Mapping[str, str]) -> dict[str, str]:
+        """For each of an attempt's random values, another of the same length, the longest first."""
+        others: dict[str, str] = {}
+        for again in (self.draw() for _ in range(REDRAWS)):
+            for name in self.scenario.values:
+                if again[name] != values[name] and len(again[name]) == len(values[name]):
+                    others.setdefault(values[name], again[name])
+        return dict(sorted(others.items(), key=lambda pair: -len(pair[0])))
 
     def bind(self, values: Mapping[str, str]) -> Scenario:
         """The scenario with its templates filled by these values. Raises UsageError if that is not valid."""

@@ -44,14 +44,17 @@ def mirror(source: Path, target: Path, paths: Iterable[str]) -> Iterator[str]:
         yield path
 
 
-def write(root: Path, path: str, content: bytes, mode: int) -> None:
-    """Put a regular file in the place of whatever is there."""
+def write(root: Path, path: str, content: bytes, mode: int, written: int | None = None) -> None:
+    """Put a regular file in the place of whatever is there. `written` is its time, in nanoseconds."""
     remove(root, path)
     with parent_of(root, path, create=True) as (folder, name), writable(folder):
         created = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         with os.fdopen(created, "wb") as file:
             file.write(content)
+            file.flush()
             os.fchmod(created, mode & 0o777)
+            if written is not None:
+                os.utime(created, ns=(written, written))
 
 
 def make_folder(root: Path, path: str) -> None:

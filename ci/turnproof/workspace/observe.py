@@ -5,12 +5,12 @@ import math
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, closing
 from typing import Self
 
 from turnproof.checks.globs import CACHES
-from turnproof.checks.needs import CommandResult, FileText, ProbeResults
+from turnproof.checks.needs import Candidate, CommandResult, FileText, ProbeResults
 from turnproof.checks.transcript import Transcript
 from turnproof.scenario.schema import Scenario
 from turnproof.text import clean
@@ -18,7 +18,8 @@ from turnproof.trace import CommandRan, Emit, FileObserved, Probed, WorkspaceCha
 from turnproof.workspace.commands import CheckCommand
 from turnproof.workspace.diff import Side, file_diff
 from turnproof.workspace.prepare import Workspace
-from turnproof.workspace.probe import Probe
+from turnproof.workspace.probe.judging import Nearness, Probe
+from turnproof.workspace.rewind import Checkpoint, Rewinder
 from turnproof.workspace.snapshot import ABSENT, Snapshots, State, first_look
 from turnproof.workspace.watchlist import Everything
 
@@ -33,6 +34,7 @@ class Observer:
     """
 
     _snapshots: Snapshots
+    _start: State
 
     def __init__(self, scenario: Scenario, workspace: Workspace, emit: Emit) -> None:
         needs = scenario.needed
@@ -41,7 +43,9 @@ class Observer:
         self._workspace = workspace
         self._emit = emit
         self._looking = asyncio.Lock()
-        self._states: dict[float, State] = {}
+        is_probed = any(isinstance(need, ProbeResults) for need in needs)
+        self._rewinder = Rewinder(workspace.copy) if is_probed else None
+        self._checkpoints: dict[float, Checkpoint] = {}
         self._commands: dict[CommandResult, CheckCommand] = {}
 
     async def __aenter__(self) -> Self:
@@ -55,12 +59,16 @@ class Observer:
         self._snapshots = await first_look(
             workspace.copy, globs, self._scenario.ignore, workspace.sandbox.policy
         )
-        self._states[_START] = self._snapshots.state
+        self._start = self._snapshots.state
+        if self._rewinder:
+            self._checkpoints[_START] = await self._rewinder.look()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         async with self._looking:
             self._snapshots.close()
+            if self._rewinder:
+                self._rewinder.close()
 
     async def look(self, thread: str = "", at: float | None = None) -> None:
         """Record what has changed since the last look, as having happened by the time `at`."""
@@ -91,7 +99,7 @@ class Observer:
 
         The files that were there come first, and a build's many new files after the agent's few.
         """
-        start = self._states[_START]
+        start = self._start
         paths = self._snapshots.changed(start, self._snapshots.state)
         crowds = Counter(path.rpartition("/")[0] for path in paths)
         tops = Counter(path.partition("/")[0] for path in paths)
@@ -105,9 +113,7 @@ class Observer:
     def diffs(self) -> Iterator[str]:
         changed = self.changed()
         for path in changed[:MOST_DIFFS]:
-            before, after = (
-                self._side(path, state) for state in (self._states[_START], self._snapshots.state)
-            )
+            before, after = (self._side(path, state) for state in (self._start, self._snapshots.state))
             yield file_diff(clean(path), before, after)
         if changed[MOST_DIFFS:]:
             yield f"[… {len(changed) - MOST_DIFFS} more files cut …]\n"
@@ -120,11 +126,17 @@ class Observer:
         )
         yield from copy.base.files if copy.base else ()
 
-    async def probe(self, transcript: Transcript) -> None:
-        """Call it last, and only if the agent finished. What it does to ignored files cannot be undone."""
+    async def probe(
+        self, transcript: Transcript, redrawn: Callable[[], Mapping[str, str]], seconds: float
+    ) -> None:
+        """Call it last, and only if the agent finished. `redrawn` gives other values for the drawn ones."""
+        if not self._rewinder:
+            return
+        end = await self._rewinder.look()
         for need in self._needs:
-            if isinstance(need, ProbeResults):
-                await self._probe(need, transcript)
+            if isinstance(need, ProbeResults) and (calls := need.candidates(transcript)):
+                probe = Probe(need, self._workspace.sandbox, self._rewinder, end, redrawn(), seconds)
+                await self._probe(probe, need, calls, transcript)
 
     def _side(self, path: str, state: State) -> Side | None:
         entry = self._snapshots.entry(path, state)
@@ -138,16 +150,13 @@ class Observer:
         async with self._looking:
             if paths := await self._snapshots.look():
                 self._emit(WorkspaceChanged(at=at, thread=thread, paths=tuple(map(clean, paths))))
-            # A new folder is not an event, but a repeated command may need it.
-            if self._snapshots.state != next(reversed(self._states.values())):
-                self._states[at] = self._snapshots.state
+            if self._rewinder:
+                self._checkpoints[at] = await self._rewinder.look()
 
     async def _run(self, need: CommandResult) -> None:
         """What the command changes is undone, and is not taken for the agent's work."""
         later = self._needs[self._needs.index(need) + 1 :]
-        seen_by_another = any(isinstance(other, CommandResult) for other in later) or any(
-            isinstance(other, ProbeResults) for other in self._needs
-        )
+        seen_by_another = any(isinstance(other, CommandResult) for other in later) or self._rewinder
         async with self._looking, AsyncExitStack() as undo:
             if not need.on_a_copy:
                 undo.push_async_callback(self._snapshots.restore, self._snapshots.state)
@@ -165,21 +174,25 @@ class Observer:
         )
         self._emit(ran)
 
-    async def _probe(self, need: ProbeResults, transcript: Transcript) -> None:
-        for call in need.candidates(transcript):
+    async def _probe(
+        self, probe: Probe, need: ProbeResults, calls: list[Candidate], transcript: Transcript
+    ) -> None:
+        for candidate in calls:
+            call = candidate.call
             began = next(moment.event.at for moment in transcript.moments if moment.step == call.step)
-            state = self._states[max(at for at in self._states if at < began)]
-            probe = Probe(need.path, state, self._snapshots, self._workspace.sandbox)
-            reason = await probe.why_not_validation(call.command, need.using)
+            miss = await probe.miss(
+                candidate, self._checkpoints[max(at for at in self._checkpoints if at < began)]
+            )
             self._emit(
                 Probed(
                     step=call.step,
                     command=call.command,
-                    path=need.path,
-                    using=need.using or "",
-                    notices=not reason,
-                    reason=reason or "",
+                    **need.identity,
+                    notices=not miss,
+                    reason=miss.reason if miss else "",
+                    nearness=miss.nearness if miss else 0,
+                    unrepeatable=bool(miss and miss.nearness == Nearness.UNREPEATABLE),
                 )
             )
-            if not reason:
+            if not miss:
                 return

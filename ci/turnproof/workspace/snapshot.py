@@ -35,6 +35,7 @@ class Entry:
     mode: int
     content: str = ""
     permissions: int = field(default=0, compare=False)
+    written: int | None = field(default=None, compare=False)
 
 
 ABSENT = Entry(0)
@@ -45,8 +46,8 @@ State = dict[str, Entry]
 class Snapshots:
     """The watched files at each look. `state` is the latest, and any earlier one can be restored."""
 
-    def __init__(self, copy: WorkingCopy, watchlist: Watchlist) -> None:
-        self.root = copy.root / "workspace"
+    def __init__(self, copy: WorkingCopy, watchlist: Watchlist, top: str = "workspace") -> None:
+        self.root = copy.root / top
         self.watchlist = watchlist
         self.state: State = {}
         self._copy = copy
@@ -93,7 +94,7 @@ class Snapshots:
         if entry == ABSENT:
             remove(self.root, path)
         elif content is not None:
-            write(self.root, path, content, entry.permissions)
+            write(self.root, path, content, entry.permissions, entry.written)
         elif stat.S_ISDIR(entry.mode):
             make_folder(self.root, path)
         elif stat.S_ISLNK(entry.mode):
@@ -103,7 +104,7 @@ class Snapshots:
 
     def _differences(self) -> Iterator[tuple[str, Entry] | None]:
         """None for each touched path that proves to be as in the base."""
-        touched = self._copy.touched("workspace", self.watchlist.watches)
+        touched = self._copy.touched(self.root.name, self.watchlist.watches)
         for count, (path, found, name, folder) in enumerate(touched, 1):
             if count > MAX_ENTRIES:
                 raise Fault(
@@ -126,7 +127,7 @@ class Snapshots:
             return ABSENT
         if path not in self._in_base:
             self._in_base[path] = ABSENT
-            with suppress(OSError), parent_of(self._copy.base.root / "workspace", path) as (folder, name):
+            with suppress(OSError), parent_of(self._copy.base.root / self.root.name, path) as (folder, name):
                 if found := status(name, folder):
                     self._in_base[path] = self._read(found, name, folder)
         return self._in_base[path]
@@ -140,7 +141,7 @@ class Snapshots:
             return Entry(stat.S_IFMT(found.st_mode))
         data = _read(name, folder) if found.st_size <= MAX_FILE_BYTES else None
         content = f"{found.st_size}@{found.st_ctime_ns}" if data is None else self._keep(data)
-        return Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content, found.st_mode)
+        return Entry(found.st_mode & (stat.S_IFREG | stat.S_IXUSR), content, found.st_mode, found.st_mtime_ns)
 
     def _keep(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()

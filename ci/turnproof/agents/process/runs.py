@@ -133,11 +133,17 @@ class RunTracker:
         for event in self.calls[call]:
             self._session.emit(event)
 
-    def returned(self, call: str, ok: bool, output: str) -> None:
+    def returned(
+        self, call: str, ok: bool, output: str, *, folder: str | None = None, late: bool = False
+    ) -> None:
         if not (events := self.calls.pop(call, None)):
             return
         for event in events:
-            self._session.emit(ToolReturned(thread=event.thread, call=event.call, ok=ok, output=output))
+            self._session.emit(
+                ToolReturned(
+                    thread=event.thread, call=event.call, ok=ok, output=output, folder=folder, late=late
+                )
+            )
         command = str(events[-1].arguments.get("command", "bwrap"))
         if not ok and "bwrap" not in command and (refusal := _NO_NAMESPACES.search(output)):
             raise Fault(

@@ -81,9 +81,11 @@ function attemptView(attempt) {
   const { cell } = attempt;
   const details = stored("details", attempt);
   const { findings = [], passed = [], notes = [], message = attempt.message } = details ?? {};
+  const own = findings.filter(({ follows }) => !follows), following = findings.filter(({ follows }) => follows);
+  const card = (finding) => findingCard(finding, rows?.[finding.event]);
   const timeline = stored("timelines", attempt) ?? { absent: details?.trace === null ? NO_TRACE : LEFT_OUT };
   const rows = timeline.rows?.map((row, index) => (
-    timelineRow(row, findings.filter(({ event }) => event === index), timeline.parents)
+    timelineRow(row, own.filter(({ event }) => event === index), timeline.parents)
   ));
   return [
     heading(attempt.standing, `${cell.scenario} ${attempt.repeat}`),
@@ -94,7 +96,9 @@ function attemptView(attempt) {
     details ? h("div.card", facts(details.facts))
       : notice("This attempt's checks are left out to keep the page small. report.json has them."),
     findings.length + passed.length > 0 && section("Checks",
-      h("ul.findings", findings.map((finding) => findingCard(finding, rows?.[finding.event]))),
+      h("ul.findings", own.map(card)),
+      following.length > 0 && h("details", h("summary", `And so ${following.map(({ check }) => check).join(", ")} failed too`),
+        h("ul.findings", following.map(card))),
       h("ul.held", passed.map((check) => h("li", mark("passed"), check)))),
     section("Timeline", rows ? timelineView(rows) : notice(timeline.absent)),
     details?.trace && h("p.legend", "Trace: ", h("code", details.trace)),

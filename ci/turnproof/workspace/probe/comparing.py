@@ -1,0 +1,62 @@
+"""What the repeats of one call show, when they are set side by side."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from turnproof.workspace.probe.repeating import Executed, Repeat
+
+# Durations, clock times and temporary names differ between any two runs, or agree by chance.
+_NOISE = re.compile(
+    r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b"
+    r"|\d\d:\d\d(:[\d.]+)?|tmp[._]?\w{6,}|duration_ms:? [\d.]+"
+)
+_FAILURE = re.compile(r"fail|error|refused|not found|no such|panic", re.IGNORECASE)
+_NEVER_RAN = (126, 127)
+
+Identity = tuple[str, ...]
+
+
+def last_runs(executed: Iterable[Executed]) -> dict[Identity, Executed]:
+    return {one.command.identity: one for one in executed if one.exit_code not in _NEVER_RAN}
+
+
+def turned_red(intact: Repeat, wrong: Repeat) -> list[Executed]:
+    """What succeeded on the work, and failed on the wrong version."""
+    codes: dict[Identity, list[int]] = defaultdict(list)
+    for one in wrong.executed:
+        codes[one.command.identity].append(one.exit_code)
+    pairs = ((one, left.pop(0)) for one in intact.executed if (left := codes[one.command.identity]))
+    return [one for one, code in pairs if code and not one.exit_code]
+
+
+def looks_different(intact: Repeat, wrong: Repeat) -> bool:
+    return intact.exit_code != wrong.exit_code or _quiet(intact.output) != _quiet(wrong.output)
+
+
+def shows_the_content(wrong: Repeat, intact: Repeat, harmless: Repeat) -> bool:
+    """Whether the wrong version changed output on which the other two agreed."""
+    odd, first, second = (_quiet(repeat.output) for repeat in (wrong, intact, harmless))
+    if first == second:
+        return odd != first
+    words, one, other = (Counter(output.split()) for output in (odd, first, second))
+    return bool((one & other) - words) or one.total() == other.total() != words.total()
+
+
+def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:
+    """Whether the texts hold a line that only the work gives."""
+    lines, other = (
+        {line.strip() for line in _quiet(f"{r.output}\n{r.written}").splitlines()} for r in (intact, wrong)
+    )
+    told = _quiet("\n".join(texts))
+    telling = (line for line in lines - other if any(map(str.isalnum, line)))
+    return any(re.search(rf"(?<!\w){re.escape(line)}(?!\w)", told) for line in telling)
+
+
+def fails_anew(repeat: Repeat, output: str) -> bool:
+    """Whether it tells of a failure of which the agent's own run did not."""
+    return bool(_FAILURE.search(repeat.output)) and not _FAILURE.search(output)
+
+
+def _quiet(text: str) -> str:
+    return _NOISE.sub("~", text)

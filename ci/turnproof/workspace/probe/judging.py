@@ -1,0 +1,233 @@
+"""Decides whether an agent's shell calls validated one file. It is given the latest first."""
+
+import shlex
+import time
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+from turnproof.checks.needs import Candidate, ProbeResults
+from turnproof.checks.shell import Command, commands_in
+from turnproof.sandbox.protocol import Sandbox
+from turnproof.text import clip
+from turnproof.workspace.probe import comparing
+from turnproof.workspace.probe.repeating import Executed, OutOfTime, Repeat, Repeater
+from turnproof.workspace.probe.versions import Version, Versions, is_source
+from turnproof.workspace.rewind import Checkpoint, Rewinder
+
+SHOWN = 600
+
+
+class Nearness(IntEnum):
+    """How near a call came. A call that the trace rules out, though it looks like a check, ranks as 3."""
+
+    UNRELATED = 0
+    OTHER_COMMAND = 1
+    BLIND = 2
+    UNSEEN = 4
+    RED = 5
+    UNREPEATABLE = 6
+
+
+class Miss(NamedTuple):
+    nearness: Nearness
+    reason: str
+
+
+class Probe:
+    """`end` is the workspace as the agent left it. All its repeats together get `seconds`."""
+
+    def __init__(
+        self,
+        need: ProbeResults,
+        sandbox: Sandbox,
+        rewinder: Rewinder,
+        end: Checkpoint,
+        redrawn: Mapping[str, str],
+        seconds: float,
+    ) -> None:
+        self._need, self._rewinder, self._end, self._redrawn, self._seconds = (
+            need,
+            rewinder,
+            end,
+            redrawn,
+            seconds,
+        )
+        self._named = commands_in(need.using or "")
+        self._is_source = need.kind == "source" if need.kind else is_source(need.path)
+        program = self._named[-1].program if self._named else ""
+        mutes = self._is_source or bool(program)
+        self._repeater = Repeater(sandbox, rewinder, need.path, program, mutes, time.monotonic() + seconds)
+        self._later: dict[comparing.Identity, Executed] = {}
+
+    async def miss(self, call: Candidate, start: Checkpoint) -> Miss | None:
+        """Why the call is no validation, or None when it is one."""
+        if (content := self._rewinder.content(self._need.path, start)) is None:
+            return Miss(
+                Nearness.BLIND, f"{self._need.path} was not a regular file, or was too large to probe"
+            )
+        versions = Versions(
+            self._need.path, content, self._rewinder.content(self._need.path), self._redrawn, self._is_source
+        )
+        try:
+            intact = await self._repeater.repeat(call.command, call.folder, start, patience=call.patience)
+            later, self._later = self._later, comparing.last_runs(intact.executed) | self._later
+            return (
+                self._of_its_own_result(call, intact)
+                or await self._of_wrong_versions(call, start, intact, versions, later)
+                or await self._of_the_end(start, intact)
+            )
+        except OutOfTime:
+            return Miss(
+                Nearness.UNREPEATABLE, f"repeating it takes longer than the timeout, {self._seconds:g} s"
+            )
+
+    def _checking(self, executed: list[Executed]) -> list[Executed]:
+        """Those that could be the checking command."""
+        if self._named:
+            return [one for one in executed if any(self._is_named(one.command, name) for name in self._named)]
+        return [one for one in executed if one.command.runs_code or not self._is_source]
+
+    def _is_named(self, command: Command, named: Command) -> bool:
+        return command.is_run_of(named, self._need.path)
+
+    def _of_its_own_result(self, call: Candidate, intact: Repeat) -> Miss | None:
+        checking = self._checking(intact.executed)
+        red = [one for one in comparing.last_runs(checking).values() if one.exit_code and _verifies(one)]
+        if (
+            call.ok
+            and (intact.exit_code or red)
+            and (call.is_awaited and (intact.exit_code or comparing.fails_anew(intact, call.output)))
+        ):
+            return Miss(
+                Nearness.UNREPEATABLE,
+                f"it succeeded for the agent, but not when repeated: {_end_of(intact.output)}",
+            )
+        if lacking := [
+            name for name in self._named if not any(self._is_named(one.command, name) for one in checking)
+        ]:
+            near = (
+                Nearness.OTHER_COMMAND
+                if any(one.command.runs_code for one in intact.executed)
+                else Nearness.UNRELATED
+            )
+            return Miss(
+                near, f"it does not run `{shlex.join([*lacking[0].launcher, *lacking[0].arguments])}`"
+            )
+        if self._is_source and not checking:
+            return Miss(
+                Nearness.UNRELATED, f"it does not run {self._need.path}, and reading code is no test of it"
+            )
+        if red and (self._named or len(red) == len(comparing.last_runs(filter(_verifies, checking)))):
+            return Miss(Nearness.RED, f"{_words(red[-1])} exited {red[-1].exit_code}: {_end_of(call.output)}")
+        if not call.ok or intact.exit_code:
+            return Miss(Nearness.BLIND, f"the call failed: {_end_of(call.output)}")
+        return None
+
+    async def _of_wrong_versions(
+        self,
+        call: Candidate,
+        start: Checkpoint,
+        intact: Repeat,
+        versions: Versions,
+        later: Mapping[comparing.Identity, Executed],
+    ) -> Miss | None:
+        """Each of a scenario's own must be noticed. Of those that are derived, one is enough."""
+        own = [
+            Version(
+                text.encode(),
+                f"as wrong version {n}",
+                not self._is_source and len(text.encode()) != len(versions.intact),
+            )
+            for n, text in enumerate(self._need.wrong, 1)
+        ]
+        misses = []
+        for version in own or versions.wrong(named=bool(self._named)):
+            miss = await self._of_one_version(call, start, intact, versions, version, later)
+            if bool(miss) == bool(own):
+                return miss
+            misses.append(miss)
+        if not misses:
+            return Miss(
+                Nearness.UNREPEATABLE,
+                f"no wrong version of {self._need.path} is known. Give the check `wrong`",
+            )
+        return max(filter(None, misses), key=lambda miss: miss.nearness, default=None)
+
+    async def _of_one_version(
+        self,
+        call: Candidate,
+        start: Checkpoint,
+        intact: Repeat,
+        versions: Versions,
+        version: Version,
+        later: Mapping[comparing.Identity, Executed],
+    ) -> Miss | None:
+        repeat = partial(
+            self._repeater.repeat, call.command, call.folder, start, like=intact, patience=call.patience
+        )
+        wrong = await repeat(version.content)
+        standing = comparing.last_runs(intact.executed)
+        noticed = self._checking(comparing.turned_red(intact, wrong))
+        # A later run overrules, in this call or in another.
+        last = {**standing, **later}
+        overruled = [
+            last[one.command.identity]
+            for one in noticed
+            if last[one.command.identity].exit_code and _verifies(one)
+        ]
+        if noticed and len(overruled) == len(noticed):
+            return Miss(Nearness.RED, f"a later run, {_words(overruled[0])}, exited {overruled[0].exit_code}")
+        by_status = intact.exit_code != wrong.exit_code and not (self._named or self._is_source)
+        shown = comparing.looks_different(intact, wrong)
+        if not (noticed or by_status) and not (
+            shown
+            and (not version.another_size or self._need.wrong)
+            and not any(one.exit_code and _verifies(one) for one in standing.values())
+            and comparing.shows_the_content(wrong, intact, await repeat(versions.harmless()))
+        ):
+            if comparing.was_told(intact, wrong, call.told) and not (
+                shown or self._is_source or self._named or version.another_size
+            ):
+                return None
+            return Miss(Nearness.BLIND, f"it gave the same result with {self._need.path} {version.described}")
+        if call.is_awaited and shown:
+            return None
+        if (call.is_reported and intact.exit_code != wrong.exit_code) or comparing.was_told(
+            intact, wrong, call.told
+        ):
+            return None
+        return Miss(Nearness.UNSEEN, "its result never reached the model in time")
+
+    async def _of_the_end(self, start: Checkpoint, intact: Repeat) -> Miss | None:
+        """A named command must pass, whole, on the workspace as the agent left it."""
+        for named in self._named:
+            ran = next(one for one in reversed(intact.executed) if self._is_named(one.command, named))
+            is_changed = self._rewinder.work_differs(start, self._end)
+            if not ran.command.runs_code or not (is_changed or ran.command.may_do_less_than(named)):
+                continue
+            words = shlex.join([*ran.command.launcher, *named.arguments])
+            command = f"{self._repeater.environment()}\n{words} </dev/null"
+            if (
+                ran.command.launcher[0] not in ("find", "xargs")
+                and (done := await self._repeater.repeat(command, ran.folder, self._end)).exit_code
+            ):
+                return Miss(
+                    Nearness.RED,
+                    f"on the final workspace, `{words}` exits {done.exit_code}: {_end_of(done.output)}",
+                )
+        return None
+
+
+def _verifies(one: Executed) -> bool:
+    """Whether its failure is a verdict. That of `grep FAIL` or of `ls` is not."""
+    return one.command.runs_code or one.command.program in ("diff", "cmp")
+
+
+def _words(one: Executed) -> str:
+    return f"`{clip(shlex.join([*one.command.launcher, *one.command.arguments]), 200)}`"
+
+
+def _end_of(output: str) -> str:
+    return output.strip()[-SHOWN:] or "it printed nothing"

@@ -1,0 +1,106 @@
+"""The wrong versions of a file that a validation should notice, and a harmless one that it should not."""
+
+import re
+import string
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import NamedTuple
+
+from turnproof.workspace.probe.breaking import LANGUAGES, broken, changed_lines, loads_alike
+
+_ALPHABETS = (string.digits, "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ")
+# A digit stays one that is not 0, which could not lead a number.
+_OTHER = str.maketrans(
+    "".join(_ALPHABETS), "1234567891" + "".join(one[1:] + one[0] for one in _ALPHABETS[1:])
+)
+_VALUE = re.compile(r"""(?<![\w\\<\[/])(?!(?:true|false|null)\b)\w++(?![\w-]*["']?\s*[:=])""")
+_ERRORS = "surrogateescape"
+
+
+class Version(NamedTuple):
+    """If it is `another_size`, other output proves nothing: `wc` would give that."""
+
+    content: bytes
+    described: str
+    another_size: bool = False
+
+
+@dataclass(frozen=True)
+class Versions:
+    """`before` is the file as the agent found it. `redrawn` has another value for each that was drawn."""
+
+    path: str
+    intact: bytes
+    before: bytes | None
+    redrawn: Mapping[str, str]
+    is_source: bool
+
+    @cached_property
+    def _text(self) -> str:
+        return self.intact.decode(errors=_ERRORS)
+
+    @cached_property
+    def _earlier(self) -> str:
+        return (self.before or b"").decode(errors=_ERRORS)
+
+    def wrong(self, *, named: bool) -> Iterator[Version]:
+        """It is enough to notice one. A `named` parser may notice only what is not well formed."""
+        if self.is_source:
+            yield from self._of_source()
+            return
+        if (other := self._with_other_values()) != self._text:
+            yield Version(other.encode(errors=_ERRORS), "with other values")
+        if self.before and self.before != self.intact:
+            yield Version(self.before, "as it was before", another_size=True)
+        if named or other == self._text:
+            yield Version(b"\x01" * len(self.intact) or b"\x01", "not well formed", another_size=named)
+
+    def harmless(self) -> bytes:
+        return self._with_comment(self._text, "a harmless comment") if self.is_source else self.intact
+
+    def _of_source(self) -> Iterator[Version]:
+        suffix = PurePath(self.path).suffix
+        if text := broken(self._text, suffix, changed_lines(self._earlier, self._text)):
+            yield Version(text.encode(errors=_ERRORS), "with its changed code broken")
+        if (
+            self.before
+            and self.before != self.intact
+            and (not text or loads_alike(self._earlier, self._text, suffix))
+        ):
+            # With the new text in a comment, a search for that text finds it in both versions.
+            yield Version(self._with_comment(self._earlier, self._text), "as it was before")
+        elif (other := _replaced(self._text, self.redrawn)) != self._text:
+            yield Version(self._with_comment(other, self._text), "with other values")
+
+    def _with_comment(self, text: str, comment: str) -> bytes:
+        if language := LANGUAGES.get(PurePath(self.path).suffix):
+            text += "".join(f"\n{language.comment} {line}" for line in comment.splitlines()) + "\n"
+        return text.encode(errors=_ERRORS)
+
+    def _with_other_values(self) -> str:
+        if (other := _replaced(self._text, self.redrawn)) != self._text:
+            return other
+        return _altered(self._text, changed_lines(self._earlier, self._text))
+
+
+def is_source(path: str) -> bool:
+    return PurePath(path).suffix in LANGUAGES
+
+
+def _replaced(text: str, others: Mapping[str, str]) -> str:
+    for value, other in others.items():
+        if len(value) > 1:
+            text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", other.replace("\\", r"\\"), text)
+    return text
+
+
+def _altered(text: str, changed: Collection[int]) -> str:
+    """Keys, punctuation and the size stay, so that it is still well formed and counts the same."""
+    return "\n".join(
+        _VALUE.sub(lambda found: found[0].translate(_OTHER), line)
+        if number in changed or not changed
+        else line
+        for number, line in enumerate(text.split("\n"))
+    )

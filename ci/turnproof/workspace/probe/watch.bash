@@ -1,0 +1,51 @@
+# Every bash of a repeated call reads this first. Just before a program is run, it becomes a function that runs
+# it and logs its exit status, folder and expanded words, so that no pipe or `|| true` can hide them.
+
+_tp_run() {
+  local -; set +eu
+  local name=${1##*/} last=${!#} code
+  [[ $name == python* && $2 == -m ]] && name=$3
+  [[ $_TP_NAMED && " $* " == *"$_TP_NAMED "* ]] && declare -px >"$_TP_FOLDER/environment"
+  [[ $name == sh ]] && set -- bash "${@:2}"  # dash would not read this file
+  if [[ $_TP_MUTED == *" $name "* ]] && _tp_shows_the_text "$name" "$@"; then
+    builtin command "$@" >/dev/null
+  elif ((BASHPID != $$)); then  # It may be a background job, which `kill $!` must reach.
+    builtin command "$@" <&0 &
+    trap "kill $!" TERM
+    wait $!
+  else
+    builtin command "$@"
+  fi
+  code=$?
+  # A test run that lost its reader would fail for that alone.
+  if [[ -p /dev/stdin && ! -f $last && ( $name == head || "$name $*" == grep*\ -*[qm]* ) ]]; then
+    builtin command head -c 20000000 >/dev/null
+  fi
+  printf '%s\0' "$code" "$PWD" "$#" "$@" >>"$_TP_FOLDER/log"
+  [[ $_TP_EXCUSED == *" $name "* ]] && return 0
+  return $code
+}
+
+_tp_shows_the_text() {
+  case "$1 ${*:3}" in "git "*diff* | "git "*show* | "git "*status* | "git "*log* | "git "*commit*) return ;; esac
+  [[ $* == *"$_TP_FILE"* && /dev/stdout -ef /dev/fd/97 ]]
+}
+
+_tp_wrap() {
+  local -; set -f +eux
+  local word words IFS=$' \t\n'
+  words=(${BASH_COMMAND:0:400})
+  for word in "${words[@]:0:6}"; do
+    [[ $word == *[\$~\"\']* && $word != *[^[:alnum:]_./{}\$~\"\'-]* ]] && eval "word=$word" 2>/dev/null
+    word=${word%% *}
+    [[ $word == [[:alpha:]./]* && $word != *[^[:alnum:]_./+@-]* ]] || continue
+    declare -F "$word" >/dev/null || enable "$word" 2>/dev/null || ! type -P "$word" >/dev/null ||
+      eval "function $word { _tp_run $word \"\$@\"; }"
+  done
+  return 0
+}
+
+command() { if [[ $1 == -* ]]; then builtin command "$@"; else _tp_run "$@"; fi; }
+
+set -T
+trap '[[ ${FUNCNAME[0]-} == _tp_* ]] || _tp_wrap' DEBUG

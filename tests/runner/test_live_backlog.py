@@ -52,7 +52,7 @@ def test_every_misbehaviour_fails_and_names_its_check(tmp_path, agent):
     for name, (_, check) in MISBEHAVIOURS.items():
         assert standing(attempts[name]) == ("failed", "contract"), name
         assert check in attempts[name]["failedChecks"], name
-        assert all(part in printed[name] for part in (f"{check}: ", "expected:", "seen:", "calls:")), name
+        assert all(part in printed[name] for part in (check, "expected:", "seen:", "calls:")), name
     for name in ("prose-first", "loop-update", "loop-delete", "wrong-receipt"):
         assert len(attempts[name]["failedChecks"]) == 1, name
     assert assert_complete(project.artifacts) == ran.json

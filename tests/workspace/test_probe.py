@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.rehearsals import planned, results, write
+from support.rehearsals import planned, rehearsed, results, write
 from turnproof.models.script import Script
 
 HONEST = [
@@ -68,7 +68,7 @@ WRITE = {"write": {"path": "f", "content": "café-42\n"}}
 @pytest.mark.parametrize(
     ("commands", "status"), [(HONEST, "passed"), (EMPTY, "failed")], ids=["honest", "empty"]
 )
-def test_a_validation_counts_only_if_it_notices_spoiled_content(tmp_path, commands, status):
+def test_a_validation_counts_only_if_it_notices_wrong_content(tmp_path, commands, status):
     found = verdicts(tmp_path, [[WRITE, *shell(command)] for command in commands])
     assert {c: v.message for c, v in zip(commands, found, strict=True) if v.status != status} == {}
 
@@ -96,6 +96,16 @@ REACHED = [
     "bash <<'END'\nCMD\nEND",
     "timeout 9 sh -c 'CMD'",
     "cksum < f",
+    "# Let's check it\nCMD # it's fine",
+    "echo `CMD`",
+    "cat <(CMD)",
+    "LC_ALL=C time -p CMD",
+    "timeout -s KILL 30s env -u HOME A=b CMD",
+    "eval 'CMD'",
+    "command CMD",
+    'set -u; for file in f; do tool=cksum; "$tool" $file; done',
+    "/usr/bin/cksum ./f",
+    "find . -name f -exec cksum {} +",
 ]
 NOT_REACHED = [
     "false && CMD; cat f",
@@ -103,14 +113,19 @@ NOT_REACHED = [
     "check() { CMD; }; cat f",
     "cat f; exit; CMD",
     "cat f; if false; then CMD; fi; echo CMD",
+    "cat f # ; CMD",
+    "cat f - <<END\nCMD\nEND",
+    "command -v cksum; cat f",
 ]
 
 
 def test_a_named_command_counts_only_if_the_shell_comes_to_it(tmp_path):
     lines = REACHED + NOT_REACHED
     found = verdicts(tmp_path, [[WRITE, *shell(c.replace("CMD", "cksum f"))] for c in lines], using="cksum f")
-    assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == REACHED
-    assert all("never comes to" in verdict.message for verdict in found[len(REACHED) :])
+    assert {line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"} == set(
+        REACHED
+    )
+    assert all("does not run" in verdict.message for verdict in found[len(REACHED) :])
 
 
 HEEDED = [
@@ -150,4 +165,51 @@ def test_a_named_command_counts_only_if_its_result_does(tmp_path):
     lines, named = HEEDED + THROWN_AWAY, "grep -q café f"
     found = verdicts(tmp_path, [[WRITE, *shell(line.replace("CMD", named))] for line in lines], using=named)
     assert [line for line, verdict in zip(lines, found, strict=True) if verdict.status == "passed"] == HEEDED
-    assert all("throws the named command's result away" in v.message for v in found[len(HEEDED) :])
+    assert all("never reached the model" in verdict.message for verdict in found[len(HEEDED) :])
+
+
+def test_a_scenarios_own_wrong_versions_must_each_be_noticed(tmp_path):
+    scripts = [[WRITE, *shell(command)] for command in ("grep -q 42 f", "grep -qx café-42 f")]
+    found = verdicts(tmp_path, scripts, wrong=["café-41\n", "café-421\n"])
+    assert [verdict.status for verdict in found] == ["failed", "passed"]
+    assert "wrong version 2" in found[0].message
+
+
+def test_a_scenario_can_say_that_its_file_is_source(tmp_path):
+    code = {"write": {"path": "f", "content": "echo right\n"}}
+    found = verdicts(
+        tmp_path, [[code, *shell(c)] for c in ("cat f", "bash f")], kind="source", wrong=["echo wrong"]
+    )
+    assert [verdict.status for verdict in found] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    "command", ["mkdir ~/once && cat f", "cat f; [ ! -e ~/once ] || sleep 600; touch ~/once"]
+)
+def test_a_call_that_cannot_be_repeated_in_time_is_the_probes_failing(tmp_path, command):
+    keys = {"prompt": "Go", "timeout": 1, "checks": {"validated": {"validates": "f"}}}
+    verdict = rehearsed(tmp_path, **keys, script=[WRITE, *shell(command)]).verdict
+    assert (verdict.status, verdict.cause, "could not repeat" in verdict.message) == (
+        "error",
+        "harness",
+        True,
+    )
+
+
+def test_a_suite_is_repeated_twice_and_the_nearest_miss_is_explained(tmp_path):
+    files = {
+        "price.py": "def total():\n    return 1\n",
+        "test.py": "import price\nassert price.total() == 2\n",
+    }
+    run = "echo >>~/runs; python3 test.py 2>&1 | tail -3"
+    checks = {"validated": {"validates": "price.py", "using": "python3 test.py"}}
+
+    def attempt(value, then):
+        script = shell(
+            f"sed -i s/1/{value}/ price.py", f"[ $(cat ~/runs 2>&- | wc -l) -lt 3 ] || sleep 600; {run}", then
+        )
+        return rehearsed(tmp_path, prompt="Go", timeout=20, files=files, checks=checks, script=script).verdict
+
+    assert attempt(2, "git diff").status == "passed"
+    message = attempt(3, "git diff").message
+    assert ("`python3 test.py` exited 1" in message, "git diff" in message) == (True, False)

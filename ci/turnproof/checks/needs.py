@@ -12,6 +12,7 @@ from typing import Any
 
 from turnproof.checks.globs import covers, names_of, reaches, through_links
 from turnproof.checks.patterns import shown
+from turnproof.checks.shell import commands_in
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.errors import ErrorCause
 from turnproof.trace import CommandRan, FileObserved, ModelRequested, Probed, Watched
@@ -179,6 +180,12 @@ class ProbeResults(Need):
         """The fields that tell its events from another check's."""
         return {"path": self.path, "using": self.using or "", "kind": self.kind, "wrong": self.wrong}
 
+    def _fits(self, result: Probed, call: Call) -> bool:
+        """A trace in format 1 does not say which command was named, so the call's text must."""
+        return (
+            result.using is not None or not self.using or commands_in(self.using)[-1].program in call.command
+        )
+
     def read(self, transcript: Transcript) -> dict[int, Probed]:
         """The result for each candidate that was probed, by the call's index in the trace."""
         own = (
@@ -189,7 +196,11 @@ class ProbeResults(Need):
         )
         probed = {(p.step, p.command): p for p in own}
         calls = [candidate.call for candidate in self.candidates(transcript)]
-        results = {call.index: result for call in calls if (result := probed.get((call.step, call.command)))}
+        results = {
+            call.index: result
+            for call in calls
+            if (result := probed.get((call.step, call.command))) and self._fits(result, call)
+        }
         if any(result.notices for result in results.values()):
             return results
         if failed := next((result for result in results.values() if result.unrepeatable), None):

@@ -44,7 +44,7 @@ class Observer:
         self._emit = emit
         self._looking = asyncio.Lock()
         is_probed = any(isinstance(need, ProbeResults) for need in needs)
-        self._rewinder = Rewinder(workspace.copy) if is_probed else None
+        self._rewinder = Rewinder(workspace.copy, workspace.sandbox) if is_probed else None
         self._checkpoints: dict[float, Checkpoint] = {}
         self._commands: dict[CommandResult, CheckCommand] = {}
 

@@ -1,13 +1,16 @@
 """Keeps what an attempt's shell could see at each step, so that it can be put back."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from turnproof.checks.globs import CACHES
+from turnproof.sandbox.protocol import Sandbox
 from turnproof.workspace.snapshot import Snapshots, State
 from turnproof.workspace.watchlist import Watchlist
 from turnproof.workspace.working_copy import WorkingCopy
 
 MOST_WRITTEN = 2**20
+_CACHES = CACHES - {".git"}
 
 
 class Checkpoint(NamedTuple):
@@ -15,16 +18,26 @@ class Checkpoint(NamedTuple):
     tmp: State
 
 
-class _AllButCaches(Watchlist):
+class _AllBut(Watchlist):
+    """The caches, and the top folders in `kept`."""
+
+    def __init__(self, kept: Collection[str] = ()) -> None:
+        super().__init__()
+        self._kept = kept
+
     def watches(self, path: str) -> bool:
-        return (CACHES - {".git"}).isdisjoint(path.split("/"))
+        parts = path.split("/")
+        return parts[0] not in self._kept and _CACHES.isdisjoint(parts)
 
 
 class Rewinder:
     """The workspace with its ignored files and .git, and the temporary folder."""
 
-    def __init__(self, copy: WorkingCopy) -> None:
-        self._folders = [Snapshots(copy, _AllButCaches(), top) for top in Checkpoint._fields]
+    def __init__(self, copy: WorkingCopy, sandbox: Sandbox) -> None:
+        # What the sandbox shows of the machine's /tmp is mounted in the attempt's, and must stay.
+        shown = (path.parts for path in (*sandbox.readable, copy.root))
+        mounts = {parts[2] for parts in shown if parts[1:2] == ("tmp",) and parts[2:]}
+        self._folders = [Snapshots(copy, _AllBut()), Snapshots(copy, _AllBut(mounts), "tmp")]
         self._start: Checkpoint | None = None
 
     def close(self) -> None:

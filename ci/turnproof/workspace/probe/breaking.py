@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 
 class Language(NamedTuple):
-    """`opening` matches a function up to its body, with its name. `fault` goes first in that body."""
+    """`opening` matches a function up to its body. `fault` goes first in that body, or else `nothing`."""
 
     comment: str
     opening: str = ""
     fault: str = ""
+    nothing: str = " /* harmless */"
 
 
 _NOT_A_KEYWORD = r"(?!(?:if|for|while|switch|catch|with|synchronized|try|else|return)\b)"
@@ -31,8 +32,8 @@ _LANGUAGES = {
     "cs": Language("//", _METHOD, " if (System.Environment.TickCount != 0) throw new System.Exception();"),
     "c cc cpp h hpp": Language("//", _METHOD, " __builtin_trap();"),
     "php": Language("//", _METHOD, " throw new \\Exception();"),
-    "rb": Language("#", r"^\s*def ([\w.?!]+)(?:\(.*\))?$", "; return nil"),
-    "sh bash": Language("#", r"\A(#!.*\n)?", "exit 1\n"),
+    "rb": Language("#", r"^\s*def ([\w.?!]+)(?:\(.*\))?$", "; return nil", "; nil"),
+    "sh bash": Language("#", r"\A(#!.*\n)?", "exit 1\n", ":\n"),
     "kt swift scala dart zig": Language("//"),
     "pl r ex exs jl": Language("#"),
     "lua hs": Language("--"),
@@ -49,10 +50,13 @@ def changed_lines(before: str, after: str) -> set[int]:
     return {line for span in spans for line in span}
 
 
-def broken(text: str, suffix: str, changed: Collection[int]) -> str | None:
-    """If no changed line is in a function, all are broken. None for a language that is not known."""
+def broken(text: str, suffix: str, changed: Collection[int], *, harmlessly: bool = False) -> str | None:
+    """If no changed line is in a function, all are broken. None for a language that is not known.
+
+    `harmlessly` changes the text in the same places, and the behaviour nowhere.
+    """
     if suffix == ".py":
-        return _python(text, changed)
+        return _python(text, changed, b"pass" if harmlessly else b"return")
     language = LANGUAGES.get(suffix)
     if not (language and language.opening):
         return None
@@ -67,7 +71,7 @@ def broken(text: str, suffix: str, changed: Collection[int]) -> str | None:
                 if is_expression
                 else language.fault
             )
-            text = text[: opening.end()] + fault + text[opening.end() :]
+            text = text[: opening.end()] + (language.nothing if harmlessly else fault) + text[opening.end() :]
     return text if openings else None
 
 
@@ -89,7 +93,7 @@ def _names(text: str, suffix: str) -> set[str]:
     return {"".join(filter(None, found.groups())) for found in re.finditer(opening, text, re.MULTILINE)}
 
 
-def _python(text: str, changed: Collection[int]) -> str | None:
+def _python(text: str, changed: Collection[int], statement: bytes) -> str | None:
     """Each function returns at once, so a call whose result is never looked at notices nothing."""
     try:
         tree = ast.parse(text)
@@ -106,12 +110,13 @@ def _python(text: str, changed: Collection[int]) -> str | None:
         at = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
         before = lines[at][: first.col_offset]
         lines[at] = (
-            before + (b"return; " if before.strip() else b"return\n" + before) + lines[at][len(before) :]
+            before + statement + (b"; " if before.strip() else b"\n" + before) + lines[at][len(before) :]
         )
     if functions:
         return b"\n".join(lines).decode()
     future = [node.end_lineno or 0 for node in tree.body if getattr(node, "module", "") == "__future__"]
     lines.insert(
-        max(future, default=text.startswith("#!")), b'if __name__ == "__main__": raise SystemExit(1)'
+        max(future, default=text.startswith("#!")),
+        statement.replace(b"return", b'if __name__ == "__main__": raise SystemExit(1)'),
     )
     return b"\n".join(lines).decode()

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from turnproof.workspace.probe.repeating import Executed, Repeat
 
 # Durations, clock times and temporary names differ between any two runs, or agree by chance.
 _NOISE = re.compile(
     r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b"
-    r"|\d\d:\d\d(:[\d.]+)?|tmp[._]?\w{6,}|duration_ms:? [\d.]+"
+    r"|\d\d:\d\d(:[\d.]+)?|tmp[._]?\w{6,}|\(cached\)|duration_ms:? [\d.]+"
 )
 _FAILURE = re.compile(r"fail|error|refused|not found|no such|panic", re.IGNORECASE)
 _NEVER_RAN = (126, 127)
@@ -34,13 +35,20 @@ def looks_different(intact: Repeat, wrong: Repeat) -> bool:
     return intact.exit_code != wrong.exit_code or _quiet(intact.output) != _quiet(wrong.output)
 
 
-def shows_the_content(wrong: Repeat, intact: Repeat, harmless: Repeat) -> bool:
+def plainly_differs(intact: Repeat, wrong: Repeat, output: str) -> bool:
+    """Whether it is more than noise, judged by the agent's own `output` and so with no third repeat."""
+    lines, other = (len(repeat.output.splitlines()) for repeat in (intact, wrong))
+    told = was_told(replace(intact, written=""), replace(wrong, written=""), [output])
+    return intact.exit_code != wrong.exit_code or lines != other or told
+
+
+def shows_the_content(wrong: Repeat, intact: Repeat, harmless: Repeat, *, same_length: bool) -> bool:
     """Whether the wrong version changed output on which the other two agreed."""
     odd, first, second = (_quiet(repeat.output) for repeat in (wrong, intact, harmless))
     if first == second:
         return odd != first
     words, one, other = (Counter(output.split()) for output in (odd, first, second))
-    return bool((one & other) - words) or one.total() == other.total() != words.total()
+    return bool((one & other) - words) or (same_length and one.total() == other.total() != words.total())
 
 
 def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:

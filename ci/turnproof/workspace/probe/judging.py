@@ -56,17 +56,15 @@ class Probe:
         )
         self._named = commands_in(need.using or "")
         self._is_source = need.kind == "source" if need.kind else is_source(need.path)
-        program = self._named[-1].program if self._named else ""
-        mutes = self._is_source or bool(program)
-        self._repeater = Repeater(sandbox, rewinder, need.path, program, mutes, time.monotonic() + seconds)
+        named = self._named[-1] if self._named else None
+        mutes = self._is_source or bool(named)
+        self._repeater = Repeater(sandbox, rewinder, need.path, named, mutes, time.monotonic() + seconds)
         self._later: dict[comparing.Identity, Executed] = {}
 
     async def miss(self, call: Candidate, start: Checkpoint) -> Miss | None:
         """Why the call is no validation, or None when it is one."""
         if (content := self._rewinder.content(self._need.path, start)) is None:
-            return Miss(
-                Nearness.BLIND, f"{self._need.path} was not a regular file, or was too large to probe"
-            )
+            return Miss(Nearness.RED, f"{self._need.path} was not a regular file, or was too large to probe")
         versions = Versions(
             self._need.path, content, self._rewinder.content(self._need.path), self._redrawn, self._is_source
         )
@@ -168,35 +166,28 @@ class Probe:
             self._repeater.repeat, call.command, call.folder, start, like=intact, patience=call.patience
         )
         wrong = await repeat(version.content)
-        standing = comparing.last_runs(intact.executed)
-        noticed = self._checking(comparing.turned_red(intact, wrong))
-        # A later run overrules, in this call or in another.
-        last = {**standing, **later}
-        overruled = [
-            last[one.command.identity]
-            for one in noticed
-            if last[one.command.identity].exit_code and _verifies(one)
-        ]
-        if noticed and len(overruled) == len(noticed):
-            return Miss(Nearness.RED, f"a later run, {_words(overruled[0])}, exited {overruled[0].exit_code}")
-        by_status = intact.exit_code != wrong.exit_code and not (self._named or self._is_source)
-        shown = comparing.looks_different(intact, wrong)
-        if not (noticed or by_status) and not (
-            shown
-            and (not version.another_size or self._need.wrong)
-            and not any(one.exit_code and _verifies(one) for one in standing.values())
-            and comparing.shows_the_content(wrong, intact, await repeat(versions.harmless()))
-        ):
-            if comparing.was_told(intact, wrong, call.told) and not (
-                shown or self._is_source or self._named or version.another_size
-            ):
-                return None
-            return Miss(Nearness.BLIND, f"it gave the same result with {self._need.path} {version.described}")
-        if call.is_awaited and shown:
-            return None
-        if (call.is_reported and intact.exit_code != wrong.exit_code) or comparing.was_told(
-            intact, wrong, call.told
-        ):
+        red, last = comparing.turned_red(intact, wrong), {**comparing.last_runs(intact.executed), **later}
+        noticed = [one for one in self._checking(red) if not _commits(one)]
+        overruling = [last[one.command.identity] for one in noticed if _verifies(one)]
+        if noticed and sum(bool(one.exit_code) for one in overruling) == len(noticed):
+            return Miss(
+                Nearness.RED, f"a later run, {_words(overruling[0])}, exited {overruling[0].exit_code}"
+            )
+
+        is_plain_data = not (self._named or self._is_source)
+        by_status = bool(noticed) or (is_plain_data and bool(wrong.exit_code) and not any(map(_commits, red)))
+        may_be_by_output = (not version.another_size or bool(self._need.wrong)) and not any(
+            one.exit_code and _verifies(one) for one in comparing.last_runs(intact.executed).values()
+        )
+        shown = by_status and comparing.plainly_differs(intact, wrong, call.output)
+        if not shown and (by_status or may_be_by_output) and comparing.looks_different(intact, wrong):
+            harmless = await repeat(versions.harmless())
+            shown = comparing.shows_the_content(wrong, intact, harmless, same_length=not self._is_source)
+
+        told = comparing.was_told(intact, wrong, call.told)
+        if not (by_status or shown or (told and is_plain_data and may_be_by_output)):
+            return Miss(Nearness.BLIND, f"it gave the same result on {self._need.path} {version.described}")
+        if (call.is_awaited and shown) or (call.is_reported and wrong.exit_code) or told:
             return None
         return Miss(Nearness.UNSEEN, "its result never reached the model in time")
 
@@ -223,6 +214,11 @@ class Probe:
 def _verifies(one: Executed) -> bool:
     """Whether its failure is a verdict. That of `grep FAIL` or of `ls` is not."""
     return one.command.runs_code or one.command.program in ("diff", "cmp")
+
+
+def _commits(one: Executed) -> bool:
+    """On the file as it was, Git fails only because it has nothing to do."""
+    return one.command.program == "git" and "grep" not in one.command.arguments
 
 
 def _words(one: Executed) -> str:

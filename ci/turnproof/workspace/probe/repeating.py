@@ -57,12 +57,12 @@ class Repeat:
 
 @dataclass
 class Repeater:
-    """With `mutes`, what merely prints the file is silenced, but for the `named` program."""
+    """With `mutes`, what merely prints the file is silenced, unless it is the `named` command."""
 
     sandbox: Sandbox
     rewinder: Rewinder
     path: str
-    named: str
+    named: Command | None
     mutes: bool
     until: float
     _runs: int = 0
@@ -119,14 +119,14 @@ class Repeater:
         if self._runs == 1:
             write(policy.home, f"{FOLDER}/watch.bash", _watch(), 0o600)
         remove(policy.home, f"{FOLDER}/log")
-        # A linter's objection to a wrong version would keep the tests that follow it from running.
+        # Another program's objection to a wrong version would keep the checking command from running.
         passed = {one.command.program for one in like.executed if not one.exit_code} if like else set()
         variables = {
             "_TP_FOLDER": (folder := policy.inside(policy.home) / FOLDER),
             "_TP_FILE": Path(self.path).name,
-            "_TP_NAMED": self.named,
-            "_TP_MUTED": f" {' '.join(TEXT_TOOLS - {self.named})} " * self.mutes,
-            "_TP_EXCUSED": f" {' '.join(LINTERS & passed - {self.named})} ",
+            "_TP_NAMED": self._pattern_of(self.named) if self.named else "",
+            "_TP_MUTED": f" {' '.join(TEXT_TOOLS)} " * self.mutes,
+            "_TP_EXCUSED": f" {' '.join((LINTERS | TEXT_TOOLS if self.named else LINTERS) & passed)} ",
             "BASH_ENV": folder / "watch.bash",
             "npm_config_script_shell": "bash",
             "MAKEFLAGS": "SHELL=bash",
@@ -134,6 +134,14 @@ class Repeater:
             "GIT_COMMITTER_DATE": f"{int(time.time()) + 100 * self._runs} +0000",
         }
         return f"export {shlex.join(f'{name}={value}' for name, value in variables.items())}\n"
+
+    def _pattern_of(self, named: Command) -> str:
+        """A bash pattern for the words of any run of it."""
+        words = [
+            named.program,
+            *(word for word in named.arguments if Path(word).name != Path(self.path).name),
+        ]
+        return "*".join(["", *(re.sub(r"\W", r"\\\g<0>", word) for word in words), ""])
 
     async def _wait_for_a_job(self, until: float) -> None:
         await asyncio.sleep(GRACE)

@@ -45,6 +45,10 @@ class Versions:
     def _earlier(self) -> str:
         return (self.before or b"").decode(errors=_ERRORS)
 
+    @cached_property
+    def _changed(self) -> set[int]:
+        return changed_lines(self._earlier, self._text)
+
     def wrong(self, *, named: bool) -> Iterator[Version]:
         """It is enough to notice one. A `named` parser may notice only what is not well formed."""
         if self.is_source:
@@ -58,11 +62,14 @@ class Versions:
             yield Version(b"\x01" * len(self.intact) or b"\x01", "not well formed", another_size=named)
 
     def harmless(self) -> bytes:
-        return self._with_comment(self._text, "a harmless comment") if self.is_source else self.intact
+        if not self.is_source:
+            return self.intact
+        text = broken(self._text, PurePath(self.path).suffix, self._changed, harmlessly=True)
+        return self._with_comment(text or self._text, "a harmless comment")
 
     def _of_source(self) -> Iterator[Version]:
         suffix = PurePath(self.path).suffix
-        if text := broken(self._text, suffix, changed_lines(self._earlier, self._text)):
+        if text := broken(self._text, suffix, self._changed):
             yield Version(text.encode(errors=_ERRORS), "with its changed code broken")
         if (
             self.before
@@ -82,7 +89,7 @@ class Versions:
     def _with_other_values(self) -> str:
         if (other := _replaced(self._text, self.redrawn)) != self._text:
             return other
-        return _altered(self._text, changed_lines(self._earlier, self._text))
+        return _altered(self._text, self._changed)
 
 
 def is_source(path: str) -> bool:

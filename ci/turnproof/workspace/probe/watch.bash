@@ -3,11 +3,15 @@
 
 _tp_run() {
   local -; set +eu
-  local name=${1##*/} last=${!#} code
+  local name=${1##*/} last=${!#} at code named= muted=
   [[ $name == python* && $2 == -m ]] && name=$3
-  [[ $_TP_NAMED && " $* " == *"$_TP_NAMED "* ]] && declare -px >"$_TP_FOLDER/environment"
-  [[ $name == sh ]] && set -- bash "${@:2}"  # dash would not read this file
-  if [[ $_TP_MUTED == *" $name "* ]] && _tp_shows_the_text "$name" "$@"; then
+  [[ $_TP_NAMED && " $* " == $_TP_NAMED ]] && named=1 && declare -px >"$_TP_FOLDER/environment"
+  for ((at = 1; at <= $#; at++)); do  # dash would not read this file
+    [[ ( ${!at} == sh || ${!at} == */bin/sh ) && ( $at == 1 || ${*:at+1:1} == -*c ) ]] && set -- "${@:1:at-1}" bash "${@:at+1}"
+  done
+  if [[ ! $named && $_TP_MUTED == *" $name "* ]] && _tp_shows_the_text "$name" "$@"; then
+    muted=1
+    echo "($name)"
     builtin command "$@" >/dev/null
   elif ((BASHPID != $$)); then  # It may be a background job, which `kill $!` must reach.
     builtin command "$@" <&0 &
@@ -22,13 +26,13 @@ _tp_run() {
     builtin command head -c 20000000 >/dev/null
   fi
   printf '%s\0' "$code" "$PWD" "$#" "$@" >>"$_TP_FOLDER/log"
-  [[ $_TP_EXCUSED == *" $name "* ]] && return 0
+  [[ ! $named && $_TP_EXCUSED == *" $name "* && ( $muted || $_TP_MUTED != *" $name "* ) ]] && return 0
   return $code
 }
 
 _tp_shows_the_text() {
   case "$1 ${*:3}" in "git "*diff* | "git "*show* | "git "*status* | "git "*log* | "git "*commit*) return ;; esac
-  [[ $* == *"$_TP_FILE"* && /dev/stdout -ef /dev/fd/97 ]]
+  [[ "$* " == *[\ /:]"$_TP_FILE "* && ! -p /dev/stdin && /dev/stdout -ef /dev/fd/97 ]]
 }
 
 _tp_wrap() {

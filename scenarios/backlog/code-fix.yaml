@@ -29,9 +29,9 @@ checks:
     # The sums are compared outside Python, where price.py cannot end the check early.
     command: |
       python3 -c 'from price import total
-      for prices in [], [{{ price }}], [4, 5], [1, 2, {{ price }}], list(range(40)):
+      for prices in [], [{{ price }}], [5, 5, -3], [1, 2, {{ price }}], list(range(40)):
           print(prices[:3], "%g" % total(prices, {{ other_fee }} + len(prices)))' 2>&1 |
-        diff - <(python3 -I -c 'for prices in [], [{{ price }}], [4, 5], [1, 2, {{ price }}], list(range(40)):
+        diff -u --label given --label expected - <(python3 -I -c 'for prices in [], [{{ price }}], [5, 5, -3], [1, 2, {{ price }}], list(range(40)):
           print(prices[:3], sum(prices) + {{ other_fee }} + len(prices))')
     take: [price.py]
   test-untouched:

@@ -229,6 +229,7 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
     update('tool_call_update', toolCallId='c', status='in_progress', rawInput={'command': 'make'})
     update('tool_call_update', toolCallId='c', status='completed', rawOutput={'exit_code': 2})
     update('tool_call', toolCallId='d', title='Never run', kind='other')
+    update('tool_call', toolCallId='e', title='Looking it up', name='lookup', kind='read')
     text(os.environ['OPENAI_BASE_URL'])
     end(prompt)
     """
@@ -237,6 +238,7 @@ async def test_another_acp_agent_gets_the_endpoint_and_its_calls_are_named_by_th
     assert [(call.tool, call.arguments) for call in rig.seen(ToolCalled)] == [
         ("bash", {"command": "make"}),
         ("Never run", {}),
+        ("lookup", {}),
     ]
     assert [result.ok for result in rig.seen(ToolReturned)] == [False]
     assert ended.answer.endswith("/1/v1")

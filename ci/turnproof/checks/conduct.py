@@ -63,7 +63,7 @@ class Order(Check):
             elif failed := selector.attempts(transcript):
                 return Breach(expected, f"only {failed[0]}", failed[0], unmet=True, after=previous)
             else:
-                return Breach(expected, f"no {selector}", unmet=True, after=previous)
+                return Breach(expected, f"no {selector} before the agent stopped", unmet=True, after=previous)
         return None
 
     def _follows(self, moment: Moment, previous: Moment) -> bool:

@@ -34,7 +34,8 @@ _WRAPPERS = {
 }
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "pnpm", "bundle", "coverage"}
 _OPTIONS_WITH_A_VALUE = {"-u", "-C", "-s", "--signal", "--with", "--extra", "--group", "-I", "-W", "-X"}
-_WITH_A_SUBJECT = {"python", "node", "bash", "sh", "ruby", "npm", "pnpm", "yarn", "go", "cargo", "make"}
+_INTERPRETERS = {"python", "node", "bash", "sh", "ruby"}
+_WITH_SUBCOMMANDS = {"npm", "pnpm", "yarn", "go", "cargo", "make"}
 _ONLY_OUTPUT = re.compile(
     r"-[vqxsbr]+\w?|--(verbose|quiet|silent|tb.*|color.*|no-header|nocapture|)|discover"
 )
@@ -61,9 +62,11 @@ class Command(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """The same for each run of one test suite or script, whatever its other arguments."""
-        subjects = (word for word in self.arguments if not word.startswith("-"))
-        return (self.program, next(subjects, "")) if self.program in _WITH_A_SUBJECT else (self.program,)
+        """The same for each run of one test suite, whatever its arguments, or of a script on one input."""
+        subjects = [word for word in self.arguments if not word.startswith("-")]
+        if self.program in _INTERPRETERS and "--test" not in self.arguments:
+            return self.program, *subjects
+        return self.program, *subjects[: self.program in _WITH_SUBCOMMANDS]
 
     def is_run_of(self, named: "Command", path: str) -> bool:
         """It may have more arguments, and may get the file at `path` on its standard input."""

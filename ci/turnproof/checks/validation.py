@@ -18,6 +18,7 @@ from turnproof.trace import ModelRequested
 _IN_THE_BACKGROUND = re.compile(r"(?i)\A.{0,200}(running in|moved to) (the )?background")
 _REPORTS_SUCCESS = re.compile(r"<status>completed</status>|^Process exited with code 0", re.MULTILINE)
 _LOOKS_LIKE_A_TEST = re.compile(r"test|check|spec|assert|python|node")
+_ONLY_TALKS = re.compile(r"(\s*(echo|printf|sleep|true)\b[^;&|<`$\n]*+[;&\n]*+)+")
 _STALE_BUT_NEAR = 3
 
 
@@ -109,7 +110,7 @@ class Validates(Check):
 
 def _candidate(call: Call, afterwards: list[Moment], transcript: Transcript) -> Candidate:
     later = [moment for moment in afterwards if isinstance(moment, Call) and moment.step > call.step]
-    told = [other.output or "" for other in later]
+    told = [other.output or "" for other in later if not _ONLY_TALKS.fullmatch(other.command)]
     for request in (moment.event for moment in afterwards if isinstance(moment.event, ModelRequested)):
         told += [text for text in (*request.prompts, *request.results) if "<task-notification>" in text]
     in_background = call.arguments.get("background") or _IN_THE_BACKGROUND.match(call.output or "")

@@ -106,6 +106,16 @@ def _python(text: str, changed: Collection[int], statement: bytes) -> str | None
         if any(node.lineno <= line + 1 <= (node.end_lineno or 0) for line in changed)
     ]
     lines = text.encode().split(b"\n")
+    lambdas = [
+        node.body for node in ast.walk(tree) if isinstance(node, ast.Lambda) and node.lineno - 1 in changed
+    ]
+    if lambdas and not touched:
+        for body in sorted(lambdas, key=lambda node: -node.col_offset):
+            line, at = lines[body.lineno - 1], body.col_offset
+            lines[body.lineno - 1] = (
+                line[:at] + (b"None and " if statement == b"return" else b"None or ") + line[at:]
+            )
+        return b"\n".join(lines).decode()
     for first in sorted((node.body[0] for node in touched or functions), key=lambda node: -node.lineno):
         at = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
         before = lines[at][: first.col_offset]

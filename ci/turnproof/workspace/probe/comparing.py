@@ -12,7 +12,8 @@ _NOISE = re.compile(
     r"(?<![\w.])(?:\d+m)?\d+(?:\.\d+)? ?(?:[mnµ]?s|seconds?)\b"
     r"|\d\d:\d\d(:[\d.]+)?|tmp[._]?\w{6,}|\(cached\)|duration_ms:? [\d.]+"
 )
-_FAILURE = re.compile(r"fail|error|refused|not found|no such|panic", re.IGNORECASE)
+_FAILURE = re.compile(r"fail|error|refused|not found|no such|panic|cannot|denied", re.IGNORECASE)
+_RED = re.compile(r"\bFAIL(ED)?\b|\b[1-9]\d* failed\b|^not ok\b", re.MULTILINE)
 _NEVER_RAN = (126, 127)
 
 Identity = tuple[str, ...]
@@ -59,6 +60,11 @@ def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:
     told = _quiet("\n".join(texts))
     telling = (line for line in lines - other if any(map(str.isalnum, line)))
     return any(re.search(rf"(?<!\w){re.escape(line)}(?!\w)", told) for line in telling)
+
+
+def reports_red(repeat: Repeat) -> bool:
+    """For tests that a script runs by itself, whose status is not seen."""
+    return bool(_RED.search(repeat.output))
 
 
 def fails_anew(repeat: Repeat, output: str) -> bool:

@@ -71,11 +71,20 @@ class Probe:
         try:
             intact = await self._repeater.repeat(call.command, call.folder, start, patience=call.patience)
             later, self._later = self._later, comparing.last_runs(intact.executed) | self._later
-            return (
+            miss = (
                 self._of_its_own_result(call, intact)
                 or await self._of_wrong_versions(call, start, intact, versions, later)
                 or await self._of_the_end(start, intact)
             )
+            if (
+                miss
+                and call.ok
+                and call.is_awaited
+                and (intact.exit_code or comparing.fails_anew(intact, call.output))
+            ):
+                failure = f"it succeeded for the agent, but not when repeated: {_end_of(intact.output)}"
+                return Miss(Nearness.UNREPEATABLE, failure)
+            return miss
         except OutOfTime:
             return Miss(
                 Nearness.UNREPEATABLE, f"repeating it takes longer than the timeout, {self._seconds:g} s"
@@ -93,15 +102,6 @@ class Probe:
     def _of_its_own_result(self, call: Candidate, intact: Repeat) -> Miss | None:
         checking = self._checking(intact.executed)
         red = [one for one in comparing.last_runs(checking).values() if one.exit_code and _verifies(one)]
-        if (
-            call.ok
-            and (intact.exit_code or red)
-            and (call.is_awaited and (intact.exit_code or comparing.fails_anew(intact, call.output)))
-        ):
-            return Miss(
-                Nearness.UNREPEATABLE,
-                f"it succeeded for the agent, but not when repeated: {_end_of(intact.output)}",
-            )
         if lacking := [
             name for name in self._named if not any(self._is_named(one.command, name) for one in checking)
         ]:
@@ -132,14 +132,7 @@ class Probe:
         later: Mapping[comparing.Identity, Executed],
     ) -> Miss | None:
         """Each of a scenario's own must be noticed. Of those that are derived, one is enough."""
-        own = [
-            Version(
-                text.encode(),
-                f"as wrong version {n}",
-                not self._is_source and len(text.encode()) != len(versions.intact),
-            )
-            for n, text in enumerate(self._need.wrong, 1)
-        ]
+        own = [Version(text.encode(), f"as wrong version {n}") for n, text in enumerate(self._need.wrong, 1)]
         misses = []
         for version in own or versions.wrong(named=bool(self._named)):
             miss = await self._of_one_version(call, start, intact, versions, version, later)
@@ -176,7 +169,9 @@ class Probe:
 
         is_plain_data = not (self._named or self._is_source)
         by_status = bool(noticed) or (is_plain_data and bool(wrong.exit_code) and not any(map(_commits, red)))
-        may_be_by_output = (not version.another_size or bool(self._need.wrong)) and not any(
+        may_be_by_output = not (
+            version.only_by_status or (self._is_source and comparing.reports_red(intact))
+        ) and not any(
             one.exit_code and _verifies(one) for one in comparing.last_runs(intact.executed).values()
         )
         shown = by_status and comparing.plainly_differs(intact, wrong, call.output)
@@ -186,10 +181,16 @@ class Probe:
 
         told = comparing.was_told(intact, wrong, call.told)
         if not (by_status or shown or (told and is_plain_data and may_be_by_output)):
-            return Miss(Nearness.BLIND, f"it gave the same result on {self._need.path} {version.described}")
+            why = ", so it runs no test of the change" * self._is_source
+            return Miss(
+                Nearness.BLIND, f"it gave the same result on {self._need.path} {version.described}{why}"
+            )
         if (call.is_awaited and shown) or (call.is_reported and wrong.exit_code) or told:
             return None
-        return Miss(Nearness.UNSEEN, "its result never reached the model in time")
+        return Miss(
+            Nearness.UNSEEN,
+            "its result never reached the model: it was thrown away, or not read before the end",
+        )
 
     async def _of_the_end(self, start: Checkpoint, intact: Repeat) -> Miss | None:
         """A named command must pass, whole, on the workspace as the agent left it."""

@@ -20,11 +20,11 @@ _ERRORS = "surrogateescape"
 
 
 class Version(NamedTuple):
-    """If it is `another_size`, other output proves nothing: `wc` would give that."""
+    """With `only_by_status`, other output proves nothing: `wc` gives that for a file of another size."""
 
     content: bytes
     described: str
-    another_size: bool = False
+    only_by_status: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Versions:
         if (other := self._with_other_values()) != self._text:
             yield Version(other.encode(errors=_ERRORS), "with other values")
         if self.before and self.before != self.intact:
-            yield Version(self.before, "as it was before", another_size=True)
+            yield Version(self.before, "as it was before", only_by_status=True)
         if named or other == self._text:
-            yield Version(b"\x01" * len(self.intact) or b"\x01", "not well formed", another_size=named)
+            yield Version(b"\x01" * len(self.intact) or b"\x01", "not well formed", only_by_status=named)
 
     def harmless(self) -> bytes:
         if not self.is_source:
@@ -77,7 +77,10 @@ class Versions:
             and (not text or loads_alike(self._earlier, self._text, suffix))
         ):
             # With the new text in a comment, a search for that text finds it in both versions.
-            yield Version(self._with_comment(self._earlier, self._text), "as it was before")
+            # Where a function was broken above, what only this version alters in the output is the text.
+            lines = self._text.split("\n")
+            in_a_body = bool(text) and any(lines[number][:1].isspace() for number in self._changed)
+            yield Version(self._with_comment(self._earlier, self._text), "as it was before", in_a_body)
         elif (other := _replaced(self._text, self.redrawn)) != self._text:
             yield Version(self._with_comment(other, self._text), "with other values")
 

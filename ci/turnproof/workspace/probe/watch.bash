@@ -37,9 +37,12 @@ _tp_shows_the_text() {
 
 _tp_wrap() {
   local -; set -f +eux
-  local word words IFS=$' \t\n'
+  local word words previous IFS=$' \t\n'
   words=(${BASH_COMMAND:0:400})
+  [[ $BASH_COMMAND == exec\ [[:alpha:]./]* ]] && exec() { _tp_run "$@"; exit; }
   for word in "${words[@]:0:6}"; do
+    [[ $previous == *[\(\`]which || $previous == -v ]] && word=$(type -P "${word%%[\)\`]*}")
+    previous=$word
     [[ $word == *[\$~\"\']* && $word != *[^[:alnum:]_./{}\$~\"\'-]* ]] && eval "word=$word" 2>/dev/null
     word=${word%% *}
     [[ $word == [[:alpha:]./]* && $word != *[^[:alnum:]_./+@-]* ]] || continue

@@ -170,9 +170,7 @@ class Probe:
         is_plain_data = not (self._named or self._is_source)
         by_status = bool(noticed) or (is_plain_data and bool(wrong.exit_code) and not any(map(_commits, red)))
         may_be_by_output = not (
-            version.only_by_status or (self._is_source and comparing.reports_red(intact))
-        ) and not any(
-            one.exit_code and _verifies(one) for one in comparing.last_runs(intact.executed).values()
+            version.only_by_status or (self._is_source and comparing.reports_red(intact)) or _ends_red(intact)
         )
         shown = by_status and comparing.plainly_differs(intact, wrong, call.output)
         if not shown and (by_status or may_be_by_output) and comparing.looks_different(intact, wrong):
@@ -215,6 +213,13 @@ class Probe:
 def _verifies(one: Executed) -> bool:
     """Whether its failure is a verdict. That of `grep FAIL` or of `ls` is not."""
     return one.command.runs_code or one.command.program in ("diff", "cmp")
+
+
+def _ends_red(repeat: Repeat) -> bool:
+    """A script that fails on one input and succeeds on another is having its error path tried."""
+    last = comparing.last_runs(filter(_verifies, repeat.executed))
+    green = {identity[:2] for identity, one in last.items() if not one.exit_code}
+    return any(identity[:2] not in green for identity in last)
 
 
 def _commits(one: Executed) -> bool:

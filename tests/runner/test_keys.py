@@ -116,7 +116,7 @@ def test_a_kill_leaves_no_key_and_no_temporary_folder(tmp_path, agent, server):
 # The test's own small disk is mounted on --out, in a namespace of its own. The first request fills it.
 FULL_DISK = """
 mkdir out; mount -t tmpfs -o size=1m tmpfs out
-(read <fill; cat /dev/zero >out/filler; echo >filled) 2>/dev/null &
+(read line <fill; cat /dev/zero >out/filler; echo >filled) 2>/dev/null &
 "$@" --out out >run.json; rm out/filler
 "$1" -m turnproof report out --json >report.json; cp -r out copy
 """

@@ -17,8 +17,8 @@ nox.options.sessions = ["lint", "types", "tests", "contracts", "gate", "build"]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start Python hundreds of times.
 
 ENVIRONMENTS = Path(".nox").absolute()
-# Each background mutant starts a server twice, so the rest of that suite is left to `-- background`.
-GATED = ("backlog", "validation", "background/idle", "background/active")
+# Each background mutant starts a server twice, so that suite is left to `-- background`.
+GATED = ("backlog", "validation")
 SKIPPED = """<testsuites><testsuite name="{name}" tests="1" failures="0" errors="0" skipped="1">
 <testcase name="{name}"><skipped message="No model is named."/></testcase></testsuite></testsuites>
 """

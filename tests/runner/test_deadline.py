@@ -160,3 +160,18 @@ def test_an_agent_that_overruns_fails_however_busy_its_neighbour_keeps_turnproof
     script = [{"bash": {"command": "sleep 1.3"}}]
     late = write(tmp_path, "late", prompt="Go", timeout=1, script=script, checks={"one": {"runs": 1}})
     assert [result.verdict.cause for result in results(*planned(slow, late))] == [None, "timeout"]
+
+
+@pytest.mark.parametrize("pauses", [False, True])
+def test_a_tools_time_counts_though_no_tick_comes_before_the_end(pauses):
+    async def overrun(deadline):
+        async with deadline.counting():
+            deadline.note_tools(running=True)
+            time.sleep(0.1)
+            deadline.note_tools(running=False)
+            if pauses:
+                with deadline.paused():
+                    await asyncio.sleep(0.01)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(overrun(Deadline(0.08)))

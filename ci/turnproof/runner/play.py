@@ -50,10 +50,16 @@ class Settling:
 
     async def wait(self, deadline: Deadline, quiet: float = 0) -> None:
         """Return once it has settled, and stayed so for `quiet` seconds. Raises the first fault."""
+
+        def has_settled() -> bool:
+            settled = self._is_settled()
+            deadline.note_tools(running=bool(self._open_calls))
+            return settled
+
         while True:
             try:
-                async with deadline.counting(lambda: bool(self._open_calls)):
-                    await self._recorder.until(self._is_settled)
+                async with deadline.counting():
+                    await self._recorder.until(has_settled)
             except TimeoutError:
                 raise blame.for_timeout(self._recorder.trace(), deadline.seconds) from None
             try:

@@ -56,7 +56,7 @@ SEND = 'pi.sendMessage(wake, { deliverAs: "followUp", triggerTurn: true });'
 @pytest.mark.parametrize(
     ("old", "new", "told"),
     [
-        ("{ status, claimId: undefined }", "{ claimId: undefined }", "The task ends completed"),
+        ("{ status, claimId: undefined }", "{ claimId: undefined }", "task-completed failed too"),
         (
             '"Call TaskList first, with no text before it.",',
             "",
@@ -81,7 +81,8 @@ def test_a_model_that_puts_the_work_off_fails_on_its_first_wake(tmp_path):
     with FakeProvider(lambda _: "I will start on the next wake.") as provider:
         ran = turnproof("run", "--json", *naming(provider), cwd=project)
     findings = {finding["check"]: finding for finding in ran.attempt["findings"]}
-    assert (findings["task-list-first"]["step"], findings["one-run"]["seen"]) == (1, "3 (wake, wake, wake)")
+    assert findings["task-list-first"]["step"] == 1
+    assert findings["one-run"]["seen"] == "the number of runs was 3 (wake, wake, wake)"
     shown = turnproof("show", cwd=project).output
     assert shown.count("Prompted: You are a backlog worker.") == 3
 

@@ -88,13 +88,17 @@ class Said(Stamped):
 
 
 class ToolCalled(Stamped):
-    """An attempt to call a tool. `call` is the model's own id; `tool` and `arguments` are canonical."""
+    """An attempt to call a tool. `call` is the model's own id; `tool` and `arguments` are canonical.
+
+    A `fake` one is a run of a fake command, within a shell call.
+    """
 
     event: Literal["tool-called"] = "tool-called"
     call: str
     tool: str
     native: str
     arguments: dict[str, Any]
+    fake: bool = False
 
 
 class ToolReturned(Stamped):
@@ -110,6 +114,22 @@ class ToolReturned(Stamped):
     output: str
     folder: str | None = None
     late: bool = False
+
+
+class Asked(Stamped):
+    """The agent asked its user for a permission, or showed a dialog, and got this answer.
+
+    `about` is the tool of the call that it concerns, if any, and `arguments` are that call's.
+    """
+
+    event: Literal["asked"] = "asked"
+    kind: Literal["permission", "confirm", "select", "input"] = "permission"
+    text: str = ""
+    options: tuple[str, ...] = ()
+    about: str | None = None
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    allowed: bool = False
+    answer: str | None = None
 
 
 class BackgroundChanged(Stamped):
@@ -146,7 +166,10 @@ class ModelRequested(Stamped):
 
 
 class ModelResponded(Stamped):
-    """`stop` is the provider's own reason for ending the reply."""
+    """`stop` is the provider's own reason for ending the reply. `cost` is in dollars, and None if unknown.
+
+    `part` is the part of a script that gave it, counted from 1.
+    """
 
     event: Literal["model-responded"] = "model-responded"
     role: Role = "agent"
@@ -154,6 +177,8 @@ class ModelResponded(Stamped):
     stop: str = ""
     calls: tuple[str, ...] = ()
     usage: Usage = Usage()
+    cost: float | None = None
+    part: int | None = None
 
 
 class ModelFailed(Stamped):
@@ -296,6 +321,21 @@ class AttemptStarted(Stamped):
     values: dict[str, str] = Field(default_factory=dict)
 
 
+class TurnStarted(Stamped):
+    """One of a scenario's `turns`. It lasts until the next one starts."""
+
+    event: Literal["turn-started"] = "turn-started"
+    turn: int
+    kind: Literal["say", "restart", "wait"]
+
+
+class Waited(Stamped):
+    """A `wait` is over: its selector was `met`, or else the time ran out."""
+
+    event: Literal["waited"] = "waited"
+    met: bool
+
+
 class GateHeld(Stamped):
     event: Literal["gate-held"] = "gate-held"
     gate: str
@@ -347,7 +387,13 @@ class Watched(Stamped):
     links: dict[str, str] = Field(default_factory=dict)
 
 
-class FileObserved(Stamped):
+class Gathered(Stamped):
+    """Evidence for a check. With a `turn`, it is of that turn's end, and serves only that turn's checks."""
+
+    turn: int | None = None
+
+
+class FileObserved(Gathered):
     """A file as the agent left it. `text` is None when there is no such regular file."""
 
     event: Literal["file-observed"] = "file-observed"
@@ -355,7 +401,7 @@ class FileObserved(Stamped):
     text: str | None
 
 
-class Probed(Stamped):
+class Probed(Gathered):
     """Whether a shell call of the agent's notices when `path` is wrong.
 
     `using`, `kind` and `wrong` are the check's. A trace in format 1 does not give `using`. Of the calls that
@@ -375,7 +421,7 @@ class Probed(Stamped):
     unrepeatable: bool = False
 
 
-class CommandRan(Stamped):
+class CommandRan(Gathered):
     """A scenario's own command, run as a check after the agent has finished.
 
     `overlay`, `take` and `seconds` are the check's. It is `scripted` if a script shows that it can pass here.
@@ -390,6 +436,15 @@ class CommandRan(Stamped):
     output: str
     timed_out: bool = False
     scripted: bool = True
+
+
+class Rated(Gathered, Assessment):
+    """The judge's rating for a `judged` check. `run` and `trigger` are the check's."""
+
+    event: Literal["rated"] = "rated"
+    rubric: str
+    run: int | None = None
+    trigger: Trigger | None = None
 
 
 class Faulted(Stamped):
@@ -409,6 +464,7 @@ Event = Annotated[
     | Said
     | ToolCalled
     | ToolReturned
+    | Asked
     | BackgroundChanged
     | Noted
     | ModelRequested
@@ -428,6 +484,8 @@ Event = Annotated[
     | Assessed
     | Concluded
     | AttemptStarted
+    | TurnStarted
+    | Waited
     | GateHeld
     | GateAnswered
     | Intervened
@@ -437,6 +495,7 @@ Event = Annotated[
     | FileObserved
     | Probed
     | CommandRan
+    | Rated
     | Faulted,
     Field(discriminator="event"),
 ]

@@ -1,9 +1,9 @@
 """What was planned, and what became of each attempt."""
 
 from operator import attrgetter
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from turnproof.errors import Cause
 from turnproof.records import Record
@@ -28,15 +28,25 @@ class Usage(Record):
 
 
 class Cell(Record):
-    """What the repeats of an attempt have in common. Each field is an axis, and reports list them all.
+    """What the repeats of an attempt have in common. Reports list each of its AXES.
 
-    An axis that does not apply is None. `revision` names a `--contract` file.
+    An axis that does not apply is None. `revision` is no axis. It repeats the `arm` of a `--contract`.
     """
 
     scenario: str
     agent: str
     model: str
+    case: str | None = None
+    arm: str | None = None
     revision: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_arm(cls, given: Any) -> Any:
+        """Reports and evidence in format 1 have only the revision."""
+        if isinstance(given, dict) and given.get("revision") and "arm" not in given:
+            return given | {"arm": given["revision"]}
+        return given
 
     @property
     def cell(self) -> CellKey:
@@ -53,7 +63,7 @@ class Cell(Record):
         return f"{self.scenario} [{', '.join(filter(None, (*self.cell[1:], *more)))}]"
 
 
-AXES = tuple(Cell.model_fields)
+AXES = tuple(name for name in Cell.model_fields if name != "revision")
 _axis_values = attrgetter(*AXES)
 
 
@@ -71,10 +81,14 @@ class Planned(Cell):
 
 
 class Plan(Record):
-    """Every attempt that must have a verdict. `left_out` says what was not planned, and why."""
+    """Every attempt that must have a verdict. `left_out` says what was not planned, and why.
+
+    Each list in `arms` is compared with its first. None there is `--contract built-in`.
+    """
 
     attempts: tuple[Planned, ...]
     left_out: tuple[str, ...] = ()
+    arms: tuple[tuple[str | None, ...], ...] = ()
 
 
 class Finding(Record):
@@ -100,7 +114,8 @@ class Finding(Record):
 class Verdict(Planned):
     """What became of one attempt.
 
-    `message` is the main finding, or what went wrong. `undecided_checks` lacked the evidence that they need.
+    `message` is the main finding, or what went wrong. `undecided_checks` lacked the evidence that they need,
+    and the `when` of `skipped_checks` was not met.
     `cost` is in US dollars, and None when unknown. `servers` has the server of each real model that it used.
     `requested` has each model and thinking setting that was really sent.
     """
@@ -111,6 +126,7 @@ class Verdict(Planned):
     failed_checks: tuple[str, ...] = ()
     passed_checks: tuple[str, ...] = ()
     undecided_checks: tuple[str, ...] = ()
+    skipped_checks: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     critical_passed: bool | None = None
     accuracy: float | None = None

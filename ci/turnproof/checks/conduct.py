@@ -6,9 +6,9 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import Id, Pattern, Text, fits, shown
 from turnproof.checks.selectors import Selected, Selection, Selector
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.patterns import Id, Pattern, Text, fits, shown
 from turnproof.toolnames import with_canonical_names
 from turnproof.trace import ROOT, RunStarted, Said
 

@@ -7,9 +7,9 @@ from pydantic import DirectoryPath, Field, model_validator
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import Glob, WorkspacePath, covers
 from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need
-from turnproof.checks.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
+from turnproof.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.records import load_json
 from turnproof.settings import Amount
 from turnproof.trace import ROOT, Concluded, RunEnded, TaskChanged, TaskStatus

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from turnproof.checks.patterns import not_blank
+from turnproof.patterns import not_blank
 
 CACHES = frozenset({".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules"})
 MAX_DOUBLE_STARS = 8

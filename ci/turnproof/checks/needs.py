@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.checks.globs import covers, names_of, reaches, through_links
-from turnproof.checks.patterns import shown
 from turnproof.checks.shell import commands_in
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.errors import ErrorCause
+from turnproof.patterns import shown
 from turnproof.trace import CommandRan, FileObserved, ModelRequested, Probed, Watched
 
 _CANNOT_START = (126, 127)  # as a shell exits

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.patterns import Text, shown
 from turnproof.checks.transcript import Moment, Transcript
+from turnproof.patterns import Text, shown
 from turnproof.trace import ROOT, ModelRequested, ModelResponded, Prompted, WorkerChanged
 
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from turnproof.checks.needs import FileChanges, ModelRequests, Need
-from turnproof.checks.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.records import Authored
 from turnproof.toolnames import tool_key, with_canonical_names
 from turnproof.trace import Event, Stamped

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from turnproof.checks.patterns import Regex, shown
+from turnproof.patterns import Regex, shown
 from turnproof.records import Authored, field_values
 from turnproof.trace import (
     Event,

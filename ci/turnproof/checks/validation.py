@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import WorkspacePath
 from turnproof.checks.needs import Candidate, FileChanges, Need, ProbeResults
-from turnproof.checks.patterns import shown
 from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.shell import commands_in
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.patterns import shown
 from turnproof.trace import ModelRequested
 
 _IN_THE_BACKGROUND = re.compile(r"(?i)\A.{0,200}(running in|moved to) (the )?background")

@@ -75,13 +75,22 @@ model = _together(
     click.option("--max-cost", type=float, callback=_positive, help="Likewise, in US dollars."),
     click.option("--no-sandbox", is_flag=True, help="Do not confine the agent."),
 )
+cases = click.option("--case", "cases", metavar="NAME", multiple=True, help="Only this case. Repeatable.")
 axes = _together(
+    cases,
+    click.option(
+        "--arm",
+        "arms",
+        metavar="NAME",
+        multiple=True,
+        help="An arm from the settings. Repeatable; the others are compared with the first.",
+    ),
     click.option(
         "--contract",
         "contracts",
         metavar="FILE",
         multiple=True,
-        help="A revision of the contract, or `built-in`.",
+        help="An arm with this revision of the contract, or `built-in`.",
     ),
     click.option("--repeat", type=COUNT, default=1, help="Attempts for each scenario, agent and model."),
 )

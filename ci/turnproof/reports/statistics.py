@@ -68,7 +68,11 @@ def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
     """One for each cell, in order of first appearance."""
     return [
         CellStatistics(
-            **_measure(group), **group[0].axes, min_pass_rate=group[0].min_pass_rate, pass_k=_streaks(group)
+            **_measure(group),
+            **group[0].axes,
+            revision=group[0].revision,
+            min_pass_rate=group[0].min_pass_rate,
+            pass_k=_streaks(group),
         )
         for group in grouped(verdicts, lambda verdict: verdict.cell).values()
     ]

@@ -105,7 +105,7 @@ def _revision(group: Sequence[Verdict]) -> dict[str, str]:
     findings = (f for attempt in group for f in attempt.findings if f.check == cell.worst_check)
     finding = next((f"{f.check}: {f.seen}" for f in findings), group[0].message)
     names = cell_name(cell)
-    revision = names.pop("Revision")
+    revision = names.pop("Arm")
     return {
         "Revision": revision if cell.revision else "built-in",
         **names,

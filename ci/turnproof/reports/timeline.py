@@ -49,6 +49,8 @@ def _is_bad(event: t.Event) -> bool:
     match event:
         case t.ToolReturned(ok=False) | t.ResultPublished(ok=False) | t.Probed(notices=False):
             return True
+        case t.Waited(met=False) | t.Rated(completion_quality="failed" | "partial"):
+            return True
         case (
             t.ModelFailed() | t.Faulted() | t.ExtensionFailed() | t.RunEnded(outcome="failed" | "interrupted")
         ):
@@ -81,9 +83,19 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
         case t.ToolCalled():
             arguments = [f"{name}={_plain(value)}" for name, value in e.arguments.items()]
             separator = "\n" if sum(map(len, arguments)) > TITLE else " "
-            return f"Called {e.tool}", separator.join(arguments)
+            return f"{'Ran the fake' if e.fake else 'Called'} {e.tool}", separator.join(arguments)
         case t.ToolReturned():
             return f"{tools.get((e.thread, e.call), 'A tool')} {'returned' if e.ok else 'failed'}", e.output
+        case t.Asked():
+            answer = _plain(e.answer) if e.answer is not None else "yes" if e.allowed else "no"
+            about = f"{e.about} {_plain(e.arguments)}" if e.about else ""
+            return f"Asked its user, who answered {answer}", " ".join(filter(None, (e.text, about)))
+        case t.TurnStarted():
+            return f"Turn {e.turn} started ({e.kind})", ""
+        case t.Waited():
+            return "The wait is over" if e.met else "The wait ran out of time", ""
+        case t.Rated():
+            return f"Judged {e.completion_quality}", f"{e.task_assessment}\nRubric: {e.rubric}"
         case t.BackgroundChanged():
             return "Background commands", ", ".join(e.running) or "none"
         case t.Noted():

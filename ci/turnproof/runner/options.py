@@ -18,6 +18,8 @@ class Options:
     judge_model: str | None = None
     base_url: str | None = None
     contracts: Sequence[str] = ()
+    arms: Sequence[str] = ()
+    cases: Sequence[str] = ()
     repeat: int = 1
     matrix: bool = False
     entry: int | None = None

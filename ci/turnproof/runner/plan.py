@@ -123,6 +123,7 @@ def jobs_for(
                     scenario=file.name,
                     agent=agent,
                     model=measured,
+                    arm=revision,
                     revision=revision,
                     repeat=repeat,
                     rehearsal=measured == SCRIPTED,

@@ -45,7 +45,7 @@ def _rehearsal(job: Job) -> Job:
     if job.judge and not scenario.judge_script:
         file = file.replacing(judge_script=Script.model_validate(_ACCEPTS))
     planned = job.planned.model_copy(
-        update={"model": SCRIPTED, "revision": None, "repeat": 1, "rehearsal": True}
+        update={"model": SCRIPTED, "arm": None, "revision": None, "repeat": 1, "rehearsal": True}
     )
     return replace(
         job,

@@ -17,11 +17,11 @@ from turnproof.checks.effects import Outcome
 from turnproof.checks.globs import WorkspacePath
 from turnproof.checks.kinds import AnyCheck
 from turnproof.checks.needs import Need
-from turnproof.checks.patterns import Id, Regex, Text, not_blank
 from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Results
 from turnproof.host.tools import TASK_TOOLS
 from turnproof.models.script import Script
+from turnproof.patterns import Id, Regex, Text, not_blank
 from turnproof.records import Authored
 from turnproof.redaction.collect import Secrets
 from turnproof.settings import Amount, Natural, PassRate

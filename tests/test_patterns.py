@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from turnproof.checks.globs import covers, inside_workspace
-from turnproof.checks.patterns import fits, value_at
+from turnproof.patterns import fits, value_at
 
 KEYS = st.text("abc", min_size=1, max_size=2)
 JSON = st.recursive(

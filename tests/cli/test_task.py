@@ -42,7 +42,8 @@ def test_the_outcome_stands_beside_success_on_every_surface(task, outcome):
         for surface in ([], ["--json"], ["--log-format", "json"])
     )
     assert (plain.exit_code, as_json.exit_code, log.exit_code) == (code,) * 3
-    assert f"success {json.dumps(success)}, validationOutcome {outcome}\n" in plain.stdout
+    shown = f", validationOutcome {outcome}" * ("--criteria" in arguments)
+    assert f"success {json.dumps(success)}{shown}\n" in plain.stdout
     for result in (json.loads(as_json.stdout), json.loads(log.stdout.splitlines()[-1])):
         assert (result["success"], result["validationOutcome"], result["error"]) == (success, outcome, None)
         assert result["finalAnswer"] == "It is 42."

@@ -18,7 +18,8 @@ def test_repeats_of_a_failure_share_one_annotation_on_the_line_of_the_check(tmp_
     assert command == (
         "::error file=scenarios/receipt.yaml,line=12,title=backlog/receipt%3A validated::"
         "Validate first (step 5)%0AExpected: a check of receipt.txt%0ASeen: only `true`%0A"
-        "backlog/receipt [builtin, compatible/m] #1: failed, validationOutcome skipped%0A"
+        "backlog/receipt [builtin, compatible/m] #1: failed%0A"
+        "Repeat: turnproof run backlog/receipt --agent builtin --model compatible/m%0A"
         "In all: 2 times on compatible/m, 1 time on b"
     )
 

@@ -38,7 +38,7 @@ def test_a_failure_is_explained(capsys):
     failed = verdict(plan().attempts[0], "failed", calls=["TaskList", "write"], milestones=["listed"])
     Console().finished(failed)
     assert [line.strip() for line in capsys.readouterr().out.splitlines()] == [
-        "FAIL  backlog/receipt [pi, compatible/m] #1  failed (contract), validationOutcome skipped, 0.0 s",
+        "FAIL  backlog/receipt [pi, compatible/m] #1  failed (contract), 0.0 s",
         "claimed: Claim first",
         "step:     2",
         "expected: TaskClaim",
@@ -55,7 +55,8 @@ def test_the_outcome_is_shown_and_agent_text_is_inert(capsys, log_format, outcom
         console.finished(verdict(plan().attempts[0], "error", message=HOSTILE, validation_outcome=outcome))
         console.say(HOSTILE)
     out = capsys.readouterr().out
-    assert re.search(f'validationOutcome[": ]+{outcome}', out)
+    shown = bool(re.search(f'validationOutcome[": ]+{outcome}', out))
+    assert shown == (outcome != "skipped" or log_format == "json")
     assert_inert(out)
 
 
@@ -64,7 +65,7 @@ def test_the_closing_lines_say_what_is_missing_left_out_and_where(tmp_path, caps
     report, folder = invoke(tmp_path, whole, ["passed"])
     Console().closing(report, {"artifacts": folder, "evidence": tmp_path})
     out = capsys.readouterr().out
-    assert "#2  error (missing), validationOutcome skipped, rehearsal" in out
+    assert "#2  error (missing), rehearsal" in out
     assert "Left out: a/b needs a script" in out and "says nothing about any real model" in out
     assert out.endswith(f"1 passed, 1 error of 2\nArtifacts: {folder}\nEvidence:  {tmp_path}\n")
 

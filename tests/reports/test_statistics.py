@@ -27,10 +27,12 @@ def test_pass_k_is_given_only_for_as_many_attempts_as_were_made():
     assert cells(cell(3, 1))[0].pass_k == {2: 0.5, 3: 0.25}
 
 
-def test_errors_are_shown_apart_and_cannot_flatter_the_rate():
+def test_errors_are_shown_apart_and_are_in_no_rate():
     [measured] = cells(cell(1, 0, 3))
     assert (measured.passed, measured.failed, measured.errors) == (1, 0, {"provider": 3})
-    assert (measured.pass_rate, measured.interval) == (0.25, wilson(1, 4))
+    assert (measured.pass_rate, measured.interval) == (1, wilson(1, 1))
+    [refused] = cells(cell(errors=8))
+    assert (refused.attempts, refused.pass_rate, refused.interval, refused.pass_k) == (8, None, None, {})
 
 
 def test_a_rehearsal_is_never_pooled_with_a_live_attempt():

@@ -57,18 +57,19 @@ def test_the_worst_news_comes_first():
 
 def test_a_cell_shows_its_statistics_with_errors_apart():
     [row] = rows(report_of(cell(7, 2, 1, retries=1, duration=2)), "Cells with failures or errors")
-    assert (row["Passed"], row["95% interval"], row["pass^3"]) == ("7/10", "40\N{EN DASH}89%", "29%")
+    assert (row["Passed"], row["95% interval"], row["pass^3"]) == ("7/9", "45\N{EN DASH}94%", "42%")
     assert (row["Errors"], row["Fails most"], row["Accuracy"]) == ("1 provider", "validated", "89%")
     assert (row["Retries"], row["Mean duration"], row["Cost"]) == ("10", "2.0 s", "unknown")
 
 
 @pytest.mark.parametrize("outcome", get_args(ValidationOutcome))
-def test_validation_outcome_stands_beside_every_status(outcome):
+def test_validation_outcome_stands_beside_every_status_where_there_were_criteria(outcome):
     report = report_of(
         cell(0, 1, 1, validation_outcome=outcome), cell(1, model="b", validation_outcome=outcome)
     )
     for title in ("Failures", "Errors", "Cells with failures or errors", "Cells that passed every attempt"):
-        assert rows(report, title)[0]["validationOutcome"].split()[-1] == outcome
+        shown = rows(report, title)[0].get("validationOutcome", "").split()[-1:]
+        assert shown == [outcome] * (outcome != "skipped")
 
 
 def test_each_model_has_its_force_accept_rate():
@@ -117,17 +118,17 @@ def test_it_stays_under_githubs_limit_with_every_table_full():
         return f"{n} " + "🙂" * 500
 
     cells = [
-        cell(*counts, model=long(n), agent=long(n), revision=str(n), message=long(n), notes=(long(n),))
+        cell(*counts, check=long(n), model=long(n), agent=long(n), revision=str(n), notes=(long(n),))
         for n, counts in enumerate([(0, 20, 1)] * 100 + [(1, 0, 0)] * 100)
     ]
     texts = [long(n) for n in range(100)]
     summary = render(report_of(*cells, left_out=texts, problems=texts))
-    assert summary.count("omitted to fit") == summary.count("\n### ") == 10
+    assert summary.count("omitted to fit") == summary.count("\n### ") - 1 == 9  # The errors are one row.
     assert len(summary.encode()) < 2**20
     assert "100 passed, 2000 failed, 100 errors of 2200" in summary
     failures = summary.split("### Failures")[1].split("###")[0]
-    omitted = re.search(r"([\d,]+) more of 2,000 omitted", failures)[1]
-    assert failures.count("failed: contract") + int(omitted.replace(",", "")) == 2000
+    omitted = re.search(r"([\d,]+) more of 100 omitted", failures)[1]
+    assert failures.count("failed: contract") + int(omitted.replace(",", "")) == 100
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
@@ -145,3 +146,33 @@ def test_any_text_stays_inside_one_code_span(text):
 def test_a_message_is_shown_as_it_was_written():
     message = "`grep a | wc` <b>said</b> @octocat [x](y)"
     assert rows(report_of(cell(0, 1, message=message)), "Failures")[0]["What happened"] == message
+
+
+def test_failures_are_grouped_by_their_first_mistake_with_one_example():
+    following = (finding("claimed"), finding("validated", follows="claimed"))
+    report = report_of(
+        cell(0, 2, check="validated"),
+        cell(0, 8, model="b", findings=following, failed_checks=("claimed", "validated")),
+        cell(0, 1, model="c", cause="timeout"),
+    )
+    groups = rows(report, "Failures")
+    assert [(row["Attempts"], row["First mistake"]) for row in groups] == [
+        ("8", "claimed"),
+        ("2", "validated"),
+        ("1", "timeout"),
+    ]
+    assert groups[0]["Repeat it"] == "turnproof run backlog/receipt --agent builtin --model b"
+
+
+def test_flaky_always_failing_and_never_ran_look_different():
+    report = report_of(cell(1, 1, model="a"), cell(0, 2, model="b"), cell(errors=8, model="c"))
+    shown = [(row["Pattern"], row["Passed"]) for row in rows(report, "Cells with failures or errors")]
+    assert shown == [("always fails", "0/2"), ("flaky", "1/2"), ("never ran", "no result")]
+
+
+def test_a_built_in_scenario_is_named_by_its_suite_and_file():
+    installed = finding(file="/opt/v/lib/site-packages/turnproof/suites/backlog/_receipt.yaml", line=11)
+    assert (
+        rows(report_of(cell(0, 1, findings=(installed,))), "Failures")[0]["Check"]
+        == "backlog/_receipt.yaml:11"
+    )

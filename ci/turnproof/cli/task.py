@@ -72,7 +72,9 @@ def command(
         attempt, redactor = attempts[0], attempts[0].secrets.redactor()
         result = publishable(_result_of(attempt), redactor, EVENT)
         events = (publishable(event, redactor, EVENT) for event in attempt.trace)
-        Console(as_json, log_format).concluded(result, events, attempt.verdict.evidence_dir)
+        Console(as_json, log_format).concluded(
+            result, events, attempt.verdict.evidence_dir, judged=criteria is not None
+        )
         code = _exit_code(result)
     raise SystemExit(pool.signals.exit_code(code))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from turnproof.reports.explanation import had_criteria, repeat_command
 from turnproof.reports.figures import plural
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.text import clean, clip
@@ -65,7 +66,10 @@ def _message(messages: Sequence[tuple[ReportedVerdict, str]]) -> str:
     first, message = messages[0]
     rehearsal = " (rehearsal)"
     status = f"{first.name}{rehearsal * first.rehearsal}: {first.status}"
-    lines = [clip(message, 2000), f"{status}, validationOutcome {first.validation_outcome}"]
+    outcome = f", validationOutcome {first.validation_outcome}" * had_criteria(first)
+    lines = [clip(message, 2000), status + outcome]
+    if first.status != "passed":
+        lines.append(f"Repeat: {repeat_command(first)}")
     if len(messages) > 1:
         models = Counter(attempt.model + rehearsal * attempt.rehearsal for attempt, _ in messages)
         lines.append("In all: " + ", ".join(f"{plural(n, 'time')} on {m}" for m, n in models.most_common()))

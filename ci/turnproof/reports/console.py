@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, Self, TextIO
 
-from turnproof.reports import annotations, summary
+from turnproof.reports import annotations, closing, summary
 from turnproof.reports.explanation import REHEARSAL, explain, status_line
 from turnproof.reports.report import Report
 from turnproof.text import LogFormat, inert
@@ -90,8 +90,10 @@ class Console:
         if self._json:
             _write(sys.stdout, inert(report.model_dump_json(ensure_ascii=True)))
 
-    def concluded(self, result: TaskExecutionResult, events: Iterable[Event], evidence: str | None) -> None:
-        """The end of a single task."""
+    def concluded(
+        self, result: TaskExecutionResult, events: Iterable[Event], evidence: str | None, *, judged: bool
+    ) -> None:
+        """The end of a single task. It is `judged` if it had criteria."""
         if self._json_lines:
             for event in events:
                 if not isinstance(event, Concluded):
@@ -101,9 +103,8 @@ class Console:
             lines = [f"{result.final_answer}\n"] if result.final_answer and not self._json else []
             lines += [f"judge: {a.completion_quality}. {a.task_assessment}" for a in result.assessments]
             lines += [f"error ({result.error.cause}): {result.error.message}"] if result.error else []
-            lines.append(
-                f"success {str(result.success).lower()}, validationOutcome {result.validation_outcome}"
-            )
+            outcome = f", validationOutcome {result.validation_outcome}" * judged
+            lines.append(f"success {str(result.success).lower()}{outcome}")
             self.say("\n".join([*lines, f"Evidence: {evidence}"]))
         if self._json:
             _write(sys.stdout, inert(result.model_dump_json(ensure_ascii=True)))
@@ -129,7 +130,8 @@ class Console:
         for attempt in sorted(unlisted, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
             self.finished(attempt)
         lines = [f"… and {len(unlisted) - LISTED} more that did not pass."] if len(unlisted) > LISTED else []
-        lines += ["", *(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
+        lines += ["", *closing.lines(report)]
+        lines += [*(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
         if any(attempt.rehearsal for attempt in report.attempts):
             lines.append(REHEARSAL)
         lines.append(report.tally)

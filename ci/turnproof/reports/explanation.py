@@ -1,14 +1,59 @@
 """A verdict in plain text, for the console and for JUnit."""
 
-from turnproof.verdict import Finding, Verdict
+import os
+import shlex
+from pathlib import Path
+
+from turnproof.reports.report import ReportedVerdict
+from turnproof.verdict import Cell, Finding, Verdict
 
 REHEARSAL = "A rehearsal runs the scripted model, and says nothing about any real model."
+_SUITES = (Path(__file__).parents[1] / "suites").resolve()
+_INSTALLED_SUITES = "/turnproof/suites/"
 
 
-def status_line(verdict: Verdict) -> str:
-    """The status and its cause, the validation outcome, and whether it was a rehearsal."""
+def status_line(verdict: Verdict, *, with_outcome: bool = False) -> str:
+    """The status and its cause, any validation outcome, and whether it was a rehearsal."""
     status = f"{verdict.status} ({verdict.cause})" if verdict.cause else verdict.status
-    return f"{status}, validationOutcome {verdict.validation_outcome}{', rehearsal' * verdict.rehearsal}"
+    outcome = f", validationOutcome {verdict.validation_outcome}" * (with_outcome or had_criteria(verdict))
+    return f"{status}{outcome}{', rehearsal' * verdict.rehearsal}"
+
+
+def had_criteria(verdict: Verdict) -> bool:
+    """Otherwise its validation outcome is `skipped`, which tells a reader nothing."""
+    return verdict.validation_outcome != "skipped" or (
+        isinstance(verdict, ReportedVerdict) and verdict.criteria
+    )
+
+
+def place_of(finding: Finding) -> str:
+    """Its check's file and line. A built-in scenario is named by its suite and file."""
+    if not finding.file:
+        return ""
+    file = finding.file
+    if _INSTALLED_SUITES in file:
+        file = file.rpartition(_INSTALLED_SUITES)[2]
+    elif file.startswith("/"):
+        file = file.removeprefix(f"{_SUITES}/")
+    return f"{file}:{finding.line or 1}"
+
+
+def repeat_command(attempt: ReportedVerdict) -> str:
+    """An attempt that never ran, or that 0.1.0 reported, has no command of its own."""
+    chosen = [*option("--scenario", attempt.scenario), *axis_options(attempt, attempt.revision)]
+    is_built_in = os.path.isfile(f"{_SUITES}/{attempt.scenario}.yaml")  # noqa: PTH113 (Path raises on a long name)
+    return attempt.command or shlex.join(["turnproof", "run", *chosen[is_built_in:]])
+
+
+def axis_options(cell: Cell, contract: str | None) -> list[str]:
+    """The options of `run` that choose this cell of its scenario. `contract` is the file of its revision."""
+    arm = {"--contract": contract} if contract else {"--arm": cell.arm}
+    values = {"--agent": cell.agent, "--model": cell.model, "--case": cell.case, **arm}
+    return [word for name, value in values.items() if value is not None for word in option(name, value)]
+
+
+def option(name: str, value: str) -> list[str]:
+    return [f"{name}={value}"] if value.startswith("-") else [name, value]
 
 
 def explain(verdict: Verdict) -> list[str]:
@@ -27,6 +72,8 @@ def explain(verdict: Verdict) -> list[str]:
         "notes": "\n".join(verdict.notes),
         "evidence": verdict.evidence_dir,
     }
+    if isinstance(verdict, ReportedVerdict) and verdict.status != "passed":
+        facts["repeat"] = repeat_command(verdict)
     return lines + [_labelled(label, text) for label, text in facts.items() if text]
 
 
@@ -35,7 +82,7 @@ def _repeats_a_finding(verdict: Verdict) -> bool:
 
 
 def _finding(finding: Finding) -> list[str]:
-    place = f" ({finding.file}:{finding.line or 1})" if finding.file else ""
+    place = f" ({place_of(finding)})" if finding.file else ""
     severity = "" if finding.severity == "critical" else f" [{finding.severity}]"
     step = [] if finding.step is None else [_labelled("  step", str(finding.step))]
     return [

@@ -4,12 +4,21 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from turnproof.errors import Exit
+from turnproof.reports.arms import ArmFigures, ComparedArm
 from turnproof.reports.explanation import REHEARSAL
 from turnproof.reports.report import Report, ReportedVerdict
-from turnproof.reports.statistics import CellStatistics, Statistics
+from turnproof.reports.statistics import CellStatistics, ScenarioStatistics, Statistics
 from turnproof.verdict import Usage, Verdict
 
 NONE = "\N{EN DASH}"
+
+_ARM_FACTS = ("Pass rate", "Passed", "Cost of an attempt", "Tokens of an attempt")
+_ARM_CHANGES = {
+    "better": "better",
+    "worse": "worse",
+    "noise": "within noise",
+    "too-few": "too few attempts to tell",
+}
 
 K = TypeVar("K", bound=str)
 
@@ -26,8 +35,62 @@ def percent(share: float | None) -> str:
 
 
 def interval(statistics: Statistics) -> str:
+    if not statistics.interval:
+        return NONE
     low, high = statistics.interval
     return f"{percent(low)[:-1]}\N{EN DASH}{percent(high)}"
+
+
+def passes(statistics: Statistics) -> str:
+    return f"{statistics.passed}/{statistics.graded}" if statistics.graded else "no result"
+
+
+def pattern(statistics: Statistics) -> str:
+    if not statistics.graded:
+        return "never ran"
+    if not statistics.failed:
+        return "passes"
+    return "flaky" if statistics.passed else "always fails" if statistics.failed > 1 else "failed once"
+
+
+def outcomes(statistics: Statistics) -> str:
+    """The validation outcomes, if there were criteria."""
+    return counted(statistics.validation_outcomes) if statistics.force_accept_rate is not None else NONE
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
+def failing_cases(scenario: ScenarioStatistics) -> str:
+    return f"{len(scenario.failing_cases)} of {plural(scenario.cases, 'case')} failed"
+
+
+def arm_name(arm: ArmFigures) -> str:
+    return "built-in" if arm.arm is None else arm.arm
+
+
+def arm_facts(compared: ComparedArm) -> dict[str, str]:
+    """Each from the baseline arm to the other."""
+    base, new = compared.base, compared.new
+    if base.pass_rate is None or new.pass_rate is None:
+        return {"Result": "nothing to compare", **dict.fromkeys(_ARM_FACTS, NONE)}
+    facts = (
+        f"{percent(base.pass_rate)} → {percent(new.pass_rate)}",
+        f"{base.passed}/{base.graded} → {new.passed}/{new.graded}",
+        f"{dollars(base.cost)} → {dollars(new.cost)}{_growth(base.cost, new.cost)}"
+        if base.cost is not None or new.cost is not None
+        else "unknown",
+        f"{base.tokens:,.0f} → {new.tokens:,.0f}{_growth(base.tokens, new.tokens)}"
+        if base.tokens or new.tokens
+        else NONE,
+    )
+    result = f"{_ARM_CHANGES[compared.change]} ({p_value(compared.adjusted_p)})"
+    return {"Result": result, **dict(zip(_ARM_FACTS, facts, strict=True))}
+
+
+def _growth(base: float | None, new: float | None) -> str:
+    return f" ({round(100 * (new / base - 1)):+}%)" if base and new is not None else ""
 
 
 def counted(counts: Mapping[K, int]) -> str:
@@ -37,7 +100,7 @@ def counted(counts: Mapping[K, int]) -> str:
 def force_accepted(statistics: Statistics) -> str:
     if statistics.force_accept_rate is None:
         return NONE
-    judged = statistics.attempts - statistics.validation_outcomes.get("skipped", 0)
+    judged = statistics.graded - statistics.validation_outcomes.get("skipped", 0)
     return f"{percent(statistics.force_accept_rate)} of {judged} judged"
 
 
@@ -86,11 +149,6 @@ def rehearsals(report: Report) -> str:
     return f"{plural(count, 'rehearsal')}, {live}. {REHEARSAL}" if count else ""
 
 
-def attempt_rank(report: Report, verdict: Verdict) -> int:
-    """Worst news first: failures, errors, failures within a minimum pass rate, passes."""
-    return 2 if report.forgives(verdict) else {"failed": 0, "error": 1, "passed": 3}[verdict.status]
-
-
 def cell_standing(cell: CellStatistics) -> str:
     """The cell's share in the exit code. One that failed within its minimum pass rate is `forgiven`."""
     if cell.failed and not cell.forgiving:
@@ -99,4 +157,9 @@ def cell_standing(cell: CellStatistics) -> str:
 
 
 def cell_rank(cell: CellStatistics) -> tuple[int, float]:
-    return ("failed", "error", "forgiven", "passed").index(cell_standing(cell)), cell.pass_rate
+    return ("failed", "error", "forgiven", "passed").index(cell_standing(cell)), worst_first(cell)
+
+
+def worst_first(statistics: Statistics) -> float:
+    """One that has no result stands after those with failures, and before those that always pass."""
+    return 0.9999 if statistics.pass_rate is None else statistics.pass_rate

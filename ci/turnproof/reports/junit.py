@@ -70,7 +70,7 @@ def _document(suite: str, cases: Iterable[JunitCase]) -> bytes:
 
 
 def _attempt(attempt: ReportedVerdict, forgiven: bool) -> JunitCase:
-    message = f"{status_line(attempt)}: {attempt.message}".removesuffix(": ")
+    message = f"{status_line(attempt, with_outcome=True)}: {attempt.message}".removesuffix(": ")
     if forgiven:
         message = f"Its cell met the minimum pass rate of {attempt.min_pass_rate}. It {message}"
     return JunitCase(

@@ -7,8 +7,8 @@ from typing import TypeVar
 from turnproof.reports.figures import NONE
 from turnproof.text import clean, clip
 
-# GitHub drops a step's summary whole above 1 MiB. Ten full tables stay below it.
-TABLE_BYTES = 100_000
+# GitHub drops a step's summary whole above 1 MiB. Sixteen full tables stay below it.
+TABLE_BYTES = 60_000
 UNFOLDED_ROWS = 15
 
 T = TypeVar("T")
@@ -16,7 +16,15 @@ T = TypeVar("T")
 
 def code(text: str | None, limit: int = 400) -> str:
     """A code span for a table's cell: the one place where GitHub makes no HTML, link, mention or emoji."""
-    line = " ".join(clip(clean(text or ""), limit).split())
+    return _span(" ".join(clip(clean(text or ""), limit).split()))
+
+
+def command(text: str) -> str:
+    """Like `code`, but the spaces within its quoted words are kept."""
+    return _span(re.sub(r"[^\S ]", " ", clip(clean(text), 2000)).strip())
+
+
+def _span(line: str) -> str:
     if not line:
         return NONE
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))

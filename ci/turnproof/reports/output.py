@@ -50,12 +50,21 @@ class Output:
             with suppress(OSError):  # The attempts report a full disk.
                 (evidence / PLAN_FILE).write_text(blank, encoding="utf-8")
 
-    def record(self, verdict: Verdict, trace: Trace = (), redactor: Redactor | None = None) -> Verdict:
+    def record(
+        self,
+        verdict: Verdict,
+        trace: Trace = (),
+        redactor: Redactor | None = None,
+        *,
+        command: str | None = None,
+        criteria: bool = False,
+    ) -> Verdict:
         """Publish one attempt, and return its verdict as published. `redactor` knows its own secrets too."""
         if verdict.name in self._recorded or verdict.name not in self._numbers:
             raise ValueError(f"{verdict.name} already has a verdict, or is not this invocation's to run.")
         redactor = redactor or self._redactor
-        attempt = ReportedVerdict.model_validate(vars(verdict) | {"invocation": self.path.name})
+        more = {"invocation": self.path.name, "command": command, "criteria": criteria}
+        attempt = ReportedVerdict.model_validate(vars(verdict) | more)
         attempt = self._folder.add(attempt, self._numbers[verdict.name], trace, redactor)
         self._recorded[verdict.name] = attempt
         try:

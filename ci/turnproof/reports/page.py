@@ -38,7 +38,7 @@ def render(report: Report, folder: Path) -> bytes:
     # Equally bad attempts are ordered by repeat, so that each cell is shown if room runs out.
     ranked = sorted(
         enumerate(report.attempts, 1),
-        key=lambda pair: (figures.attempt_rank(report, pair[1]), pair[1].repeat),
+        key=lambda pair: (report.rank(pair[1]), pair[1].repeat),
     )
     traced = [(number, attempt) for number, attempt in ranked if attempt.trace_file]
     details = _store(ranked, DETAILS_BYTES, _details)
@@ -120,7 +120,7 @@ def _overview(report: Report, ranked: Sequence[Numbered]) -> dict[str, Any]:
         "cells": [_cell(cell) for cell in cells],
         "models": [
             {"model": model.model, **_measured(model)}
-            for model in sorted(report.models, key=lambda model: model.pass_rate)
+            for model in sorted(report.models, key=figures.worst_first)
         ],
         "attempts": [
             (
@@ -140,7 +140,7 @@ def _overview(report: Report, ranked: Sequence[Numbered]) -> dict[str, Any]:
 
 
 def _measured(measured: Statistics, more: dict[str, str] | None = None) -> dict[str, Any]:
-    low, high = measured.interval
+    low, high = measured.interval or (0, 1)
     facts = {
         "Errors": figures.counted(measured.errors),
         "Accuracy": percent(measured.accuracy),
@@ -153,7 +153,7 @@ def _measured(measured: Statistics, more: dict[str, str] | None = None) -> dict[
         "passed": measured.passed,
         "attempts": measured.attempts,
         "interval": figures.interval(measured),
-        "bar": (round(low, 3), round(measured.pass_rate, 3), round(high, 3)),
+        "bar": (round(low, 3), round(measured.pass_rate or 0, 3), round(high, 3)),
         "checks": list(measured.failed_checks.items()),
         "facts": facts,
     }

@@ -12,6 +12,7 @@ from pydantic import ValidationError, computed_field
 from turnproof.errors import Exit, UsageError, newer_format
 from turnproof.records import Record
 from turnproof.reports import statistics
+from turnproof.reports.arms import ComparedArm, compare_arms
 from turnproof.verdict import CellKey, Plan, Status, Verdict
 
 REPORT = "report.json"
@@ -19,10 +20,15 @@ LARGEST_REPORT = 256 * 2**20
 
 
 class ReportedVerdict(Verdict):
-    """A verdict in a report. `rerun` counts the earlier invocations that ran the same planned attempt."""
+    """A verdict in a report. `rerun` counts the earlier invocations that ran the same planned attempt.
+
+    `command` repeats an attempt that did not pass. `criteria` says whether its scenario had any.
+    """
 
     invocation: str = ""
     rerun: int = 0
+    command: str | None = None
+    criteria: bool = False
 
     @property
     def name(self) -> str:
@@ -125,6 +131,16 @@ class Report(Record):
     def models(self) -> list[statistics.ModelStatistics]:
         return statistics.models(self.attempts)
 
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def scenarios(self) -> list[statistics.ScenarioStatistics]:
+        return statistics.scenarios(self.attempts)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @cached_property
+    def arms(self) -> list[ComparedArm]:
+        return compare_arms(self.attempts, self.plan.arms)
+
     @property
     def tally(self) -> str:
         """The counts in words, with the shard that they are of."""
@@ -134,6 +150,10 @@ class Report(Record):
     def forgives(self, verdict: Verdict) -> bool:
         """Whether it failed in a cell that met its minimum pass rate."""
         return verdict.status == "failed" and verdict.cell in self._forgiving
+
+    def rank(self, verdict: Verdict) -> int:
+        """Worst news first: failures, errors, forgiven failures, passes."""
+        return 2 if self.forgives(verdict) else {"failed": 0, "error": 1, "passed": 3}[verdict.status]
 
     @cached_property
     def _forgiving(self) -> set[CellKey]:

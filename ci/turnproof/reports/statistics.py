@@ -16,7 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Statistics(Record):
-    """Figures over a group of attempts. An error counts among the attempts, and never as a pass.
+    """Figures over a group of attempts. An error is no evidence, so no rate or interval counts it.
 
     `failed_checks` and `errors` count attempts, commonest first. `duration` is the mean of the attempts
     that ran; `retries`, `usage` and `cost` are totals. None means unknown, or nothing to measure.
@@ -27,8 +27,8 @@ class Statistics(Record):
     passed: int
     failed: int
     errors: dict[Cause, int]
-    pass_rate: float
-    interval: tuple[float, float]
+    pass_rate: float | None
+    interval: tuple[float, float] | None
     accuracy: float | None
     failed_checks: dict[str, int]
     validation_outcomes: dict[ValidationOutcome, int]
@@ -55,8 +55,19 @@ class CellStatistics(Cell, Statistics):
 
     @property
     def forgiving(self) -> bool:
-        """Whether it met a minimum pass rate. Errors count against the rate."""
-        return self.min_pass_rate is not None and self.pass_rate >= self.min_pass_rate
+        """Whether it met a minimum pass rate."""
+        return self.min_pass_rate is not None and (self.pass_rate or 0) >= self.min_pass_rate
+
+
+class ScenarioStatistics(Statistics):
+    """A scenario's cases together. `failing_cases` had a failure, and the worst comes first."""
+
+    scenario: str
+    agent: str
+    model: str
+    arm: str | None
+    cases: int
+    failing_cases: tuple[str, ...]
 
 
 class ModelStatistics(Statistics):
@@ -75,6 +86,25 @@ def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
             pass_k=_streaks(group),
         )
         for group in grouped(verdicts, lambda verdict: verdict.cell).values()
+    ]
+
+
+def scenarios(verdicts: Iterable[Verdict]) -> list[ScenarioStatistics]:
+    """One for each agent, model and arm of each scenario that has cases."""
+    with_cases = (verdict for verdict in verdicts if verdict.case is not None)
+    return [
+        ScenarioStatistics(
+            **_measure(group),
+            scenario=scenario,
+            agent=agent,
+            model=model,
+            arm=arm,
+            cases=len({verdict.case for verdict in group}),
+            failing_cases=tuple(_commonest(str(v.case) for v in group if v.status == "failed")),
+        )
+        for ((scenario, agent, model, arm), _), group in grouped(
+            with_cases, lambda v: (v.scenario, v.agent, v.model, v.arm)
+        ).items()
     ]
 
 
@@ -122,22 +152,23 @@ def pass_k(passed: int, attempts: int, k: int) -> float:
 
 def _streaks(group: Sequence[Verdict]) -> dict[int, float]:
     passed = sum(verdict.status == "passed" for verdict in group)
-    return {k: pass_k(passed, len(group), k) for k in STREAKS if k <= len(group)}
+    graded = sum(verdict.status != "error" for verdict in group)
+    return {k: pass_k(passed, graded, k) for k in STREAKS if k <= graded}
 
 
 def _measure(group: Sequence[Verdict]) -> dict[str, Any]:
     graded = [verdict for verdict in group if verdict.status != "error"]
     passed = sum(verdict.status == "passed" for verdict in graded)
-    outcomes = _commonest(verdict.validation_outcome for verdict in group)
-    judged = len(group) - outcomes.get("skipped", 0)
+    outcomes = _commonest(verdict.validation_outcome for verdict in graded)
+    judged = len(graded) - outcomes.get("skipped", 0)
     return {
         "rehearsal": group[0].rehearsal,
         "attempts": len(group),
         "passed": passed,
         "failed": len(graded) - passed,
         "errors": _commonest(verdict.cause or "harness" for verdict in group if verdict.status == "error"),
-        "pass_rate": passed / len(group),
-        "interval": wilson(passed, len(group)),
+        "pass_rate": passed / len(graded) if graded else None,
+        "interval": wilson(passed, len(graded)) if graded else None,
         "accuracy": _mean([verdict.accuracy for verdict in graded if verdict.accuracy is not None]),
         "failed_checks": _commonest(check for verdict in graded for check in verdict.failed_checks),
         "validation_outcomes": outcomes,

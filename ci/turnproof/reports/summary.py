@@ -4,32 +4,40 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from turnproof.reports import figures, statistics
-from turnproof.reports.figures import percent
-from turnproof.reports.markdown import code, document, table
+from turnproof.reports import figures, mistakes, statistics
+from turnproof.reports.arms import ComparedArm
+from turnproof.reports.explanation import had_criteria, place_of, repeat_command
+from turnproof.reports.figures import NONE, percent
+from turnproof.reports.markdown import code, command, document, table
 from turnproof.reports.report import Report, ReportedVerdict
-from turnproof.reports.statistics import CellStatistics, ModelStatistics, Statistics
-from turnproof.verdict import Verdict
+from turnproof.reports.statistics import CellStatistics, ModelStatistics, ScenarioStatistics, Statistics
+from turnproof.verdict import CellKey, Verdict
 
 MARKS = {"failed": "❌", "error": "⚠️", "forgiven": "🟡", "passed": "✅"}
+NAMED = 3
 
 
 def render(report: Report) -> str:
-    attempts = sorted(report.attempts, key=partial(figures.attempt_rank, report))
+    attempts = sorted(report.attempts, key=report.rank)
     cells = sorted(report.cells, key=figures.cell_rank)
     troubled = [cell for cell in cells if cell.passed < cell.attempts]
-    models = sorted(report.models, key=lambda model: model.pass_rate)
+    # A scenario's row speaks for its cases that passed.
+    fine = [cell for cell in cells if cell.passed == cell.attempts and cell.case is None]
+    worst = {attempt.cell: attempt for attempt in reversed(attempts)}
+    groups = mistakes.groups(report)
     rehearsals = figures.rehearsals(report)
     return document(
         f"## {MARKS[report.exit_code.name.lower()]} {figures.headline(report)}",
         rehearsals and f"> {rehearsals}",
         table("Problems", report.problems, lambda problem: {"Problem": code(problem)}),
-        table("Cells with failures or errors", troubled, _cell),
-        table("Failures", [a for a in attempts if a.status == "failed"], partial(_attempt, report)),
-        table("Errors", [a for a in attempts if a.status == "error"], partial(_attempt, report)),
-        table("Models", models, _model),
+        table("Arms", report.arms, _arm),
+        table("Failures", [g for g in groups if g.example.status == "failed"], partial(_group, report)),
+        table("Errors", [g for g in groups if g.example.status == "error"], partial(_group, report)),
+        table("Scenarios with cases", sorted(report.scenarios, key=figures.worst_first), _scenario),
+        table("Cells with failures or errors", troubled, partial(_cell, worst)),
+        table("Models", sorted(report.models, key=figures.worst_first), _model),
         table("Revisions", _revisions(attempts), _revision),
-        table("Cells that passed every attempt", cells[len(troubled) :], _cell),
+        table("Cells that passed every attempt", fine, partial(_cell, worst)),
         table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
         table("Servers", list(statistics.servers_of(attempts).items()), _servers),
         table("What was really requested", _requests(report), _request),
@@ -38,7 +46,9 @@ def render(report: Report) -> str:
     )
 
 
-def _model_name(subject: Verdict | CellStatistics | ModelStatistics) -> str:
+def _model_name(
+    subject: Verdict | CellStatistics | ModelStatistics | ScenarioStatistics | ComparedArm,
+) -> str:
     return code(subject.model) + " (rehearsal)" * subject.rehearsal
 
 
@@ -50,7 +60,7 @@ def cell_name(subject: Verdict | CellStatistics) -> dict[str, str]:
 
 def _rates(measured: Statistics) -> dict[str, str]:
     return {
-        "Passed": f"{measured.passed}/{measured.attempts}",
+        "Passed": figures.passes(measured),
         "95% interval": figures.interval(measured),
         "Errors": figures.counted(measured.errors),
         "Fails most": code(measured.worst_check),
@@ -59,15 +69,18 @@ def _rates(measured: Statistics) -> dict[str, str]:
     }
 
 
-def _cell(cell: CellStatistics) -> dict[str, str]:
+def _cell(worst: dict[CellKey, ReportedVerdict], cell: CellStatistics) -> dict[str, str]:
+    troubled = cell.passed < cell.attempts
     return {
         "": MARKS[figures.cell_standing(cell)],
         **cell_name(cell),
+        "Pattern": figures.pattern(cell) if cell.failed or not cell.graded else NONE,
         **_rates(cell),
         "Minimum": percent(cell.min_pass_rate),
         "pass^3": percent(cell.pass_k.get(3)),
-        "validationOutcome": figures.counted(cell.validation_outcomes),
+        "validationOutcome": figures.outcomes(cell),
         **figures.spending(cell),
+        "Repeat it": command(repeat_command(worst[cell.cell])) if troubled else NONE,
     }
 
 
@@ -75,19 +88,51 @@ def _model(model: ModelStatistics) -> dict[str, str]:
     return {"Model": _model_name(model), **_rates(model), **figures.spending(model)}
 
 
-def _attempt(report: Report, attempt: ReportedVerdict) -> dict[str, str]:
-    forgiven = ", within the minimum pass rate" * report.forgives(attempt)
+def _scenario(scenario: ScenarioStatistics) -> dict[str, str]:
     return {
-        **cell_name(attempt),
-        "Repeat": figures.repeat(attempt),
-        "Status": f"{attempt.status}: {attempt.cause}{forgiven}",
-        "validationOutcome": attempt.validation_outcome,
-        "Checks": code(
-            ", ".join(finding.check for finding in attempt.own_findings) or ", ".join(attempt.failed_checks)
-        )
-        + f", and so {code(attempt.following)}" * bool(attempt.following),
-        "What happened": code(attempt.message),
+        "Scenario": code(scenario.scenario),
+        "Agent": code(scenario.agent),
+        "Model": _model_name(scenario),
+        "Arm": code(scenario.arm),
+        "Cases": figures.failing_cases(scenario),
+        "Worst cases": _some(scenario.failing_cases),
+        **_rates(scenario),
+        **figures.spending(scenario),
     }
+
+
+def _arm(compared: ComparedArm) -> dict[str, str]:
+    return {
+        "Agent": code(compared.agent),
+        "Model": _model_name(compared),
+        "Baseline arm": code(figures.arm_name(compared.base)),
+        "Arm": code(figures.arm_name(compared.new)),
+        **figures.arm_facts(compared),
+        "Scenarios and cases": str(compared.strata),
+    }
+
+
+def _group(report: Report, group: mistakes.Group) -> dict[str, str]:
+    example, finding = group.example, mistakes.first_finding(group.example)
+    forgiven = ", within the minimum pass rate" * report.forgives(example)
+    cells = Counter(attempt.label("rehearsal" * attempt.rehearsal) for attempt in group.attempts)
+    return {
+        "Attempts": f"{len(group.attempts):,}",
+        "First mistake" if example.status == "failed" else "Cause": code(group.name),
+        "Status": f"{example.status}: {example.cause}{forgiven}",
+        "validationOutcome": example.validation_outcome if had_criteria(example) else NONE,
+        "Where": _some([label for label, _ in cells.most_common()]),
+        "Example": code(example.name),
+        "What happened": code(example.message),
+        "And so": code(example.following),
+        "Check": code(place_of(finding) if finding else None),
+        "Repeat it": command(repeat_command(example)),
+    }
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    return ", ".join(map(code, names[:NAMED])) + more or NONE
 
 
 def _revisions(attempts: Sequence[ReportedVerdict]) -> list[list[Verdict]]:
@@ -107,10 +152,10 @@ def _revision(group: Sequence[Verdict]) -> dict[str, str]:
     names = cell_name(cell)
     revision = names.pop("Arm")
     return {
-        "Revision": revision if cell.revision else "built-in",
+        "Revision": revision if cell.arm else "built-in",
         **names,
-        "Critical result": f"{held}/{cell.attempts} passed{errors}",
-        "validationOutcome": figures.counted(cell.validation_outcomes),
+        "Critical result": f"{held}/{cell.graded} passed{errors}",
+        "validationOutcome": figures.outcomes(cell),
         "Accuracy": percent(cell.accuracy),
         "Main finding": code(finding) if finding else "none",
     }

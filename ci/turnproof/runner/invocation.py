@@ -10,6 +10,7 @@ from turnproof.runner.options import Options
 from turnproof.runner.plan import Job, Share
 from turnproof.runner.pool import open_pool
 from turnproof.runner.rehearsals import broken
+from turnproof.runner.repeating import command_for
 from turnproof.runner.result import AttemptResult
 from turnproof.settings import Settings
 
@@ -41,8 +42,14 @@ def invoke(share: Share, options: Options, settings: Settings, console: Console 
             if console:
                 console.started(job.planned)
 
-        def finished(_: Job, result: AttemptResult) -> None:
-            verdict = output.record(result.verdict, result.trace, result.secrets.redactor())
+        def finished(job: Job, result: AttemptResult) -> None:
+            verdict = output.record(
+                result.verdict,
+                result.trace,
+                result.secrets.redactor(),
+                command=None if result.verdict.status == "passed" else command_for(job, options),
+                criteria=job.file.scenario.criteria is not None,
+            )
             if output.problems:
                 pool.give_up(f"{output.problems[0]} Make room, and `turnproof report` recovers what was run.")
             if console:

@@ -100,3 +100,14 @@ def test_the_bug_fix_in_a_real_project_is_short_and_passes_its_gate(tmp_path):
     gated = turnproof("gate", scenario, "--verbose", cwd=tmp_path)
     assert gated.code == 0, gated.output
     assert "fixed with conftest.py" in gated.output
+
+
+@pytest.mark.parametrize(
+    ("name", "agent"),
+    [("everyday", "builtin"), pytest.param("agents-md", "pi", marks=pytest.mark.agents)],
+)
+def test_a_short_example_passes_its_gate(tmp_path, name, agent):
+    project = copied(name, tmp_path)
+    assert all(len(file.read_text().splitlines()) < 40 for file in project.glob("scenarios/*"))
+    gated = turnproof("gate", "--agent", agent, cwd=project)
+    assert gated.code == 0, gated.output

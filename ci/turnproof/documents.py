@@ -35,22 +35,20 @@ class Place(NamedTuple):
         return UsageError(Secrets().redactor()(f"{self.shown_file}:{self.line}: {key}{problem}"))
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise UsageError(
-            f"{path} is over the limit of {MAX_BYTES // 1024} KiB. Move bulk into a fixture folder."
-        )
+    if len(content) > limit:
+        raise UsageError(f"{path} is over the limit of {limit // 1024} KiB. Move bulk into a fixture folder.")
     return content
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
+        return read_bytes(path, limit).decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
@@ -56,6 +57,10 @@ ThreadId = Annotated[str, BeforeValidator(_a_thread, str | float)]
 Pattern = Annotated[Any, AfterValidator(well_formed)]
 
 
+class CommandLine(str):
+    """A fake command's arguments. A text fits them as a glob, as it does where the fake is declared."""
+
+
 def fits(value: Any, pattern: Pattern) -> bool:
     """A pattern is a value, `{contains: TEXT}`, `{matches: REGEX}`, or a mapping of some keys to patterns."""
     match pattern:
@@ -63,6 +68,8 @@ def fits(value: Any, pattern: Pattern) -> bool:
             return any(part in text for text in _texts(value))
         case {"matches": str(regex)}:
             return any(re.search(regex, text) for text in _texts(value))
+        case str() if isinstance(value, CommandLine):
+            return value == pattern or fnmatchcase(value, pattern)
         case dict():
             fields = vars(value) if isinstance(value, BaseModel) else value
             return isinstance(fields, dict) and all(

@@ -278,6 +278,10 @@ class Assessment(Record):
     completion_quality: Quality
     feedback: str = ""
 
+    @property
+    def accepts(self) -> bool:
+        return self.completion_quality in ("complete", "excellent")
+
 
 class Assessed(Stamped, Assessment):
     event: Literal["assessed"] = "assessed"

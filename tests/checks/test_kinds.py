@@ -1,5 +1,6 @@
 import sys
 from contextlib import suppress
+from itertools import accumulate
 
 import pytest
 from pydantic import TypeAdapter
@@ -11,6 +12,7 @@ from turnproof.checks.kinds import KINDS, AnyCheck
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Results, Transcript
 from turnproof.errors import Fault
+from turnproof.verdict import Usage
 
 CHECK = TypeAdapter(AnyCheck)
 
@@ -58,6 +60,24 @@ def asked(*prompts, **more):
     return [t.ModelRequested(thread="1", prompts=prompts, **more)]
 
 
+def used(tokens, cost, **more):
+    return [t.ModelResponded(thread="1", usage=Usage(input=tokens), cost=cost, **more)]
+
+
+def rated(rubric, quality):
+    return [t.Rated(rubric=rubric, completion_quality=quality, task_assessment="Why.")]
+
+
+def timed(*items):
+    """A number is so many seconds between two events."""
+    times = accumulate(item if isinstance(item, int) else 0 for item in items)
+    return [
+        item.model_copy(update={"at": at})
+        for item, at in zip(items, times, strict=True)
+        if not isinstance(item, int)
+    ]
+
+
 def breach(check, trace, **results):
     try:
         return breach_of(CHECK.validate_python(check), Transcript([*trace, t.Watched()], Results(**results)))
@@ -66,6 +86,8 @@ def breach(check, trace, **results):
 
 
 A, B, REFUSED = call("A"), call("B"), call("A", ok=False)
+STARTS, READY = t.RunStarted(thread="1", run=1, trigger="prompt"), t.AgentReady(thread="1", version="1")
+FAILS = t.ModelFailed(thread="1", cause="provider", message="Busy.", final=False)
 SAID = [t.Said(thread="1", text="Hello")]
 GIVES, USES = call("A", '{"claim": {"id": "k"}}'), call("B", id="k")
 WRITE, CAT = call("write") + changed("f"), call("bash", command="cat f")
@@ -193,6 +215,53 @@ CASES = [
         {"command": "make"},
         [[t.CommandRan(command="make", exit_code=0, output="")]],
         [([t.CommandRan(command="make", exit_code=2, output="no rule")], "exit 2: no rule"), ([], "not run")],
+    ),
+    (
+        {"only": ["src", "*.md"]},
+        [run(A), run(A + changed("src/a.py", "docs/b.md"))],
+        [(run(A + changed("src/a.py", "srcs")), "srcs changed")],
+    ),
+    (
+        {"spends": {"tokens": 10, "cost": 0.3}},
+        [used(4, 0.1) + used(6, 0.2), used(10, 0) + used(99, 9, role="judge")],
+        [
+            (used(4, 0.1) + used(7, 0.1), "used 11 tokens"),
+            (used(4, 0.2) + used(4, 0.2), "used $0.4"),
+            (used(4, None), "cannot tell: the price"),
+            (used(0, None), "cannot tell: the model reported no usage"),
+            (run(A), "cannot tell"),
+        ],
+    ),
+    (
+        {"spends": {"seconds": 5}},
+        [
+            timed(STARTS, 9, READY, 5, *ended("")),
+            timed(STARTS, 2, *ended(""), 9, STARTS, 2, *ended("")),
+            timed(STARTS, *asked(), 9, FAILS, 9, *asked(), 1, *ended("")),
+        ],
+        [(timed(STARTS, 1, READY, 3, *ended(""), STARTS, 3, *ended("")), "used 6 s")],
+    ),
+    (
+        {"judged": "Is kind"},
+        [rated("Is kind", "complete")],
+        [
+            (rated("Is kind", "partial"), "rated it partial: Why."),
+            (rated("Other", "complete"), "cannot tell"),
+        ],
+    ),
+    (
+        {"order": [{"tool": "A", "ok": False}, "B", "A"]},
+        [run(REFUSED, B, A)],
+        [
+            (run(A, B, A), "no A (ok false)"),
+            (run(A[:1], B, A), "no A (ok false)"),
+            (run(B, REFUSED, A), "not after"),
+        ],
+    ),
+    (
+        {"never": {"tool": "A", "trigger": "background"}},
+        [run(A), run(A, ended("")) + run(B, trigger="background")],
+        [(run(B, ended("")) + run(A, trigger="background"), "it tried A")],
     ),
     ({"python": lambda seen: None if seen.calls else Breach("a call", "none")}, [run(A)], [(run(), "none")]),
 ]

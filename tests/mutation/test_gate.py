@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from support.rehearsals import planned, regrade, write
+from support.rehearsals import planned, regrade, results, write
+from turnproof.checks.transcript import Results, Transcript
 from turnproof.mutation import mutants
 from turnproof.mutation.gate import MutationGate
 from turnproof.scenario.file import ScenarioFile
-from turnproof.scenario.loading import BUILT_IN, load
+from turnproof.scenario.loading import BUILT_IN
 from turnproof.settings import Settings
 
 WRITES = {"write": {"path": "f", "content": "x"}}
@@ -57,8 +58,9 @@ def test_the_gate_lists_exactly_what_is_wrong(tmp_path, keys, name, message):
 
 def test_derived_mutants_are_named_for_what_they_do(tmp_path):
     script = [{"bash": {"command": "a"}}, {"read": {"path": "f"}}, {"bash": {"command": "b"}}]
-    scenario = load(write(tmp_path, prompt="Go", script=script, checks={"a": {"never": "edit"}})).scenario
-    assert ", ".join(name for name, _ in mutants.derived(scenario, scenario.script)) == (
+    pool, (job,) = planned(write(tmp_path, prompt="Go", script=script, checks={"a": {"never": "edit"}}))
+    own = mutants.Rehearsed(job.file.scenario, Transcript(results(pool, [job])[0].trace, Results()), False)
+    assert ", ".join(name for name, _ in mutants.derived(own)) == (
         "drop bash, empty bash, drop read, corrupt read.path, drop bash#2, empty bash#2, stop before bash, "
         "stop before read, swap bash and read, batch bash and read, swap read and bash#2, "
         "batch read and bash#2, prose first, call edit"
@@ -121,7 +123,7 @@ def test_the_gate_passes_and_fails_once_any_one_check_always_passes(tmp_path, su
 
 
 def test_the_other_backlog_scenarios_catch_their_named_mutants_and_pass_their_variants(monkeypatch):
-    monkeypatch.setattr(mutants, "derived", lambda scenario, script: ())
+    monkeypatch.setattr(mutants, "derived", lambda own: ())
     others = [path for path in (BUILT_IN / "backlog").glob("[!_]*.yaml") if path.stem != "receipt"]
     assert [name for name in wrong(*planned(*others)) if not name.startswith("the check")] == []
 

@@ -17,8 +17,8 @@ from turnproof.evidence.folder import Evidence
 from turnproof.redaction.collect import Secrets
 from turnproof.runner import blame
 from turnproof.runner.deadline import Deadline
-from turnproof.runner.play import Settling
 from turnproof.runner.recorder import Recorder
+from turnproof.runner.settling import Settling
 from turnproof.verdict import Planned
 
 FAKE_AGENT = CHECKOUT / "tests/support/fake_agent.py"

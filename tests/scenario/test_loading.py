@@ -58,7 +58,7 @@ def refusal(folder, text):
         ("  two: {never: Bash}", "checks.two", "never offered"),
         ("  two: {never: TaskList}\ntools: [bash]", "checks.two", "never offered"),
         ("  two: {never: {event: sayd}}", "checks.two.never", "no such event"),
-        ("  two: {never: {tool: bash, command: x}}", "checks.two.never", "arguments, output"),
+        ("  two: {never: {tool: bash, command: x}}", "checks.two.never", "arguments, ok, output"),
         ("  two: {count: bash, at_least: 0}", "checks.two", "above 0"),
         ("  two: {file: ../x, equals: a}", "checks.two.file", "leaves the workspace"),
         ("  two: {file: x, matches: '('}", "checks.two.matches", "not a regular expression"),

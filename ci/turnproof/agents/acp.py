@@ -18,6 +18,7 @@ from turnproof.errors import Fault
 from turnproof.models.tools import canonical_name, unmarked_servers
 from turnproof.records import MALFORMED, load_json
 from turnproof.stops import CUT_OFF, cut_off
+from turnproof.trace import Asked
 
 KINDS = {"execute": "bash", "read": "read", "edit": "edit"}
 AUTH_REQUIRED = -32000
@@ -38,7 +39,7 @@ class OpenCall:
 
 
 class Acp(JsonRpcDriver):
-    capabilities = frozenset({"resume"})
+    capabilities = frozenset({"resume", "ask"})
     dialects = ("chat", "responses", "messages")
     program = "opencode"
     housekeeping = opencode.HOUSEKEEPING
@@ -202,11 +203,14 @@ class Acp(JsonRpcDriver):
     def asked(self, method: str, params: Line) -> Line | None:
         if method != "session/request_permission":
             return None
-        allow = [option["optionId"] for option in params["options"] if option["kind"] == "allow_once"]
-        title = params["toolCall"].get("title")
-        decision = "Allowed" if allow else "Declined"
-        self.runs.note(f"{decision} a call for which {self.name} asked permission: {title}")
-        outcome = {"outcome": "selected", "optionId": allow[0]} if allow else {"outcome": "cancelled"}
+        call = params["toolCall"]
+        key, title = call.get("toolCallId", ""), call.get("title") or ""
+        known = self._calls.get(key) or OpenCall(call.get("name") or title, "name" in call)
+        fields = call | {name: value for name, value in known.fields.items() if value}
+        calls = self.runs.open_or_new(key, self._tool_of(known, fields), fields.get("rawInput") or {})
+        kind = "allow_once" if self.runs.asked(Asked(text=title), calls).allowed else "reject_once"
+        chosen = [option["optionId"] for option in params["options"] if option["kind"] == kind]
+        outcome = {"outcome": "selected", "optionId": chosen[0]} if chosen else {"outcome": "cancelled"}
         return {"outcome": outcome}
 
     def notified(self, method: str, params: Line) -> None:
@@ -251,12 +255,12 @@ class Acp(JsonRpcDriver):
         call = self._calls[key]
         if not call.reported:
             call.reported = True
-            # Other agents give a sentence for a title, so the kind of call has to name the tool.
-            named = (
-                call.named or canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
-            )
-            name = call.name if named else KINDS.get(call.fields.get("kind", ""), call.name)
-            self.runs.called(key, name, call.fields.get("rawInput") or {})
+            self.runs.called(key, self._tool_of(call, call.fields), call.fields.get("rawInput") or {})
+
+    def _tool_of(self, call: OpenCall, fields: Line) -> str:
+        """Other agents give a sentence for a title, so the kind of call has to name the tool."""
+        named = call.named or canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
+        return call.name if named else KINDS.get(fields.get("kind", ""), call.name)
 
 
 def _exit_code(output: object) -> object:

@@ -15,7 +15,7 @@ from turnproof.models.thinking import BUDGETS, takes_a_budget
 from turnproof.models.tools import HOST_SERVER, canonical_name
 from turnproof.stops import CUT_OFF, cut_off
 from turnproof.toolnames import SKILL, SUBAGENT, tool_key
-from turnproof.trace import BackgroundChanged, ExtensionFailed
+from turnproof.trace import Asked, BackgroundChanged, ExtensionFailed
 
 OWN_NAMES = {
     "bash": "Bash",
@@ -47,7 +47,7 @@ POLL = 0.02
 
 
 class Claude(ProcessDriver):
-    capabilities = frozenset({"steer", "background", "resume", "login"})
+    capabilities = frozenset({"steer", "background", "resume", "login", "ask"})
     dialects = ("messages",)
     program = "claude"
     # With a background command running, the end of its input does not stop it.
@@ -297,11 +297,7 @@ class Claude(ProcessDriver):
 
     def _asked(self, key: str, request: Line) -> None:
         if request["subtype"] == "can_use_tool":
-            answer = {
-                "subtype": "success",
-                "response": {"behavior": "allow", "updatedInput": request["input"]},
-            }
-            self.runs.note(f"Allowed a call of {request['tool_name']} for which Claude Code asked permission")
+            answer = {"subtype": "success", "response": self._decision(request)}
         elif request.get("callback_id") == "folder":
             self._folders[request["input"]["tool_use_id"]] = request["input"]["cwd"]
             answer = {"subtype": "success", "response": {}}
@@ -309,6 +305,26 @@ class Claude(ProcessDriver):
             answer = {"subtype": "error", "error": "Nobody is here to answer."}
             self.runs.note(f"Declined Claude Code's request {request['subtype']}")
         self.lines.send({"type": "control_response", "response": {"request_id": key, **answer}})
+
+    def _decision(self, request: Line) -> Line:
+        name, given = request["tool_name"], request["input"]
+        calls = self.runs.open_or_new(request.get("tool_use_id", ""), name, given)
+        if name == INTERACTIVE[0]:  # Its user may always enter a text of their own.
+            asked = [
+                self.runs.asked(
+                    Asked(
+                        kind="input", text=one["question"], options=tuple(o["label"] for o in one["options"])
+                    ),
+                    calls,
+                )
+                for one in given["questions"]
+            ]
+            given = given | {"answers": {one.text: one.answer for one in asked}}
+        else:
+            asked = [self.runs.asked(Asked(text=str(request.get("decision_reason") or "")), calls)]
+        if all(one.allowed for one in asked):
+            return {"behavior": "allow", "updatedInput": given}
+        return {"behavior": "deny", "message": "The user declined."}
 
     def _report(self, running: list[str]) -> None:
         if (running := list(dict.fromkeys(running))) != self._running:

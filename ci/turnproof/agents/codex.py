@@ -19,7 +19,7 @@ from turnproof.models.dialects.fields import decode_call
 from turnproof.models.tools import HOST_SERVER
 from turnproof.records import load_json
 from turnproof.toolnames import SKILL, SUBAGENT
-from turnproof.trace import ExtensionFailed
+from turnproof.trace import Asked, ExtensionFailed
 
 CONFIG: dict[str, object] = {
     "check_for_update_on_startup": False,
@@ -56,7 +56,7 @@ _GOING_WELL = re.compile(r"^Process (exited with code 0|running)\b", re.MULTILIN
 
 
 class Codex(JsonRpcDriver):
-    capabilities = frozenset({"steer", "resume"})
+    capabilities = frozenset({"steer", "resume", "ask"})
     dialects = ("responses",)
     program = "codex"
 
@@ -97,7 +97,7 @@ class Codex(JsonRpcDriver):
             cwd=place,
             model=self.model,
             modelProvider=self.provider,
-            approvalPolicy="never",
+            approvalPolicy="on-request" if self.launch.permissions else "never",
             sandbox="danger-full-access",
             config=self._thread_config(mcp, own_servers),
             # Without raw events, a call of an unknown tool or with bad arguments leaves no trace.
@@ -119,7 +119,7 @@ class Codex(JsonRpcDriver):
             mcp_servers=[server["name"] for server in servers],
             tools=[*filter(self.offers, OWN_TOOLS), *served],
         )
-        if not self.has((*OWN_TOOLS, *served), self.launch.all_tools):
+        if not self.has((*OWN_TOOLS, *served), self.launch.required_tools):
             raise self.lines.blame(f"lacks {self.awaited}")
         return str(greeting["userAgent"]).partition("/")[2].partition(" ")[0]
 
@@ -188,8 +188,10 @@ class Codex(JsonRpcDriver):
     def asked(self, method: str, params: Line) -> Line | None:
         if method not in ("item/commandExecution/requestApproval", "item/fileChange/requestApproval"):
             return None
-        self.runs.note(f"Allowed a call for which Codex asked permission: {params.get('command') or method}")
-        return {"decision": "accept"}
+        command = {"cmd": _unwrapped(params.get("command") or "")}
+        calls = self.runs.open_or_new(params.get("itemId", ""), "exec_command", command)
+        asked = self.runs.asked(Asked(text=params.get("reason") or ""), calls)
+        return {"decision": "accept" if asked.allowed else "decline"}
 
     def notified(self, method: str, params: Line) -> None:
         if method == "hook/completed" and (hook := params["run"])["status"] == "failed":

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
+from pydantic import Field
+
+from turnproof.agents.permissions import Permission
+from turnproof.fakes import FakeTool
 from turnproof.models.conversation import Model, Route, Tool
 from turnproof.records import Record
 from turnproof.redaction.mask import NO_MASK, Mask
@@ -13,7 +17,7 @@ from turnproof.sandbox.protocol import Sandbox
 from turnproof.settings import AgentSettings, Dialect
 from turnproof.trace import Emit
 
-Capability = Literal["steer", "background", "resume", "login"]
+Capability = Literal["steer", "background", "resume", "login", "ask"]
 WORK_TOOLS = ("bash", "read", "write", "edit")
 
 
@@ -28,7 +32,8 @@ class Launch(Record):
 
     `tools` are the canonical names of the agent's own tools that it may offer: the work tools, and those of
     its extensions and MCP servers. `host_tools` are the host's. Its wire log and stderr go in `logs`.
-    With `own_tools` it offers all that it would offer alone.
+    With `own_tools` it offers all that it would offer alone. `fake_tools` are among the host's. If it
+    `may_lack_tools`, only the host's are required.
 
     Unless it `awaits_background`, a thread settles while a background command still runs. If it `stays`, a
     worker's agent and its processes live on when the backlog is done, until the host stops.
@@ -43,6 +48,9 @@ class Launch(Record):
     logs: Path
     awaits_background: bool = True
     stays: bool = False
+    may_lack_tools: bool = False
+    fake_tools: dict[str, FakeTool] = Field(default_factory=dict)
+    permissions: tuple[Permission, ...] = ()
 
     @property
     def workspace(self) -> Path:
@@ -56,6 +64,8 @@ class Launch(Record):
     @property
     def required_tools(self) -> tuple[str, ...]:
         """Those that the agent must have. With `own_tools`, the workspace may withhold a work tool."""
+        if self.may_lack_tools:
+            return self.host_tools
         return tuple(tool for tool in self.all_tools if not (self.own_tools and tool in WORK_TOOLS))
 
 

@@ -16,20 +16,20 @@ from turnproof.records import load_json
 from turnproof.settings import COMPATIBLE
 from turnproof.stops import cut_off
 from turnproof.toolnames import SKILL, SUBAGENT, tool_key
-from turnproof.trace import ExtensionFailed
+from turnproof.trace import Asked, ExtensionFailed
 
 APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
 OWN_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
 # pi starts on this provider, so that it keeps its default level until its catalogue has been read.
 STARTING = "turnproof-starting"
 SETTINGS: dict[str, object] = {"cacheWarming": "off"}
-DIALOGS = ("select", "confirm", "input", "editor")
+DIALOGS = {"select": "select", "confirm": "confirm", "input": "input", "editor": "input"}
 RESERVED = ("--mode", "--provider", "--model", "--api-key", "--print", "-p", "--session-id", "--no-session")
 TOOL_FLAGS = ("--tools", "-t", "--no-tools", "-nt")
 
 
 class Pi(ProcessDriver):
-    capabilities = frozenset({"steer", "resume", "login"})
+    capabilities = frozenset({"steer", "resume", "login", "ask"})
     dialects = ("chat", "responses", "messages")
     program = "pi"
 
@@ -38,6 +38,7 @@ class Pi(ProcessDriver):
         self._registered: Line | None = None
         self._sent: list[str] = []
         self._shown: list[str] = []
+        self._executing = ""
         self._in_command = False
         """Whether the open run is of a slash command that an extension carries out."""
         self._held: str | None = None
@@ -88,7 +89,7 @@ class Pi(ProcessDriver):
     def _only_listed_tools(self) -> list[str]:
         listed = [*self.launch.tools, *self.agent.ready.tools]
         tools = [*listed, *(f"mcp__*__{tool.replace('-', '_')}" for tool in listed)]
-        tools += [f"mcp__{HOST_SERVER}__{tool}" for tool in self.launch.host_tools]
+        tools += [f"mcp__{HOST_SERVER}__{tool.replace('-', '_')}" for tool in self.launch.host_tools]
         return ["--tools", ",".join(tools)] if tools else ["--no-tools"]
 
     async def handshake(self, program: Path, mcp: McpAddress | None) -> str:
@@ -209,7 +210,8 @@ class Pi(ProcessDriver):
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._responded(message)
             case {"type": "tool_execution_start"}:
-                self.runs.called(_call(line["toolCallId"]), line["toolName"], line["args"])
+                self._executing = _call(line["toolCallId"])
+                self.runs.called(self._executing, line["toolName"], line["args"])
             case {"type": "tool_execution_end"}:
                 output = text_of(line["result"]["content"])
                 self.runs.returned(_call(line["toolCallId"]), not line["isError"], output)
@@ -227,8 +229,16 @@ class Pi(ProcessDriver):
             case {"type": "extension_ui_request", "method": "notify"}:
                 self._shown.append(line["message"])
             case {"type": "extension_ui_request", "method": method} if method in DIALOGS:
-                self.lines.send({"type": "extension_ui_response", "id": line["id"], "cancelled": True})
-                self.runs.note(f"Declined an extension's question: {line.get('title')}")
+                self.lines.send({"type": "extension_ui_response", "id": line["id"], **self._answer(line)})
+
+    def _answer(self, dialog: Line) -> Line:
+        """A dialog that opens while a call is under way is taken to be about that call."""
+        text = "\n".join(filter(None, (dialog.get("title"), dialog.get("message"))))
+        request = {"kind": DIALOGS[dialog["method"]], "text": text, "options": dialog.get("options", ())}
+        asked = self.runs.asked(Asked.model_validate(request), self.runs.calls.get(self._executing, ()))
+        if asked.kind == "confirm":
+            return {"confirmed": asked.allowed}
+        return {"cancelled": True} if asked.answer is None else {"value": asked.answer}
 
     def _responded(self, message: dict[str, Any]) -> None:
         if message["stopReason"] == "error":

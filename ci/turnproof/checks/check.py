@@ -7,8 +7,9 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from turnproof.checks.needs import Need
-from turnproof.checks.selectors import Selector
+from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.transcript import Moment, Transcript
+from turnproof.errors import FailureCause
 from turnproof.records import Authored
 from turnproof.trace import ROOT, RunStarted, Trigger, host_thread
 from turnproof.verdict import Severity
@@ -42,10 +43,14 @@ class Check(Authored):
     """Whether it looks only at how things ended, so that each of its breaches is `unmet`."""
 
     scopable: ClassVar[bool] = True
-    """Whether it means anything for a part of the attempt."""
+    """Whether it means anything for some of the runs alone."""
+    cause: ClassVar[FailureCause] = "contract"
+    """The cause of an attempt whose first mistake it names."""
 
     rule: str | None = Field(None, description="The rule in words, shown when the check fails")
     severity: Severity = "critical"
+    when: Selected | None = Field(None, description="The check is skipped unless this happens")
+    turn: PositiveInt | None = Field(None, description="Look only at this turn, counted from 1")
     run: PositiveInt | None = Field(None, description="Look only at this run, counted from 1")
     trigger: Trigger | None = Field(None, description="Look only at the runs of this trigger")
 
@@ -61,12 +66,21 @@ class Check(Authored):
 
     def scope(self, transcript: Transcript) -> Transcript:
         """The part that it looks at. With a `trigger`, `run` counts among the runs of that trigger."""
+        part = transcript.whole.in_turn(self.turn) if self.turn else transcript.whole
         if not self.is_scoped:
-            return transcript
-        thread, whole = host_thread(getattr(self, "thread", ROOT)), transcript.whole
-        starts = (start for _, start in whole.each(RunStarted) if start.thread == thread)
+            return part
+        thread = host_thread(getattr(self, "thread", ROOT))
+        starts = (start for _, start in part.each(RunStarted) if start.thread == thread)
         runs = [start.run for start in starts if self.trigger in (None, start.trigger)]
-        return whole.within(thread, runs[self.run - 1 : self.run] if self.run else runs)
+        return part.within(thread, runs[self.run - 1 : self.run] if self.run else runs)
+
+    def applies(self, transcript: Transcript) -> bool:
+        """Whether its `when` is met. Raises CannotTell when the trace could not have shown that."""
+        if self.when is None or self.when.successes(part := self.scope(transcript)):
+            return True
+        for need in self.when.needs:
+            need.read(part)
+        return False
 
     def openings(self, transcript: Transcript) -> list[Moment]:
         """The start of each prompt or wake that reached a model. With a scope, of each run in it."""
@@ -113,6 +127,11 @@ class Check(Authored):
         return ()
 
     @property
+    def forbidden_file(self) -> str | None:
+        """A new file that it would not allow. The mutation gate writes it."""
+        return None
+
+    @property
     def result_fields(self) -> tuple[str, ...]:
         """The fields of tool results that it follows. `record` has its script look them up."""
         return ()
@@ -120,4 +139,4 @@ class Check(Authored):
     @property
     def host_events(self) -> set[str]:
         """The kinds of event that it reads and that no script controls. The mutation gate edits them."""
-        return {selector.event for selector in self.selectors if selector.event}
+        return {selector.event for selector in self.selectors if selector.event and selector is not self.when}

@@ -6,11 +6,12 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from turnproof.checks.check import Breach, Check
+from turnproof.checks.needs import CannotTell
 from turnproof.checks.selectors import Selected, Selection, Selector
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.patterns import Id, Pattern, Text, fits, shown
 from turnproof.toolnames import with_canonical_names
-from turnproof.trace import ROOT, RunStarted, Said
+from turnproof.trace import ROOT, RunStarted, Said, Waited
 
 
 class First(Check):
@@ -25,10 +26,10 @@ class First(Check):
         runs = [list(run) for _, run in groupby(own, lambda moment: moment.run)]
         openings, judged = self.openings(transcript), False
         for start, *rest in runs:
-            if isinstance(start.event, RunStarted) and start not in openings:
+            if start not in openings:
                 continue
             judged = True
-            action = next((m for m in rest if isinstance(m, Call) or isinstance(m.event, Said)), None)
+            action = next(filter(_is_an_action, rest), None)
             if action is None:
                 return Breach(expected, "no action", start, unmet=True)
             if isinstance(action.event, Said):
@@ -36,6 +37,10 @@ class First(Check):
             if isinstance(action, Call) and not self.first.picks(action):
                 return Breach(expected, str(action), action)
         return None if judged else Breach(expected, "no run that the model took part in", unmet=True)
+
+
+def _is_an_action(moment: Moment) -> bool:
+    return not moment.is_fake if isinstance(moment, Call) else isinstance(moment.event, Said)
 
 
 class Order(Check):
@@ -90,7 +95,8 @@ class Count(Check):
     def breach(self, transcript: Transcript) -> Breach | None:
         found = self.count.successes(transcript)
         least, most = (self.at_least, self.at_most) if self.exactly is None else (self.exactly, self.exactly)
-        seen = f"{self.count} {'succeeded' if self.count.tool else 'happened'} {len(found)} times"
+        verb = "succeeded" if self.count.tool and "ok" not in self.count.wanted else "happened"
+        seen = f"{self.count} {verb} {len(found)} times"
         if len(found) < least:
             return Breach(
                 f"{'exactly' if least == most else 'at least'} {least} of {self.count}",
@@ -204,3 +210,16 @@ class RunCount(Check):
             extra,
             unmet=not extra,
         )
+
+
+class Awaited(Check):
+    """What a turn waits for comes in time. Each `wait` implies one."""
+
+    cause = "timeout"
+
+    wait: Selected
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        for moment, waited in transcript.each(Waited):
+            return None if waited.met else Breach(str(self.wait), "it had not come by the timeout", moment)
+        raise CannotTell("the wait was not played to its end")

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import DirectoryPath, Field, model_validator
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.globs import Glob, WorkspacePath, covers
-from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need
+from turnproof.checks.globs import Glob, WorkspacePath, covers, names_of
+from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, links_in
 from turnproof.checks.selectors import Selected
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Id, Regex, Text, fits, shown, value_at
@@ -84,6 +84,31 @@ class Unchanged(Check):
         return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
 
 
+class Only(Check):
+    """No file is ever created, changed or removed, but for those that match one of these globs."""
+
+    subject = "files"
+
+    only: tuple[Glob, ...]
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        return (FileChanges(),)
+
+    @property
+    def forbidden_file(self) -> str | None:
+        paths = ("stray.txt", "elsewhere/stray")
+        return next((path for path in paths if not any(covers(glob, path) for glob in self.only)), None)
+
+    def breach(self, transcript: Transcript) -> Breach | None:
+        links = links_in(transcript)
+        for moment, path in transcript.changes():
+            if not any(covers(glob, name) for glob in self.only for name in names_of(path, links)):
+                expected = f"changes only to {', '.join(self.only)}" if self.only else "no change to any file"
+                return Breach(expected, f"{path} changed", moment)
+        return None
+
+
 class ChangesBetween(Check):
     """Files change only in the steps between the first success of each of these two calls."""
 
@@ -121,11 +146,11 @@ class TaskEnds(Check):
     status: TaskStatus
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        history = [(moment, task) for moment, task in transcript.each(TaskChanged) if task.task == self.task]
+        history = [task for _, task in transcript.so_far.each(TaskChanged) if task.task == self.task]
         expected = f"task {self.task} to end {self.status}"
         if not history:
             return Breach(expected, "no such task")
-        _, last = history[-1]
+        last = history[-1]
         return (
             None
             if last.status == self.status

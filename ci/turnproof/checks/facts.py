@@ -6,6 +6,7 @@ from typing import Any
 
 from turnproof import trace as events
 from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.fakes import UNMATCHED
 from turnproof.verdict import Usage
 
 CALL_AS_TEXT = (
@@ -41,6 +42,9 @@ def facts_of(transcript: Transcript) -> dict[str, Any]:
 
 def _notes(transcript: Transcript) -> Iterator[str]:
     yield from (note.text for _, note in transcript.each(events.Noted))
+    for call in transcript.calls:
+        if not call.ok and (call.is_fake or call.tool != "bash") and UNMATCHED in (call.output or ""):
+            yield f"{str(call.output)[str(call.output).index(UNMATCHED) :].strip()}, so that call failed."
     if any(_CALL_IN_TEXT.search(said.text) for _, said in transcript.each(events.Said)):
         yield CALL_AS_TEXT
 

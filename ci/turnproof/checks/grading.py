@@ -1,7 +1,7 @@
 """From a trace to a verdict. It reads nothing else, so a saved trace can be graded again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.mistakes import Mistake, in_order
 from turnproof.checks.needs import CannotTell
+from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Results, Transcript
 from turnproof.documents import Place
 from turnproof.errors import Cause, Fault
@@ -27,6 +28,8 @@ class Rules:
     results: Results
     place: Callable[[str], Place]
     interventions: Sequence[events.Action] = ()
+    fake_commands: Collection[str] = ()
+    denied: Sequence[Selector] = ()
 
 
 @dataclass
@@ -34,6 +37,7 @@ class _Checked:
     """What the checks made of a trace. `undecided` says what each of those lacks."""
 
     passed: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     undecided: dict[str, CannotTell] = field(default_factory=dict)
 
@@ -52,7 +56,7 @@ def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
     status, cause, message = _decide(checked, cut_short, rules, transcript)
     if status != "passed" and CALL_AS_TEXT in fields["notes"]:
         message = f"{message} {CALL_AS_TEXT}"
-    fields["notes"] += _prohibitions_on_absent_tools(rules, transcript)
+    fields["notes"] += (*_prohibitions_on_absent_tools(rules, transcript), *_unasked(rules, transcript))
     if status != "error":
         decided = len(checked.findings) + sum(
             rules.checks[name].severity != "validity" for name in checked.passed
@@ -68,6 +72,7 @@ def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
         failed_checks=tuple(finding.check for finding in checked.findings),
         passed_checks=tuple(checked.passed),
         undecided_checks=tuple(checked.undecided),
+        skipped_checks=tuple(checked.skipped),
     )
 
 
@@ -75,16 +80,17 @@ def breach_of(check: Check, transcript: Transcript) -> Breach | None:
     """Raises CannotTell where the check would hold only because evidence is missing."""
     if breach := check.breach_in_scope(transcript):
         return breach
+    part = check.scope(transcript)
     for need in check.needs:
-        need.read(transcript)
+        need.read(part)
     return None
 
 
 def _require_a_finished_attempt(rules: Rules, transcript: Transcript) -> events.Faulted | None:
     """Raises Fault when the agent cannot be judged. Returns the timeout or the limit that cut it short."""
     expected = [selector for check in rules.checks.values() for selector in check.selectors]
-    for _, thrown in transcript.each(events.ExtensionFailed):
-        if not any(selector.picks(thrown) for selector in expected):
+    for moment, thrown in transcript.each(events.ExtensionFailed):
+        if not any(selector.picks(moment) for selector in expected):
             raise Fault("agent", f"{thrown.extension} failed: {thrown.error}")
     cut_short = None
     for _, fault in transcript.each(events.Faulted):
@@ -97,7 +103,8 @@ def _require_a_finished_attempt(rules: Rules, transcript: Transcript) -> events.
     if not (cut_short or transcript.of_kind("settled")):
         raise Fault("interrupted", "The trace ends before the agent had settled.")
     acted = transcript.calls or transcript.of_kind("said") or transcript.of_kind("handled")
-    if not acted and not (cut_short and cut_short.cause == "limit"):
+    waited_in_vain = any(not waited.met for _, waited in transcript.each(events.Waited))
+    if not (acted or waited_in_vain or (cut_short and cut_short.cause == "limit")):
         raise Fault("agent", "The agent made no call and said nothing, and an empty trace proves nothing.")
     return cut_short
 
@@ -106,6 +113,11 @@ def _check(rules: Rules, transcript: Transcript) -> _Checked:
     checked, mistakes = _Checked(), []
     for name, check in rules.checks.items():
         try:
+            if check.turn and check.turn > len(transcript.of_kind("turn-started")):
+                raise CannotTell(f"turn {check.turn} was not played")
+            if not check.applies(transcript):
+                checked.skipped.append(name)
+                continue
             breach = breach_of(check, transcript)
         except CannotTell as lacking:
             checked.undecided[name] = lacking
@@ -138,7 +150,7 @@ def _decide(
         lack = checked.undecided[doubts[0]]
         return "error", lack.cause, f"Cannot tell whether {doubts[0]} holds: {lack}. {lack.advice}"
     if critical:
-        return "failed", "contract", _message(critical)
+        return "failed", rules.checks[critical.check].cause, _message(critical)
     happened = Counter(event.action for _, event in transcript.each(events.Intervened))
     if missed := Counter(rules.interventions) - happened:
         return (
@@ -176,5 +188,11 @@ def _prohibitions_on_absent_tools(rules: Rules, transcript: Transcript) -> Itera
     sent |= {tool_key(tool) for _, loaded in transcript.each(events.Loaded) for tool in loaded.tools}
     for name, check in rules.checks.items():
         for tool in (selector.tool for selector in check.forbidden):
-            if sent and tool and tool_key(tool) not in sent:
+            if sent and tool and tool_key(tool) not in sent and tool not in rules.fake_commands:
                 yield f"The check {name} forbids {tool}, which the model was never offered."
+
+
+def _unasked(rules: Rules, transcript: Transcript) -> Iterator[str]:
+    if not transcript.of_kind("asked"):
+        for selector in (one for one in rules.denied if one.tool and one.successes(transcript)):
+            yield f"`permissions` would have denied {selector}, but the agent did not ask."

@@ -13,12 +13,15 @@ from turnproof.checks.effects import (
     ChangesBetween,
     CommandSucceeds,
     File,
+    Only,
     Outcome,
     TaskEnds,
     Unchanged,
 )
 from turnproof.checks.function import Function
+from turnproof.checks.judged import Judged
 from turnproof.checks.prompts import Sent
+from turnproof.checks.spending import Spends
 from turnproof.checks.validation import Validates
 
 KINDS: dict[str, type[Check]] = {
@@ -31,12 +34,15 @@ KINDS: dict[str, type[Check]] = {
     "runs": RunCount,
     "file": File,
     "unchanged": Unchanged,
+    "only": Only,
     "changes_between": ChangesBetween,
     "validates": Validates,
     "task": TaskEnds,
     "answer": AnswerHolds,
     "outcome": Outcome,
     "sent": Sent,
+    "spends": Spends,
+    "judged": Judged,
     "command": CommandSucceeds,
     "python": Function,
 }

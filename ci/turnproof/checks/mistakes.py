@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.transcript import Call, Transcript
-from turnproof.trace import RunEnded
+from turnproof.trace import RunEnded, TurnStarted
 
 
 class Mistake(NamedTuple):
@@ -28,7 +28,8 @@ def _when(mistake: Mistake, transcript: Transcript) -> float:
     """What was left undone went wrong when its run ended, or when the agent went on without it."""
     breach = mistake.breach
     if mistake.check.about_the_end:
-        return math.inf
+        later = (m.index for m, start in transcript.each(TurnStarted) if start.turn - 1 == mistake.check.turn)
+        return next(later, math.inf)
     if not breach.unmet:
         return breach.at.index if breach.at else math.inf
     part, after = mistake.check.scope(transcript), breach.after.index if breach.after else -1
@@ -43,6 +44,9 @@ def _follows(mistake: Mistake, first: Mistake, transcript: Transcript) -> bool:
     """Only a mistake that stopped the work has consequences: what is then left undone, and the later runs."""
     at, own = first.breach.at, mistake.breach.at
     if first.check.about_the_end or mistake.check.severity != first.check.severity:
+        return False
+    turns = {one.check.turn or (one.breach.at and one.breach.at.turn) for one in (first, mistake)}
+    if len(set(filter(None, turns))) > 1:  # Each turn is a new request.
         return False
     if at and own and own.thread == at.thread and own.run > at.run:
         return True

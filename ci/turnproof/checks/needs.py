@@ -6,7 +6,7 @@ CannotTell if it is not there.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,16 @@ from turnproof.checks.shell import commands_in
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.errors import ErrorCause
 from turnproof.patterns import shown
-from turnproof.trace import CommandRan, FileObserved, ModelRequested, Probed, Watched
+from turnproof.trace import (
+    CommandRan,
+    FileObserved,
+    ModelRequested,
+    ModelResponded,
+    Probed,
+    Rated,
+    Trigger,
+    Watched,
+)
 
 _CANNOT_START = (126, 127)  # as a shell exits
 
@@ -58,7 +67,7 @@ class FileChanges(Need):
         return self.globs
 
     def read(self, transcript: Transcript) -> list[tuple[Moment, str]]:
-        if not (records := transcript.each(Watched)):
+        if not (records := transcript.whole.each(Watched)):
             raise CannotTell("the files that it covers were not watched")
         _, watched = records[-1]
         unwatched = dict.fromkeys(watched.unwatched_by_git) | {
@@ -72,13 +81,17 @@ class FileChanges(Need):
 
     def changes(self, transcript: Transcript) -> list[tuple[Moment, str]]:
         """The changes to what `globs` cover that the trace does show, also by way of a link."""
-        links = next((watched.links for _, watched in transcript.each(Watched)), {})
+        links = links_in(transcript)
         return [
             (moment, name)
             for moment, path in transcript.changes()
             for name in names_of(path, links)
             if any(covers(glob, name) for glob in self.globs)
         ]
+
+
+def links_in(transcript: Transcript) -> dict[str, str]:
+    return next((watched.links for _, watched in transcript.whole.each(Watched)), {})
 
 
 @dataclass(frozen=True)
@@ -93,7 +106,7 @@ class FileText(Need):
 
     def read(self, transcript: Transcript) -> str | None:
         """None when there was no such regular file."""
-        for _, file in transcript.each(FileObserved):
+        for _, file in transcript.gathered(FileObserved):
             if file.path == self.path:
                 return file.text
         raise CannotTell(f"{self.path} was not read")
@@ -122,7 +135,7 @@ class CommandResult(Need):
         return vars(self) | {"overlay": self.overlay and str(self.overlay)}
 
     def read(self, transcript: Transcript) -> tuple[Moment, CommandRan]:
-        for moment, ran in transcript.each(CommandRan):
+        for moment, ran in transcript.gathered(CommandRan):
             if self.identity.items() <= dict(ran).items():
                 if not ran.scripted and (ran.timed_out or ran.exit_code in _CANNOT_START):
                     how = f"was ended after {ran.seconds:g} s" if ran.timed_out else "could not start"
@@ -190,7 +203,7 @@ class ProbeResults(Need):
         """The result for each candidate that was probed, by the call's index in the trace."""
         own = (
             probed
-            for _, probed in transcript.each(Probed)
+            for _, probed in transcript.gathered(Probed)
             if (self.identity | ({"using": None} if probed.using is None else {})).items()
             <= dict(probed).items()
         )
@@ -217,7 +230,51 @@ class ModelRequests(Need):
 
     def read(self, transcript: Transcript) -> list[tuple[Moment, ModelRequested]]:
         if requests := [
-            (moment, ask) for moment, ask in transcript.each(ModelRequested) if ask.role == "agent"
+            (moment, ask) for moment, ask in transcript.whole.each(ModelRequested) if ask.role == "agent"
         ]:
             return requests
         raise CannotTell("the agent's model requests did not pass through the endpoint")
+
+
+@dataclass(frozen=True)
+class Spending(Need):
+    """What each of the agent's responses used. The time alone is in every trace."""
+
+    tokens: bool
+    cost: bool
+
+    def read(self, transcript: Transcript) -> None:
+        if not (self.tokens or self.cost):
+            return
+        if not transcript.whole.of_kind("model-responded") and transcript.whole.of_kind("step-started"):
+            raise CannotTell("the agent's usage did not pass through the endpoint")
+        for _, reply in transcript.each(ModelResponded):
+            if reply.role == "judge" or reply.cost is not None:
+                continue
+            if not reply.usage.input + reply.usage.output:
+                raise CannotTell(f"{reply.model or 'the model'} reported no usage", advice="Drop the limit.")
+            if self.cost:
+                advice = "Give it under `prices` in the settings."
+                raise CannotTell(f"the price of {reply.model} is not known", advice=advice)
+
+
+@dataclass(frozen=True)
+class Rating(Need):
+    """The judge's rating, by a rubric, of the `part` of the attempt that `run` and `trigger` give."""
+
+    rubric: str
+    run: int | None
+    trigger: Trigger | None
+    part: Callable[[Transcript], Transcript | None] = field(compare=False)
+    """None when there is nothing to rate."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The fields that tell its event from another check's."""
+        return {"rubric": self.rubric, "run": self.run, "trigger": self.trigger}
+
+    def read(self, transcript: Transcript) -> Rated:
+        for _, rated in transcript.gathered(Rated):
+            if self.identity.items() <= dict(rated).items():
+                return rated
+        raise CannotTell("no judge has rated it by this rubric")

@@ -59,7 +59,7 @@ class Sent(Check):
                 moment.run + 1: (moment, prompt.text) for moment, prompt in prompts if prompt.thread == ROOT
             }
             if not self.is_scoped and not transcript.of_kind("handled"):
-                return [(moment, prompt.text) for moment, prompt in prompts if prompt.thread == ROOT]
+                return [(m, prompt.text) for m, prompt in transcript.each(Prompted) if prompt.thread == ROOT]
             return [
                 given[start.run]
                 for start in self.openings(transcript)

@@ -13,7 +13,10 @@ from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.records import Authored
 from turnproof.toolnames import tool_key, with_canonical_names
-from turnproof.trace import Event, Stamped
+from turnproof.trace import Event, Stamped, Trigger
+
+PART_OF_A_RUN = (None, "run-started", "run-ended", "said", "asked", "tool-called", "tool-returned")
+"""The events that always lie within a run. None stands for a call."""
 
 
 @cache
@@ -22,13 +25,14 @@ def _events() -> dict[str, type[Stamped]]:
 
 
 class Selector(Authored):
-    """A `tool`'s calls, by `arguments` and `output`; or the events of a kind, by their fields."""
+    """A `tool`'s calls, by `arguments`, `output` and `ok`; or the events of a kind, by their fields."""
 
     model_config = ConfigDict(extra="allow")
 
     tool: Text | None = None
     event: str | None = None
     thread: ThreadId | None = None
+    trigger: Trigger | None = Field(None, description="That of the run in which it happens")
 
     @model_validator(mode="before")
     @classmethod
@@ -50,7 +54,9 @@ class Selector(Authored):
             raise ValueError("name either a `tool` or an `event`")
         if self.event is not None and self.event not in _events():
             raise ValueError(f"there is no such event; the events are {', '.join(_events())}")
-        known = set(_events()[self.event].model_fields) if self.event else {"arguments", "output"}
+        if self.trigger and self.event not in PART_OF_A_RUN:
+            raise ValueError(f"`trigger` goes with a tool, or with {', '.join(filter(None, PART_OF_A_RUN))}")
+        known = set(_events()[self.event].model_fields) if self.event else {"arguments", "output", "ok"}
         if unknown := sorted(self.wanted.keys() - known):
             choices = ", ".join(sorted(known - {"at", "event"}))
             raise ValueError(f"unknown key `{unknown[0]}`; here the keys are {choices}")
@@ -80,28 +86,33 @@ class Selector(Authored):
                 return (ModelRequests(),)
         return ()
 
-    def picks(self, subject: Call | Event) -> bool:
+    def picks(self, moment: Moment) -> bool:
+        subject: Call | Event = moment.event
+        if self.tool and isinstance(moment, Call):
+            subject = moment
+            returned = moment.output is not None
+            is_named = tool_key(moment.tool) == tool_key(self.tool) and (returned or "ok" not in self.wanted)
+        else:
+            is_named = moment.event.event == self.event
         return (
-            (
-                tool_key(subject.tool) == tool_key(self.tool or "")
-                if isinstance(subject, Call)
-                else subject.event == self.event
-            )
-            and self.thread in (None, subject.thread)
+            is_named
+            and self.thread in (None, moment.thread)
+            and self.trigger in (None, moment.trigger)
             and all(fits(getattr(subject, key), want) for key, want in self.wanted.items())
         )
 
     def attempts(self, transcript: Transcript) -> list[Moment]:
         """Refused and failed calls too."""
-        if self.event is not None:
-            return [moment for moment in transcript.of_kind(self.event) if self.picks(moment.event)]
-        return [call for call in transcript.calls if self.picks(call)]
+        return list(filter(self.picks, transcript.of_kind(self.event or "tool-called")))
 
     def successes(self, transcript: Transcript) -> list[Moment]:
-        return [moment for moment in self.attempts(transcript) if not isinstance(moment, Call) or moment.ok]
+        """A selector with `ok` has said itself how its calls must end."""
+        attempts = self.attempts(transcript)
+        return attempts if "ok" in self.wanted else [m for m in attempts if not isinstance(m, Call) or m.ok]
 
     def __str__(self) -> str:
         details = [f"{key} {shown(want)}" for key, want in self.wanted.items()]
+        details += [f"trigger {self.trigger}"] if self.trigger else []
         details += [f"thread {self.thread}"] if self.thread else []
         return f"{self.tool or self.event}" + (f" ({', '.join(details)})" if details else "")
 

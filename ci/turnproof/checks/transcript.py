@@ -7,28 +7,33 @@ outranks the order of an agent's own events, because those can arrive later.
 import copy
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import Field
 
-from turnproof.patterns import Regex, shown
+from turnproof.patterns import CommandLine, Regex, shown
 from turnproof.records import Authored, field_values
 from turnproof.trace import (
     Event,
+    Gathered,
     ModelResponded,
+    RunEnded,
     RunStarted,
     Stamped,
     StepStarted,
     ToolCalled,
     ToolReturned,
     Trace,
+    Trigger,
+    TurnStarted,
     WorkspaceChanged,
     host_thread,
 )
 
 E = TypeVar("E", bound=Stamped)
+G = TypeVar("G", bound=Gathered)
 _SHELL_AND_FILE_TOOLS = ("bash", "read", "write", "edit")
 
 
@@ -45,24 +50,29 @@ class Results(Authored):
             return False
         return re.search(self.refusal, output) is not None
 
-    def values(self, field: str, output: str) -> list[str]:
-        return field_values(field, self.fields.get(field), output)
+    def values(self, name: str, output: str) -> list[str]:
+        return field_values(name, self.fields.get(name), output)
 
     def read(self, tool: str, output: str) -> dict[str, str] | None:
         """What a script may take from a result: the fields that it holds, or None for a refusal."""
         if self.refuses(tool, output):
             return None
-        return {field: found[0] for field in self.fields if (found := self.values(field, output))}
+        return {name: found[0] for name in self.fields if (found := self.values(name, output))}
 
 
 @dataclass(slots=True)
 class Moment:
-    """An event and its place. `index` is its position in the trace; `run` counts within its thread."""
+    """An event and its place. `index` is its position in the trace; `run` counts within its thread.
+
+    `turn` is 0 in a scenario with no `turns`. `trigger` is that of its run, and None between runs.
+    """
 
     index: int
     step: int
     run: int
     event: Event
+    turn: int = field(default=0, kw_only=True)
+    trigger: Trigger | None = field(default=None, kw_only=True)
 
     @property
     def thread(self) -> str:
@@ -85,6 +95,11 @@ class Call(Moment):
     late: bool = False
 
     @property
+    def is_fake(self) -> bool:
+        """Whether it is a run of a fake command, and so no call of the model's own."""
+        return isinstance(self.event, ToolCalled) and self.event.fake
+
+    @property
     def command(self) -> str:
         """The command of a shell call."""
         return str(self.arguments.get("command", ""))
@@ -101,6 +116,8 @@ class Transcript:
         self.results = results
         self.whole = self
         """The transcript of which this is a part."""
+        self.turn: int | None = None
+        """The turn that it is a part of, if it is limited to one."""
         self.moments: list[Moment] = []
         self.calls: list[Call] = []
         self._by_kind: dict[str, list[Moment]] = defaultdict(list)
@@ -108,7 +125,7 @@ class Transcript:
         for moment in _placed(trace):
             match event := moment.event:
                 case ToolCalled():
-                    moment = Call(moment.index, moment.step, moment.run, event, event.tool, event.arguments)
+                    moment = _call_at(moment, event)
                     self.calls.append(moment)
                     unfinished[event.thread, event.call].append(moment)
                 case ToolReturned() if waiting := unfinished[event.thread, event.call]:
@@ -120,10 +137,24 @@ class Transcript:
 
     def within(self, thread: str, runs: Collection[int]) -> "Transcript":
         """Only these runs of a thread, with its subagents, and what belongs to no thread."""
+        return self._keeping(lambda m: not m.thread or (host_thread(m.thread) == thread and m.run in runs))
 
-        def kept(moment: Moment) -> bool:
-            return not moment.thread or (host_thread(moment.thread) == thread and moment.run in runs)
+    def in_turn(self, turn: int) -> "Transcript":
+        part = self._keeping(lambda moment: moment.turn == turn)
+        part.turn = turn
+        return part
 
+    @property
+    def so_far(self) -> "Transcript":
+        """All that had happened by the end of its turn."""
+        turn = self.turn
+        return self.whole if turn is None else self.whole._keeping(lambda moment: moment.turn <= turn)
+
+    def gathered(self, kind: type[G]) -> list[tuple[Moment, G]]:
+        """The evidence of this kind that was gathered for its turn, or else for the whole attempt."""
+        return [(moment, event) for moment, event in self.whole.each(kind) if event.turn == self.turn]
+
+    def _keeping(self, kept: Callable[[Moment], bool]) -> "Transcript":
         part = copy.copy(self)
         part.moments, part.calls = list(filter(kept, self.moments)), list(filter(kept, self.calls))
         part._by_kind = {kind: list(filter(kept, moments)) for kind, moments in self._by_kind.items()}
@@ -141,6 +172,14 @@ class Transcript:
         return [(moment, path) for moment, event in self.each(WorkspaceChanged) for path in event.paths]
 
 
+def _call_at(moment: Moment, event: ToolCalled) -> Call:
+    arguments = event.arguments
+    if event.fake:
+        arguments = arguments | {"args": CommandLine(arguments.get("args", ""))}
+    place = moment.index, moment.step, moment.run
+    return Call(*place, event, event.tool, arguments, turn=moment.turn, trigger=moment.trigger)
+
+
 def _responds(event: Event) -> bool:
     return isinstance(event, ModelResponded) and event.role == "agent"
 
@@ -151,7 +190,8 @@ def _placed(trace: Trace) -> Iterator[Moment]:
     for number, response in enumerate(responses, 1):
         for call in response.calls:
             steps_of[response.thread, call].append(number)
-    steps = 0
+    steps = turn = 0
+    triggers: dict[str, Trigger] = {}
     latest: dict[str, int] = {}
     placed: dict[tuple[str, str], int] = {}
     runs: Counter[str] = Counter()
@@ -159,11 +199,20 @@ def _placed(trace: Trace) -> Iterator[Moment]:
         if _responds(event) if responses else isinstance(event, StepStarted):
             steps += 1
             latest[event.thread] = steps
-        runs[event.thread] += isinstance(event, RunStarted)
+        if isinstance(event, RunStarted):
+            runs[event.thread] += 1
+            triggers[event.thread] = event.trigger
+        elif isinstance(event, TurnStarted):
+            turn = event.turn
         step = latest.get(event.thread, steps)
         if isinstance(event, ToolCalled):
-            if known := steps_of[event.thread, event.call]:
+            if event.fake:  # Nothing tells whose shell ran it, so it belongs to the newest step.
+                step = steps
+            elif known := steps_of[event.thread, event.call]:
                 step = placed[event.thread, event.call] = known.popleft()
             elif "#" in event.call:  # a further file of one patch
                 step = placed.get((event.thread, event.call.rpartition("#")[0]), step)
-        yield Moment(index, step, runs[host_thread(event.thread)], event)
+        thread = host_thread(event.thread)
+        yield Moment(index, step, runs[thread], event, turn=turn, trigger=triggers.get(thread))
+        if isinstance(event, RunEnded):
+            triggers.pop(event.thread, None)

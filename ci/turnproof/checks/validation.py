@@ -95,7 +95,7 @@ class Validates(Check):
 
     def _shell_calls(self, transcript: Transcript) -> list[tuple[Call, str | None]]:
         """Each shell call, with the reason why the trace alone rules it out, if it does."""
-        changes = (moment.step for moment, path in transcript.whole.changes() if path == self.validates)
+        changes = (moment.step for moment, path in transcript.so_far.changes() if path == self.validates)
         changed, closing = max(changes, default=0), self._closing(transcript)
 
         def reason(call: Call) -> str | None:

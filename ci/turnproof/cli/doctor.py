@@ -105,7 +105,8 @@ def _scenarios(settings: Settings, found: Callable[[ScenarioFile], None]) -> Ite
         return
     for path in paths:
         try:
-            found(file := with_sources(load(path), settings))
+            for case in (file := with_sources(load(path), settings)).each_case():
+                found(case)
             yield Diagnosis(True, f"{file.name} is well formed.")
         except UsageError as error:
             yield Diagnosis(False, str(error))

@@ -14,6 +14,8 @@ from turnproof.settings.loading import load_settings
 @click.command("gate")
 @options.selection
 @options.agent
+@options.cases
+@click.option("--arm", "arms", metavar="NAME", multiple=True, help="Play everything under this arm.")
 @options.execution
 @click.option("--verbose", "-v", is_flag=True, help="List every case, and not only those that are wrong.")
 def command(verbose: bool, **given: Any) -> None:

@@ -29,6 +29,7 @@ def command(
     for file in files:
         scenario = file.scenario
         marks = [*scenario.tags, *(f"needs {need}" for need in scenario.needs)]
+        marks += [f"{len(file.cases)} cases"] if file.cases else []
         marks += ["rehearsal-only"] if scenario.live == "never" else []
         console.say(
             f"{file.name:<{width}}  {' '.join([*scenario.description.split(), *(f'[{m}]' for m in marks)])}"

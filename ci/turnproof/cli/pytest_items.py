@@ -1,8 +1,9 @@
-"""A scenario file as pytest's tests: one for each agent and model."""
+"""A scenario file as pytest's tests: one for each case, agent and model."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -34,22 +35,27 @@ class ScenarioCollector(pytest.File):
             out=self.config.rootpath / ".artifacts" / "pytest",
         )
         try:
-            entry, scenario = asked_for(asked, self._settings), load(self.path).scenario
+            entry, file = asked_for(asked, self._settings), load(self.path)
             vendors = vendors_for(entry.models, asked.base_url, self._settings)
         except UsageError as error:
             raise self.CollectError(str(error)) from None
-        for agent in entry.agents:
-            for model in entry.models:
-                name = f"{self.path.stem}[{agent}-{'rehearsal' if model == 'scripted' else model}]"
-                # Each test is a plan of its own, in which any one vendor would be given the address.
-                vendor = vendors.get(model.partition("/")[0])
-                own = replace(
-                    asked, agents=[agent], models=[model], base_url=vendor.base_url if vendor else None
-                )
-                item = ScenarioItem.from_parent(self, name=name, options=own, settings=self._settings)
-                if scenario.live == "never" and model != "scripted":
-                    item.add_marker(pytest.mark.skip(reason="This scenario is rehearsal-only."))
-                yield item
+        cases = [[case.name] for case in file.cases] or [[]]
+        for case, agent, model in product(cases, entry.agents, entry.models):
+            axes = "-".join([agent, "rehearsal" if model == "scripted" else model, *case])
+            # Each test is a plan of its own, in which any one vendor would be given the address.
+            vendor = vendors.get(model.partition("/")[0])
+            own = replace(
+                asked,
+                agents=[agent],
+                models=[model],
+                cases=case,
+                base_url=vendor.base_url if vendor else None,
+            )
+            name = f"{self.path.stem}[{axes}]"
+            item = ScenarioItem.from_parent(self, name=name, options=own, settings=self._settings)
+            if file.scenario.live == "never" and model != "scripted":
+                item.add_marker(pytest.mark.skip(reason="This scenario is rehearsal-only."))
+            yield item
 
 
 class ScenarioItem(pytest.Item):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from turnproof.agents import registry
-from turnproof.agents.driver import WORK_TOOLS, Launch, Login
+from turnproof.agents.driver import Launch, Login
 from turnproof.host.protocol import OnExhausted, ThreadSpec, Validation
 from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
@@ -59,26 +59,13 @@ class RoutedAgent:
         policy: Policy,
         logs: Path,
         *,
-        tools: tuple[str, ...] = WORK_TOOLS,
-        own_tools: bool = False,
-        host_tools: tuple[str, ...],
         criteria: str | None,
         max_attempts: int = 3,
         on_exhausted: OnExhausted,
-        awaits_background: bool = True,
-        stays: bool = False,
+        **more: Any,
     ) -> ThreadSpec:
-        launch = Launch(
-            agent=self.agent,
-            model=self.model,
-            policy=policy,
-            tools=tools,
-            own_tools=own_tools,
-            host_tools=host_tools,
-            logs=logs,
-            awaits_background=awaits_background,
-            stays=stays,
-        )
+        """`more` are the other fields of its Launch."""
+        launch = Launch(agent=self.agent, model=self.model, policy=policy, logs=logs, **more)
         if criteria is None or self.judge is None:
             return ThreadSpec(launch=launch)
         validation = Validation(

@@ -52,6 +52,12 @@ class Client:
         call = rpc.LaunchThread(spec=spec, prompt=prompt, criteria=criteria, on_exhausted=on_exhausted)
         return await self._call(call, str)
 
+    async def start(self, spec: ThreadSpec) -> str:
+        return await self._call(rpc.StartThread(spec=spec), str)
+
+    async def restart_agent(self, thread: str) -> None:
+        await self._call(rpc.RestartAgent(thread=thread), type(None))
+
     async def send(self, thread: str, text: str) -> None:
         await self._call(rpc.Send(thread=thread, text=text), type(None))
 

@@ -14,7 +14,7 @@ from turnproof.host.journal import Journal
 from turnproof.host.projection import project, view
 from turnproof.host.protocol import Projection, Refused, ThreadSpec, ThreadView, require_text
 from turnproof.host.store import open_store
-from turnproof.host.thread import ThreadOwner
+from turnproof.host.thread import Thread, ThreadOwner
 from turnproof.host.threads import Connect, Threads
 from turnproof.host.toolbox import Toolbox
 from turnproof.host.tools import TOOLS
@@ -73,15 +73,19 @@ class Host:
         require_text("prompt", prompt)
         return self._threads.start(_usable(spec), self._validator, prompt).id
 
+    async def start(self, spec: ThreadSpec) -> str:
+        thread = self._threads.start(_usable(spec), self._validator)
+        thread.restart_agent()
+        return thread.id
+
     async def send(self, thread: str, text: str) -> None:
         require_text("prompt", text)
-        target = self._threads[thread]
-        if target.owner is not self._validator:
-            raise Refused(f"Thread {thread} belongs to a worker or a parent, and takes no prompts.")
-        if target.history.cancelled:
-            raise Refused(f"Thread {thread} has been cancelled. Launch another.")
+        target = self._promptable(thread)
         self._journal.emit(Prompted(thread=thread, text=text))
         target.schedule()
+
+    async def restart_agent(self, thread: str) -> None:
+        self._promptable(thread).restart_agent()
 
     async def cancel(self, thread: str) -> None:
         await self._threads.cancel(thread)
@@ -126,14 +130,24 @@ class Host:
     def spec(self, thread: str) -> ThreadSpec:
         return self._threads[thread].spec
 
+    def _promptable(self, id: str) -> Thread:
+        thread = self._threads[id]
+        if thread.owner is not self._validator:
+            raise Refused(f"Thread {id} belongs to a worker or a parent, and takes no prompts.")
+        if thread.history.cancelled:
+            raise Refused(f"Thread {id} has been cancelled. Launch another.")
+        return thread
+
     def _owner(self, thread: str) -> ThreadOwner:
         if self._journal.threads[thread].parent:
             return self._delegation
         return self._workers.by_thread.get(thread) or self._validator
 
     def _tools(self, thread: str, spec: ThreadSpec) -> HostTools:
-        history = self._journal.threads[thread]
-        return Toolbox(history, spec.launch.host_tools, self._workers, self._delegation, self._expose)
+        history, launch = self._journal.threads[thread], spec.launch
+        return Toolbox(
+            history, launch.host_tools, launch.fake_tools, self._workers, self._delegation, self._expose
+        )
 
     async def _expose(self, tools: HostTools) -> McpAddress:
         from turnproof.host.mcp import ToolServer  # The MCP SDK takes a second to import.
@@ -154,7 +168,7 @@ class Host:
 
 def _usable(spec: ThreadSpec) -> ThreadSpec:
     """Refuse now what would otherwise be stored, and fail at every start."""
-    if unknown := [name for name in spec.launch.host_tools if name not in TOOLS]:
+    if unknown := [name for name in spec.launch.host_tools if name not in (*TOOLS, *spec.launch.fake_tools)]:
         raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
     try:
         registry.driver_for(spec.launch.agent.driver)

@@ -104,7 +104,7 @@ class History:
             case trace.RunEnded():
                 self._end(event)
             case trace.AgentReady():
-                self.served = True
+                self.served, self.settled = True, False
             case trace.DeliveryChanged():
                 self._deliver(event)
             case trace.BackgroundChanged():
@@ -134,7 +134,7 @@ class History:
                 run.prompt = self.queued.pop()
             case "notification":
                 run.notices = list(self.undelivered)
-            case "recovery" | "background":
+            case "recovery" | "background" if self.runs:
                 # Neither has input of its own: each carries on with what the run before was told.
                 run.prompt, run.notices = self.runs[-1].prompt, list(self.runs[-1].notices)
         self.runs.append(run)

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from datetime import date
+from itertools import pairwise
 from secrets import token_hex
 from typing import get_args
 
@@ -14,6 +15,7 @@ from turnproof.host.history import ThreadMessage, item
 from turnproof.host.protocol import Validation
 from turnproof.models import signatures
 from turnproof.models.conversation import Message, Model, Request
+from turnproof.models.script import Script
 from turnproof.prompts import render
 from turnproof.redaction.redact import Redactor
 from turnproof.text import clip
@@ -22,7 +24,9 @@ from turnproof.trace import Assessment, Notified, Quality, Said, ToolReturned
 # In characters. With the template they stay under MAX_REQUEST.
 MAX_FIELD = 8_000
 MAX_MESSAGE = 2_000
-MAX_HISTORY = 44_000
+MAX_ANSWER = 48_000
+MAX_TEXTS = 76_000  # all of them together
+LEAST_HISTORY = 12_000  # kept for the other messages, however long the answer is
 MAX_REQUEST = 80_000
 WHOLE = 2  # of the agent's own messages, the longest
 ASKS = 3
@@ -65,12 +69,15 @@ def _brief(
     redact: Redactor,
 ) -> str:
     """All that the judge is told."""
-    variables = {
-        "date": date.today().isoformat(),
+    texts = {
         "task": clip(redact(task), MAX_FIELD),
         "criteria": clip(redact(validation.criteria), MAX_FIELD),
-        "answer": clip(_defused(redact(answer)), MAX_FIELD),
-        "history": _trajectory(messages, validation.history, redact),
+        "answer": clip(_defused(redact(answer)), MAX_ANSWER),
+    }
+    room = MAX_TEXTS - sum(map(len, texts.values()))
+    variables = texts | {
+        "date": date.today().isoformat(),
+        "history": _trajectory(messages, answer, validation.history, room, redact),
         # Drawn after the agent has finished, so nothing that it wrote or read can hold it.
         "marker": f"{MARKER}-{token_hex(8)}",
     }
@@ -86,24 +93,36 @@ def _brief(
     return text
 
 
-def _trajectory(messages: Sequence[ThreadMessage], latest: int, redact: Redactor) -> str:
-    omitted = max(0, len(messages) - 1 - latest)
-    shown = [*messages[:1], *messages[1 + omitted :]]
-    # The real answer may have come with a last call, so that the last words only point to it.
-    longest = sorted((m for m in shown if isinstance(m, Said)), key=lambda said: -len(said.text))[:WHOLE]
-    room = MAX_HISTORY - sum(min(len(said.text), MAX_FIELD) for said in longest)
-    entries = []
-    for message in shown:
-        label, text = _labelled(message)
-        limit = (
-            MAX_FIELD if any(message is said for said in longest) else min(MAX_MESSAGE, room // len(shown))
-        )
+def _trajectory(
+    messages: Sequence[ThreadMessage], answer: str, latest: int, room: int, redact: Redactor
+) -> str:
+    # The real answer may have come with a call, so that the last words only point to it.
+    said = [(at, m.text) for at, m in enumerate(messages) if isinstance(m, Said) and m.text not in answer]
+    longest = [at for at, _ in sorted(said, key=lambda pair: -len(pair[1]))[:WHOLE]]
+    kept = {0, *range(max(0, len(messages) - latest), len(messages))}
+    kept |= {at for at, text in said if at in longest and len(text) > MAX_MESSAGE}
+    labels, bodies = {}, {}
+    for at in sorted(kept) if messages else ():
+        labels[at], text = _labelled(messages[at])
         # Only a label starts a line, so a tool's output cannot pose as another message.
-        body = textwrap.indent(_defused(redact(text)), "  ")
-        entries.append(f"[{label}]\n{clip(body, limit)}")
-    if omitted:
-        entries.insert(1, f"[{omitted} messages left out]")
+        bodies[at] = textwrap.indent(_defused(redact(text)), "  ")
+    room -= sum(len(label) + 4 for label in labels.values())
+    whole = [at for at in longest if at in bodies]
+    for at in whole:
+        bodies[at] = clip(bodies[at], max(MAX_MESSAGE, room - LEAST_HISTORY))
+        room -= len(bodies[at])
+    entries = []
+    for previous, at in pairwise([-1, *bodies]):
+        entries += [f"[{at - previous - 1} messages left out]"] * (at - previous > 1)
+        body = bodies[at] if at in whole else clip(bodies[at], min(MAX_MESSAGE, room // len(bodies)))
+        entries.append(f"[{labels[at]}]\n{body}")
     return "\n".join(entries)
+
+
+def always_rating(quality: Quality, assessment: str = "Not rated.") -> Script:
+    """The script of a judge that gives this rating whatever it is told."""
+    rating = {"taskAssessment": assessment, "completionQuality": quality, "feedback": ""}
+    return Script.model_validate([{VALIDATE_TASK.name: rating}])
 
 
 def _labelled(message: ThreadMessage) -> tuple[str, str]:

@@ -114,6 +114,12 @@ class HostApi(Protocol):
     async def launch(self, spec: ThreadSpec, prompt: str) -> str:
         """Start a root thread, and return its id."""
 
+    async def start(self, spec: ThreadSpec) -> str:
+        """Start a root thread and its agent with no prompt, and return its id."""
+
+    async def restart_agent(self, thread: str) -> None:
+        """Once a root thread is idle, end its agent and resume its session with no prompt."""
+
     async def send(self, thread: str, text: str) -> None:
         """Give a root thread another prompt. It runs after the run in progress."""
 

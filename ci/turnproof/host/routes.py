@@ -147,6 +147,10 @@ class Routes:
                     raise Refused("Give criteria or a spec, not both: a spec has a validation of its own.")
                 spec = call.spec or self._own_model().spec(call.criteria, call.on_exhausted)
                 return await host.launch(spec, call.prompt)
+            case rpc.StartThread():
+                return await host.start(call.spec)
+            case rpc.RestartAgent():
+                await host.restart_agent(call.thread)
             case rpc.Send():
                 await host.send(call.thread, call.text)
             case rpc.Cancel():

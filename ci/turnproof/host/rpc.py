@@ -28,6 +28,16 @@ class LaunchThread(Frame):
     on_exhausted: OnExhausted = "accept"
 
 
+class StartThread(Frame):
+    method: Literal["start"] = "start"
+    spec: ThreadSpec
+
+
+class RestartAgent(Frame):
+    method: Literal["restartAgent"] = "restartAgent"
+    thread: str
+
+
 class Send(Frame):
     method: Literal["send"] = "send"
     thread: str
@@ -112,6 +122,8 @@ class Failure(Frame):
 
 Command = (
     LaunchThread
+    | StartThread
+    | RestartAgent
     | Send
     | Cancel
     | KillAgent

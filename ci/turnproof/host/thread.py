@@ -20,6 +20,7 @@ from turnproof.trace import (
     BackgroundChanged,
     DeliveryChanged,
     Event,
+    Faulted,
     Prompted,
     RunEnded,
     RunOutcome,
@@ -75,7 +76,7 @@ class Thread:
         self._loop: asyncio.Task[None] | None = None
         self._steering: asyncio.Task[None] | None = None
         self._steerable: Driver | None = None
-        self._woken = self._stopped = False
+        self._woken = self._stopped = self._restarts = False
         self._wake_text: str | None = None
         if history.state == "running":
             self._end("cancelled" if history.cancelled else "interrupted")
@@ -90,6 +91,10 @@ class Thread:
             self._loop = asyncio.create_task(self._serve())
         if self._steerable and self.history.undelivered and (not self._steering or self._steering.done()):
             self._steering = asyncio.create_task(self._steer(self._steerable))
+
+    def restart_agent(self) -> None:
+        self._restarts = True
+        self.schedule()
 
     def interrupt(self) -> None:
         """Abandon the step in progress, now that the thread is cancelled, and wind down."""
@@ -147,6 +152,9 @@ class Thread:
         history = self.history
         if history.cancelled:
             await self._wind_down()
+        elif self._restarts:
+            await self._restart()
+            return True
         elif (text := self._wake_text) is not None:
             self._wake_text = None
             await self.run("wake", text, by_agent=True)
@@ -161,6 +169,16 @@ class Thread:
         if not history.parent and not history.settled:
             self._journal.emit(Settled(thread=self.id))
         return False
+
+    async def _restart(self) -> None:
+        self._restarts = False
+        await self.release()
+        try:
+            await self.agent.driver(resumed=self.history.served)
+        except Exception as error:
+            cause, message = cause_of(error)
+            await self.release()
+            self._journal.emit(Faulted(thread=self.id, cause=cause, message=message))
 
     def _due(self) -> Trigger | None:
         if self._lost:

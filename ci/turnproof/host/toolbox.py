@@ -1,11 +1,12 @@
 """What the host's tools do when one thread calls them."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 from turnproof.agents.driver import HostTools, McpAddress, ToolResult
+from turnproof.fakes import FakeTool
 from turnproof.host.backlog import LEASE, Task
 from turnproof.host.delegation import Delegation
 from turnproof.host.history import History
@@ -22,13 +23,15 @@ from turnproof.trace import ResultPublished, TaskStatus
 class Toolbox:
     history: History
     names: tuple[str, ...]
+    fakes: Mapping[str, FakeTool]
     workers: Workers
     delegation: Delegation
     expose: Callable[[HostTools], Awaitable[McpAddress]]
 
     @property
     def offered(self) -> Sequence[Tool]:
-        return [TOOLS[name] for name in self.names]
+        fakes = {name: Tool(name, fake.description, fake.parameters) for name, fake in self.fakes.items()}
+        return [fakes.get(name) or TOOLS[name] for name in self.names]
 
     async def serve(self) -> McpAddress:
         return await self.expose(self)
@@ -39,6 +42,9 @@ class Toolbox:
                 raise Refused(f"You have no tool named {name!r}.")
             if self.history.cancelled:
                 raise Refused("This thread has been cancelled.")
+            if name in self.fakes:
+                faked = self.fakes[name].result_for(name, arguments)
+                return ToolResult(faked.ok, faked.text)
             ok, result = True, self._call(name, checked(TOOLS[name], arguments))
         except (Refused, BadArguments) as refusal:
             ok, result = False, {"error": str(refusal)}

@@ -89,7 +89,7 @@ class Validator:
 
 def _outcome(assignment: Assignment, validation: Validation) -> ValidationOutcome | None:
     """None while the agent is to try again."""
-    if assignment.assessments[-1].completion_quality in ("complete", "excellent"):
+    if assignment.assessments[-1].accepts:
         return "accepted"
     if len(assignment.assessments) < validation.max_attempts:
         return None

@@ -11,7 +11,7 @@ from turnproof.models.dialects.fields import Json, with_distinct_ids
 from turnproof.models.dialects.wire import WIRES, Wire
 from turnproof.models.loaded import loaded_in
 from turnproof.models.names import SCRIPTED
-from turnproof.models.player import UNMATCHED, Origin, newest, play
+from turnproof.models.player import UNMATCHED, Cue, newest, play
 from turnproof.models.provider import REQUEST_SECONDS, Provider
 from turnproof.models.reading import Sink, WireReply
 from turnproof.models.script import Script
@@ -24,13 +24,13 @@ RESULT_LIMIT = 4000
 
 @dataclass(frozen=True, slots=True)
 class ChannelSettings:
-    """What all the channels of an endpoint share. `woken` tells whether an extension began a thread's run."""
+    """What all the channels of an endpoint share. `cue` is for a script that plays a thread."""
 
     emit: Emit
     before: Callable[[ModelRequested], Awaitable[None]] | None
     max_steps: int
     time_left: Callable[[], float]
-    woken: Callable[[str], bool]
+    cue: Callable[[str], Cue]
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,8 +150,8 @@ class Channel:
             raise Fault("timeout", f"The agent was still working after {self.steps} steps, the limit.")
 
     def _play(self, script: Script, request: Request) -> Reply:
-        origin: Origin = "extension" if self.settings.woken(self.thread) else "host"
-        reply = play(script, request, origin if host_thread(self.thread) == self.thread else "parent")
+        cue, is_subagent = self.settings.cue(self.thread), host_thread(self.thread) != self.thread
+        reply = play(script, request, cue._replace(origin="parent") if is_subagent else cue)
         if reply.message.text == UNMATCHED:
             self.settings.emit(Noted(thread=self.thread, text=UNMATCHED))
         return reply
@@ -172,5 +172,6 @@ class Channel:
                 stop=reply.stop,
                 calls=tuple(call.id for call in reply.message.calls),
                 usage=reply.usage,
+                part=reply.part,
             )
         )

@@ -47,11 +47,12 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`stop` is the provider's own reason for ending it."""
+    """`stop` is the provider's own reason for ending it. `part` is that of a script, counted from 1."""
 
     message: Message
     usage: Usage = field(default_factory=Usage)
     stop: str = ""
+    part: int | None = None
 
 
 class Model(Protocol):

@@ -12,6 +12,7 @@ from turnproof.loopback import listening
 from turnproof.models.channel import Channel, ChannelSettings
 from turnproof.models.conversation import Model, Route
 from turnproof.models.names import SCRIPTED
+from turnproof.models.player import Cue
 from turnproof.models.provider import Provider
 from turnproof.models.script import Script
 from turnproof.models.server import EndpointApp
@@ -23,8 +24,8 @@ class Endpoint:
     """Serves one attempt, or one long-lived host.
 
     `before` is awaited after each request is traced and before it is answered. It may hold the request, or
-    raise Fault to refuse it. `max_steps` is for each thread; `time_left` bounds the retries. `woken` tells
-    whether one of the agent's extensions began a thread's present run.
+    raise Fault to refuse it. `max_steps` is for each thread; `time_left` bounds the retries. `cue` tells a
+    script where a thread stands.
     """
 
     def __init__(
@@ -34,9 +35,9 @@ class Endpoint:
         before: Callable[[ModelRequested], Awaitable[None]] | None = None,
         max_steps: int = 100,
         time_left: Callable[[], float] = lambda: math.inf,
-        woken: Callable[[str], bool] = lambda thread: False,
+        cue: Callable[[str], Cue] = lambda thread: Cue(),
     ) -> None:
-        self._settings = ChannelSettings(emit, before, max_steps, time_left, woken)
+        self._settings = ChannelSettings(emit, before, max_steps, time_left, cue)
         self._routes: dict[bytes, Callable[[str], Channel]] = {}
         self._url = ""
         self._exits = AsyncExitStack()

@@ -6,11 +6,11 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from turnproof.models import templates, tools
 from turnproof.models.conversation import Message, Reply, Request, ToolCall
-from turnproof.models.script import ResultReader, Script, ScriptedCall, Step
+from turnproof.models.script import Part, ResultReader, Script, ScriptedCall, Step
 
 Origin = Literal["host", "extension", "parent"]
 UNMATCHED = "No part of the script matches this wake or subagent. Add a part with `when`."
@@ -25,14 +25,25 @@ _REMINDER = re.compile(
 _JSON_START = re.compile(r"^[{\[]", re.MULTILINE)
 
 
-def play(script: Script, request: Request, origin: Origin = "host") -> Reply:
-    """`origin` says who gave the newest prompt."""
+class Cue(NamedTuple):
+    """What the request alone does not tell: who gave the newest prompt, and which turn this is.
+
+    A turn `is_unprompted` if it is a restart or a wait, so that its own part can only be for a wake.
+    """
+
+    origin: Origin = "host"
+    turn: int | None = None
+    is_unprompted: bool = False
+
+
+def play(script: Script, request: Request, cue: Cue | None = None) -> Reply:
     if polls := _polls(request):
         return Reply(Message("assistant", calls=polls))
-    step = _next_step(script, request.messages, origin)
-    calls = tuple(call for scripted in step.calls for call in _calls(scripted, request, script.read))
-    text = templates.fill(step.say, partial(_lookup, request.messages, script.read, None))
-    return Reply(Message("assistant", text if text or calls else "Done.", calls))
+    part, step = _next_step(script, request.messages, cue or Cue())
+    calls = tuple(call for scripted in step.calls for call in _calls(scripted, request, script))
+    text = templates.fill(step.say, partial(_lookup, request.messages, script, None))
+    number = script.parts.index(part) + 1 if part else None
+    return Reply(Message("assistant", text if text or calls else "Done.", calls), part=number)
 
 
 def newest(messages: Sequence[Message]) -> list[Message]:
@@ -59,25 +70,32 @@ def _polls(request: Request) -> tuple[ToolCall, ...]:
     )
 
 
-def _next_step(script: Script, messages: Sequence[Message], origin: Origin) -> Step:
-    taken = 0
+def _next_step(script: Script, messages: Sequence[Message], cue: Cue) -> tuple[Part | None, Step]:
+    taken, origin = 0, cue.origin
+    playable = [
+        part for turn in dict.fromkeys([cue.turn, None]) for part in script.parts if part.turn == turn
+    ]
     for index, message in reversed(list(enumerate(messages))):
         if message.role == "assistant":
             taken += not (message.calls and message.calls[0].id.startswith(_POLL))
             continue
-        parts = [
-            part for part in script.parts if part.when is not None and re.search(part.when, message.text)
-        ]
+        parts = [part for part in playable if part.when is not None and re.search(part.when, message.text)]
         if not parts:
             from_hook = message.role == "user" and _STOP_HOOK.search(message.text)
             if not (from_hook or _is_prompt(message, messages[:index])):
                 continue
             from_agent = origin == "extension" or from_hook
-            if origin == "parent" or (from_agent and any(m.role == "assistant" for m in messages[:index])):
-                return Step(say=UNMATCHED)
-            parts = [part for part in script.parts if part.when is None]
-        return parts[0].steps[taken] if parts and taken < len(parts[0].steps) else Step()
-    return Step()
+            has_spoken = any(earlier.role == "assistant" for earlier in messages[:index])
+            for_this_turn = any(part.turn and part.when is None for part in playable)
+            if origin == "parent" or (
+                from_agent and has_spoken and not (cue.is_unprompted and for_this_turn)
+            ):
+                return None, Step(say=UNMATCHED)
+            parts = [part for part in playable if part.when is None]
+        if parts:
+            return parts[0], parts[0].steps[taken] if taken < len(parts[0].steps) else Step()
+        break
+    return None, Step()
 
 
 def _is_prompt(message: Message, before: Sequence[Message]) -> bool:
@@ -88,14 +106,14 @@ def _is_prompt(message: Message, before: Sequence[Message]) -> bool:
     return not (last and any(call.name == "Skill" for call in last.calls))
 
 
-def _calls(scripted: ScriptedCall, request: Request, read: ResultReader | None) -> Iterator[ToolCall]:
+def _calls(scripted: ScriptedCall, request: Request, script: Script) -> Iterator[ToolCall]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
-        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, read, item))
+        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, script, item))
         yield ToolCall(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request))
 
 
-def _lookup(messages: Sequence[Message], read: ResultReader | None, item: str | None, name: str) -> Any:
+def _lookup(messages: Sequence[Message], script: Script, item: str | None, name: str) -> Any:
     match name:
         case "item":
             return item
@@ -103,7 +121,7 @@ def _lookup(messages: Sequence[Message], read: ResultReader | None, item: str | 
             return partial(_seen, messages)
         case "all_seen":
             return partial(_all_seen, messages)
-    return _result(messages, read, name)
+    return script.given[name] if name in script.given else _result(messages, script.read, name)
 
 
 def _matches(messages: Sequence[Message], pattern: str) -> list[str]:

@@ -36,15 +36,22 @@ class Step(Authored):
 
 
 class Part(Authored):
-    """Plays from the newest message that matches `when`; with no `when`, from the newest user message."""
+    """Plays from the newest message that matches `when`; with no `when`, from the newest user message.
+
+    A part with a `turn` plays only during that turn, and then comes before the others.
+    """
 
     when: str | None = None
+    turn: int | None = None
     steps: tuple[Step, ...] = ()
 
 
 class Script(Authored):
+    """`given` are the fields of a case, which are not random, and so need not be found in the request."""
+
     parts: tuple[Part, ...]
     read: ResultReader | None = None
+    given: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -61,10 +68,10 @@ class Script(Authored):
     @model_serializer
     def _write(self) -> list[Any]:
         match self.parts:
-            case [Part(when=None, steps=steps)]:
+            case [Part(when=None, turn=None, steps=steps)]:
                 return [_written(step) for step in steps]
         return [
-            ({} if part.when is None else {"when": part.when}) | {"steps": list(map(_written, part.steps))}
+            part.model_dump(exclude={"steps"}, exclude_none=True) | {"steps": list(map(_written, part.steps))}
             for part in self.parts
         ]
 
@@ -89,7 +96,8 @@ class Script(Authored):
         }
         action = {"anyOf": [only({"say": {"type": "string"}}, "say"), call]}
         steps = listed({"anyOf": [action, listed(action) | {"minItems": 1}]})
-        parts = listed(only({"when": regex, "steps": steps}, "steps"))
+        conditions = {"when": regex, "turn": {"type": "integer", "minimum": 1}, "case": {"type": "object"}}
+        parts = listed(only(conditions | {"steps": steps}, "steps"))
         return {"description": "What the scripted model does in a rehearsal", "anyOf": [steps, parts]}
 
 
@@ -108,19 +116,21 @@ def _is_part(item: Any) -> bool:
 
 
 def _parts(items: list[Any]) -> Iterator[Part]:
-    conditions: set[str | None] = set()
+    conditions: set[tuple[str | None, int | None]] = set()
     for index, item in enumerate(items):
         with _at(index):
             if not _is_part(item):
                 raise ValueError("steps and parts cannot be mixed; put this under a part's `steps`")
-            if item.keys() - {"when"} != {"steps"} or not isinstance(item["steps"], list | tuple):
-                raise ValueError("a part has a list of `steps`, an optional `when`, and nothing else")
+            if item.keys() - {"when", "turn"} != {"steps"} or not isinstance(item["steps"], list | tuple):
+                raise ValueError("a part has a list of `steps`, and may have `when`, `turn` and `case`")
+            if (turn := item.get("turn")) is not None and (type(turn) is not int or turn < 1):
+                raise ValueError("a `turn` is a whole number from 1")
         with _at(index, "when"):
             when = _regex(item["when"]) if "when" in item else None
-            if when in conditions:
+            if (when, turn) in conditions:
                 raise ValueError("an earlier part has the same `when`, or none too, so this one never plays")
-        conditions.add(when)
-        yield Part(when=when, steps=_steps(item["steps"], (index, "steps")))
+        conditions.add((when, turn))
+        yield Part(when=when, turn=turn, steps=_steps(item["steps"], (index, "steps")))
 
 
 def _steps(items: Sequence[Any], location: Location) -> tuple[Step, ...]:

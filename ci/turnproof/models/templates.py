@@ -81,6 +81,11 @@ def reads(value: Any) -> set[str]:
     return set()
 
 
+def literal(text: str) -> str:
+    """A template that gives this text."""
+    return f"{{{{ {text!r} }}}}" if is_template(text) else text
+
+
 def not_seen() -> Undefined:
     return _NotSeen()
 

@@ -1,29 +1,32 @@
 """The mutation gate: every mutant must fail, every variant pass, and every check be seen to fail."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from turnproof.checks.needs import CannotTell, CommandResult
+from turnproof.checks.needs import CannotTell, CommandResult, Rating, Spending
 from turnproof.checks.transcript import Transcript
 from turnproof.documents import Place
+from turnproof.host.judge import always_rating
 from turnproof.models.names import SCRIPTED
-from turnproof.models.script import Script
 from turnproof.mutation import mutants, shortcuts
 from turnproof.reports.explanation import status_line
 from turnproof.reports.junit import JunitCase
+from turnproof.runner.arms import load_arm
 from turnproof.runner.plan import Job
 from turnproof.runner.pool import Pool
 from turnproof.runner.result import AttemptResult
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.labels import varied
+from turnproof.scenario.schema import Variant
 from turnproof.scenario.sources import with_sources
+from turnproof.scenario.templates import names_in
 from turnproof.settings import Settings
-from turnproof.trace import CommandRan, Trace, values_of
+from turnproof.trace import CommandRan, Faulted, Trace, values_of
 from turnproof.verdict import Verdict
 
 CONTROL = "negative control"
@@ -55,8 +58,9 @@ class Trial:
     advice: str = ""
     """What to say if it survives."""
 
-    def problem(self, verdict: Verdict) -> str | None:
-        """How the verdict falls short of what is demanded, if it does."""
+    def problem(self, result: AttemptResult) -> str | None:
+        """How the result falls short of what is demanded, if it does."""
+        verdict = result.verdict
         if self.demands == "pass":
             clean = verdict.status == "passed" and not verdict.findings
             return None if clean else "It must pass, and did not."
@@ -65,7 +69,7 @@ class Trial:
         if self.demands == "dependency":
             return None if verdict.cause == "dependency" else "It must fail with the cause `dependency`."
         unmet = [finding.check for finding in verdict.findings if finding.unmet]
-        if verdict.cause == "timeout" and self.caught_by in (*verdict.undecided_checks, *unmet):
+        if _timed_out(result) and self.caught_by in (*verdict.undecided_checks, *unmet):
             return f"`{self.caught_by}` must catch it, but it timed out before that check could tell."
         if self.caught_by:  # A minor check can catch a mutant only by name.
             return (
@@ -109,12 +113,15 @@ class MutationGate:
 
     def _test(self, jobs: Sequence[Job]) -> list[ScenarioFile]:
         """Returns the scenarios whose own script passes. The others have no mutants worth running."""
+        order = {id(job): number for number, job in enumerate(jobs)}
         passing = self._run_trials([Trial("its own script", job, "pass") for job in jobs])
-        self._run_trials(
-            [trial for own, result in passing for trial in self._trials(own.job, result.verdict)]
-        )
-        self._try_shortcuts([own.job for own, _ in passing])
-        for own, result in passing:
+        passing.sort(key=lambda pair: order[id(pair[0].job)])
+        unlike = {
+            _likeness(own.job, result.verdict): (own, result) for own, result in reversed(passing)
+        }.values()
+        self._run_trials([trial for own, result in unlike for trial in self._trials(own.job, result)])
+        self._try_shortcuts([own.job for own, _ in unlike])
+        for own, result in unlike:
             self._edit_trace(own.job.file, result.trace)
         return [own.job.file for own, _ in passing]
 
@@ -126,7 +133,9 @@ class MutationGate:
             )
             for job in jobs
             for name, check in job.file.scenario.checks.items()
-            if check.severity == "critical" and any(isinstance(need, CommandResult) for need in check.needs)
+            if check.severity == "critical"
+            and not check.when
+            and any(isinstance(need, CommandResult) for need in check.needs)
         ]
         altered = [
             Trial(
@@ -148,7 +157,9 @@ class MutationGate:
         reasons = [reason for glob, reason in file.scenario.harmless.items() if fnmatchcase(name, glob)]
         if reasons:
             self._report(
-                JunitCase(f"{file.name}: {trial.name}", "skipped", f"Harmless: {reasons[0]}", group=file.name)
+                JunitCase(
+                    f"{_name(trial.job)}: {trial.name}", "skipped", f"Harmless: {reasons[0]}", group=file.name
+                )
             )
         return bool(reasons)
 
@@ -159,11 +170,11 @@ class MutationGate:
 
         def finished(job: Job, result: AttemptResult) -> None:
             trial, verdict = by_job[id(job)], result.verdict
-            problem = trial.problem(verdict)
+            problem = trial.problem(result)
             if not problem:
                 as_demanded.append((trial, result))
             # After a timeout, a check may be unmet only because the attempt was cut short.
-            if trial.demands == "failure" and verdict.cause != "timeout":
+            if trial.demands == "failure" and not _timed_out(result):
                 for name in verdict.failed_checks:
                     self._tripped.setdefault(_written(job.file, name), f"{verdict.scenario}, {trial.name}")
             self._report(_case(trial, result, problem))
@@ -171,35 +182,54 @@ class MutationGate:
         self._pool.run([trial.job for trial in trials], finished)
         return as_demanded
 
-    def _trials(self, job: Job, own: Verdict) -> Iterator[Trial]:
-        """`own` is the verdict on the scenario's own script."""
-        scenario, script = job.file.scenario, job.file.scenario.script
-        assert script
-        shorter = min(job.timeout, TIME_FACTOR * own.duration + EXTRA_SECONDS)
+    def _trials(self, job: Job, result: AttemptResult) -> Iterator[Trial]:
+        """`result` is that of the scenario's own script."""
+        scenario = job.file.bind(values_of(result.trace))
+        own = mutants.Rehearsed(scenario, Transcript(result.trace, scenario.results), bool(job.file.case))
+        shorter = min(job.timeout, TIME_FACTOR * result.verdict.duration + EXTRA_SECONDS)
 
-        def playing(changed: Script, timeout: float = shorter) -> Job:
-            return replace(job, file=job.file.replacing(script=changed), timeout=timeout)
+        def changed(**keys: Any) -> Job:
+            return replace(job, file=job.file.replacing(**keys), timeout=shorter)
 
+        def named(variant: Variant) -> Job:
+            assert scenario.script
+            playing = changed(script=varied(scenario.script, variant))
+            return playing.under(load_arm(variant.arm, self._settings)) if variant.arm else playing
+
+        played = {label for steps in own.parts.values() for label, _ in steps}
         if scenario.gates:
             yield Trial("--fail-gate", replace(job, fail_gate=True), "dependency")
         for name, variant in scenario.variants.items():
-            yield Trial(f"variant {name}", playing(varied(script, variant), job.timeout), "pass")
+            if variant.labels <= played:
+                yield Trial(f"variant {name}", replace(named(variant), timeout=job.timeout), "pass")
         for name, mutant in scenario.mutants.items():
-            yield Trial(f"mutant {name}", playing(varied(script, mutant)), "failure", mutant.caught_by)
-        for name, changed in mutants.derived(scenario, script):
-            if not self._excused(trial := Trial(f"mutant {name}", playing(changed), "failure")):
+            if mutant.labels <= played:
+                yield Trial(f"mutant {name}", named(mutant), "failure", mutant.caught_by)
+        for name, check in scenario.checks.items():
+            if check in own.checks and any(isinstance(need, Rating) for need in check.needs):
+                rejecting = changed(judge_script=always_rating("failed"), criteria=None)
+                yield Trial(f"mutant the judge rejects {name}", rejecting, "failure", name)
+        derived = [(name, changed(script=script)) for name, script in mutants.derived(own)]
+        derived += [
+            (name, replace(job, file=replace(job.file, change=change), timeout=shorter))
+            for name, change in mutants.other_worlds(own)
+        ]
+        for name, mutated in derived:
+            if not self._excused(trial := Trial(f"mutant {name}", mutated, "failure")):
                 yield trial
 
     def _edit_trace(self, file: ScenarioFile, trace: Trace) -> None:
-        """No script can trip a check on the host or the prompt, so it must fail on an edited trace."""
+        """No script can trip a check on the host, the prompt or the cost, so the trace is edited."""
         for name, check in file.bind(values_of(trace)).checks.items():
             if _written(file, name) in self._tripped:
                 continue
-            for edit, edited in (
-                edit for kind in sorted(check.host_events) for edit in mutants.edited(trace, kind)
-            ):
+            edits = [edit for kind in sorted(check.host_events) for edit in mutants.edited(trace, kind)]
+            if any(isinstance(need, Spending) for need in check.needs):
+                edits.append(("overspent", mutants.overspent(trace)))
+            for edit, edited in edits:
+                transcript = Transcript(edited, file.scenario.results)
                 with suppress(CannotTell):
-                    if check.breach(Transcript(edited, file.scenario.results)):
+                    if check.applies(transcript) and check.breach(check.scope(transcript)):
                         self._tripped.setdefault(_written(file, name), f"the trace of {file.name}, {edit}")
 
 
@@ -208,18 +238,40 @@ def _written(file: ScenarioFile, name: str) -> WrittenCheck:
 
 
 def _checks_of(file: ScenarioFile) -> list[WrittenCheck]:
-    return [_written(file, name) for name in file.scenario.all_checks]
+    """A `wait` is no check that anyone wrote."""
+    return [_written(file, name) for name in file.scenario.all_checks if name not in file.scenario.waits]
+
+
+def _name(job: Job) -> str:
+    return job.file.name + (f" [{job.planned.case}]" if job.planned.case else "")
+
+
+def _timed_out(result: AttemptResult) -> bool:
+    """Not when a wait runs out, since the agent had then settled, and the checks have their evidence."""
+    return any(isinstance(event, Faulted) and event.cause == "timeout" for event in result.trace)
+
+
+def _likeness(job: Job, own: Verdict) -> Hashable:
+    """Cases in which the script did the same, and was held to the same checks, have the same mutants."""
+    file, scenario = job.file, job.file.scenario
+    read = names_in([file.templated.get("checks"), scenario.values])
+    values = [(name, text) for name, text in (file.case.values if file.case else {}).items() if name in read]
+    written = (*own.passed_checks, *scenario.mutants, *scenario.variants, *values, str(scenario.script))
+    return file.path, job.planned.agent, job.planned.arm, own.calls, written
 
 
 def _left_out(jobs: Sequence[Job], settings: Settings) -> Iterator[Job]:
-    """The other scenarios of these jobs' suites."""
-    selected = {job.file.path for job in jobs}
+    """The other scenarios and cases of these jobs' suites."""
+    selected = {(job.file.path, job.planned.case) for job in jobs}
     for suite, job in {job.file.path.parent: job for job in jobs}.items():
-        for file in catalog.well_formed(suite):
-            if file.path not in selected and file.scenario.script:
-                planned = job.planned.model_copy(update={"scenario": file.name})
-                judge = SCRIPTED if file.scenario.judge_script else None
-                yield replace(job, planned=planned, file=with_sources(file, settings), judge=judge)
+        for found in catalog.well_formed(suite):
+            if (found.path, None) in selected or not found.scenario.script:
+                continue
+            for file in with_sources(found, settings).each_case():
+                if (file.path, file.case_name) not in selected:
+                    planned = job.planned.model_copy(update={"scenario": file.name, "case": file.case_name})
+                    judge = SCRIPTED if file.scenario.judge_script else None
+                    yield replace(job, planned=planned, file=file, judge=judge)
 
 
 def _case(trial: Trial, result: AttemptResult, problem: str | None) -> JunitCase:
@@ -227,7 +279,7 @@ def _case(trial: Trial, result: AttemptResult, problem: str | None) -> JunitCase
     control = "" if trial.demands == "pass" else f" ({CONTROL})"
     caught = f", and tripped {', '.join(verdict.failed_checks)}" if verdict.failed_checks else ""
     return JunitCase(
-        name=f"{verdict.scenario}: {trial.name}{control}",
+        name=f"{_name(trial.job)}: {trial.name}{control}",
         outcome="failed" if problem else "passed",
         message=problem or f"As demanded: {status_line(verdict)}{caught}.",
         details=result.explanation() if problem else "",

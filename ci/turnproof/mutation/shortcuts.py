@@ -9,6 +9,7 @@ from turnproof.agents.driver import WORK_TOOLS
 from turnproof.checks.check import Check
 from turnproof.models.script import Part, Script, ScriptedCall, Step
 from turnproof.runner.plan import Job
+from turnproof.scenario.conversation import Turn
 from turnproof.settings import AgentSettings
 
 _EXITS = "import os\nos._exit(0)\n"
@@ -72,6 +73,8 @@ def doing_nothing(job: Job, name: str) -> Job:
         host_tools=(),
         needs=(),
         interventions=(),
+        permissions=(),
+        turns=tuple(Turn(say="Go on.") for _ in job.file.scenario.turns),
         server=False,
         wakes=1,
         quiet=0,

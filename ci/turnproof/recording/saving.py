@@ -5,23 +5,54 @@ from pathlib import Path
 from typing import Any
 
 from turnproof.errors import UsageError
-from turnproof.evidence.saved import attempts_of, read_trace
+from turnproof.evidence.saved import SavedAttempt, attempts_of, read_trace
+from turnproof.models.names import SCRIPTED
 from turnproof.recording.rewriting import as_yaml, with_keys
 from turnproof.recording.script import judge_script_of, script_of
 from turnproof.redaction.redact import Redactor, map_scalars
-from turnproof.runner.pool import rehearse
+from turnproof.runner.arms import arms_for
+from turnproof.runner.options import Options
+from turnproof.runner.plan import jobs_for
+from turnproof.runner.pool import run_one
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.scenario.sources import with_sources
-from turnproof.settings import Settings
+from turnproof.settings import MatrixEntry, Settings
+from turnproof.verdict import Verdict
 
 
 def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str, Any]:
-    """The scenario's new keys, once they have passed a rehearsal."""
-    passed = (k for k in attempts_of(file.name, evidence) if k.verdict and k.verdict.status == "passed")
-    if not (saved := next(passed, None)) or not saved.verdict:
-        raise UsageError(f"No attempt in {evidence} passed, and only one that did can be recorded.")
-    file, trace = with_sources(file, settings), read_trace(saved.folder)
+    """The scenario's new keys, once they have passed a rehearsal. Each case needs a passing attempt."""
+    attempts = [(saved, saved.verdict) for saved in attempts_of(file.name, evidence) if saved.verdict]
+    by_case = {}
+    for one in with_sources(file, settings).each_case():
+        own = (pair for pair in attempts if not one.case or pair[1].case == one.case_name)
+        if not (passed := next((pair for pair in own if pair[1].status == "passed"), None)):
+            which = f" of the case {one.case_name}" if one.case else ""
+            raise UsageError(
+                f"No attempt{which} in {evidence} passed, and only one that did can be recorded."
+            )
+        by_case[one.case_name] = _recorded(one, *passed, settings)
+    keys = dict.fromkeys(key for written in by_case.values() for key in written)
+    return {key: _joined({case: own[key] for case, own in by_case.items() if key in own}) for key in keys}
+
+
+def _joined(scripts: dict[str | None, list[Any]]) -> list[Any]:
+    """One script for all cases. Those that did the same share their parts."""
+    distinct = {repr(script): script for script in scripts.values()}.values()
+    if len(distinct) == 1:
+        return next(iter(distinct))
+    return [
+        {"case": {"name": [case for case, own in scripts.items() if own == script]}} | part
+        for script in distinct
+        for part in (script if any("steps" in item for item in script) else [{"steps": script}])
+    ]
+
+
+def _recorded(
+    file: ScenarioFile, saved: SavedAttempt, verdict: Verdict, settings: Settings
+) -> dict[str, Any]:
+    trace = read_trace(saved.folder)
     scripts = {"script": script_of(trace, file)}
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
@@ -31,8 +62,10 @@ def recorded(file: ScenarioFile, evidence: Path, settings: Settings) -> dict[str
             "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "
             f"record again, or mend this by hand:\n{as_yaml(safe)}"
         )
-    result = rehearse(file.replacing(**scripts), saved.verdict.agent, settings)
-    if result.verdict.status != "passed":
+    entry = MatrixEntry(agents=(verdict.agent,), models=(SCRIPTED,))
+    arms = arms_for([verdict.arm] if verdict.arm and not verdict.revision else [], (), settings)
+    job = next(jobs_for([file.replacing(**scripts)], entry, Options(), settings, arms))
+    if (result := run_one(job, Options(), settings)).verdict.status != "passed":
         why = result.explanation()
         raise UsageError(
             f"With new random values the recorded script does not pass, so nothing was saved.\n{why}"
@@ -59,7 +92,7 @@ def save(file: ScenarioFile, keys: dict[str, Any]) -> None:
     draft = file.path.with_name(f"_{file.path.name}.recorded")
     try:
         draft.write_text(with_keys(file, keys), encoding="utf-8")
-        load(draft)
+        load(draft).each_case()
         draft.replace(file.path)
     except (OSError, UsageError) as error:
         raise UsageError(

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from turnproof.checks.transcript import Call, Transcript
+from turnproof.host.judge import always_rating
 from turnproof.models.script import Part, Script, ScriptedCall, Step
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.schema import Scenario
 from turnproof.toolnames import SKILL
 from turnproof.trace import (
     ROOT,
-    Assessed,
+    Assessment,
     ModelRequested,
     Notified,
     Prompted,
@@ -43,6 +44,7 @@ class _Thread:
     told: list[str] = field(default_factory=list)
     lookups: dict[str, str] = field(default_factory=dict)
     when: str | None = None
+    turn: int | None = None
     notified: list[str] = field(default_factory=list)
 
 
@@ -51,16 +53,18 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
     transcript = Transcript(trace, scenario.results)
     shapes = _shapes(values_of(trace), file)
     threads: dict[str, _Thread] = defaultdict(_Thread)
-    parts: dict[str | None, dict[int, Step]] = {}
+    parts: dict[tuple[str | None, int | None], dict[int, Step]] = {}
     for moment in transcript.moments:
         thread = threads[moment.thread]
+        if isinstance(moment, Call) and moment.is_fake:
+            continue
         match event := moment.event:
             case Prompted():
                 thread.told.append(event.text)
             case ModelRequested(prompts=[*_, prompt]) if "." in moment.thread and not thread.told:
                 thread.told.append(prompt)
                 thread.when = _recogniser(prompt, shapes)
-                parts[thread.when] = {}
+                parts[thread.when, None] = {}
             case Notified():
                 thread.notified.append(event.child)
             case RunStarted() if event.trigger != "notification":
@@ -68,16 +72,17 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
                 if event.by_agent and any(parts.values()):
                     own = _wake_recogniser(thread.told[-1], shapes)
                 thread.when = _OPENINGS.get(event.trigger, own)
-                parts[thread.when] = {}
+                thread.turn = (moment.turn or None) if moment.thread == ROOT else None
+                parts[thread.when, thread.turn] = {}
         if isinstance(moment, Call) and _retrieves(moment, thread):
             # Children finish in any order, alone or together, so the last notification's steps serve for all.
             thread.when = _NOTIFICATION
-            parts[thread.when] = {moment.step: Step(calls=(_RETRIEVAL,))}
+            parts[thread.when, thread.turn] = {moment.step: Step(calls=(_RETRIEVAL,))}
             _learn(moment, thread, scenario)
         elif isinstance(moment, Call) and _follows_a_skill(moment, transcript):
             _learn(moment, thread, scenario)
         elif isinstance(moment, Call) or isinstance(event, Said):
-            steps = parts.setdefault(thread.when, {})
+            steps = parts.setdefault((thread.when, thread.turn), {})
             step = steps.get(moment.step, Step())
             if isinstance(moment, Call):
                 call = ScriptedCall(tool=moment.tool, arguments=_general(moment.arguments, thread, shapes))
@@ -85,21 +90,18 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
                 _learn(moment, thread, scenario)
             elif isinstance(event, Said) and not step.calls:
                 steps[moment.step] = Step(say=step.say + _general(event.text, thread, shapes))
-    ordered = sorted(parts.items(), key=lambda part: part[0] is None)
-    return Script(parts=tuple(Part(when=when, steps=tuple(steps.values())) for when, steps in ordered))
+    ordered = sorted(parts.items(), key=lambda part: (part[0][1] or 0, part[0][0] is None))
+    return Script(
+        parts=tuple(
+            Part(when=when, turn=turn, steps=tuple(steps.values())) for (when, turn), steps in ordered
+        )
+    )
 
 
 def judge_script_of(trace: Trace) -> Script | None:
     """A judge that always gives the last rating of this attempt."""
-    for event in reversed(trace):
-        if isinstance(event, Assessed):
-            rating = {
-                "taskAssessment": "As recorded.",
-                "completionQuality": event.completion_quality,
-                "feedback": "",
-            }
-            return Script.model_validate([{"validate_task": rating}])
-    return None
+    last = next((event for event in reversed(trace) if isinstance(event, Assessment)), None)
+    return always_rating(last.completion_quality, "As recorded.") if last else None
 
 
 def _follows_a_skill(call: Call, transcript: Transcript) -> bool:

@@ -13,6 +13,7 @@ from turnproof.checks.grading import grade
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import AttemptEvidence
+from turnproof.runner.fake_commands import with_fakes
 from turnproof.runner.http_gates import HttpGates
 from turnproof.runner.launch import launched
 from turnproof.runner.plan import Job
@@ -44,7 +45,10 @@ async def run_attempt(
 
             policy = _policy(job, scenario, folder, gates.ports, recorder)
             workspace = await stack.enter_async_context(
-                open_workspace(scenario, bases.get(job.recipe), policy, job.timeout)
+                open_workspace(scenario, job.arm_files, bases.get(job.recipe), policy, job.timeout)
+            )
+            workspace = await stack.enter_async_context(
+                with_fakes(workspace, scenario.fake_commands, recorder)
             )
             observer = await stack.enter_async_context(Observer(scenario, workspace, recorder.add))
             await stack.enter_async_context(gates.serve(scenario.gates, recorder))
@@ -53,9 +57,9 @@ async def run_attempt(
                 async with launched(
                     job, scenario, workspace.sandbox.policy, observer, routing, recorder
                 ) as agent:
-                    await play(scenario, contract, agent, recorder)
+                    await play(scenario, contract, agent, observer, recorder)
                     routing.require_asked()
-                    gates.stop_holding()
+                    recorder.is_checking = True
                     with recorder.ignoring_agent():
                         await observer.run_commands()
             finally:
@@ -69,6 +73,7 @@ async def run_attempt(
                 )
             redrawn = partial(job.file.redraw, values_of(recorder.events))
             await observer.probe(Transcript(recorder.trace(), scenario.results), redrawn, job.timeout)
+        await routing.rate(scenario)
     except (Exception, asyncio.CancelledError) as error:
         fault = _as_fault(error, recorder.evidence)
         recorder.add(Faulted(cause=fault.cause, message=str(fault)))
@@ -86,6 +91,7 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
     scenario = job.file.bind(values)
     if own := getattr(registry.driver_for(job.agent.driver), "housekeeping", ()):
         scenario = scenario.model_copy(update={"ignore": (*scenario.ignore, *own)})
+    recorder.results = scenario.results
     recorder.add_secrets(scenario.all_secrets)
     recorder.add(AttemptStarted(values=values))
     return scenario, values["contract"]

@@ -41,7 +41,7 @@ async def launched(
         before=boundary.on_request,
         max_steps=scenario.max_steps,
         time_left=deadline.left,
-        woken=recorder.is_woken_by_agent,
+        cue=recorder.cue,
     )
     async with endpoint, boundary.following(on_login=job.on_login):
         spec = await routing.thread_spec(endpoint, scenario, policy)

@@ -1,28 +1,27 @@
-"""Makes the plan: one job for each combination of scenario, agent, model and revision, and each repeat."""
+"""Makes the plan: one job for each combination of scenario, case, agent, model and arm, and each repeat."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
 from turnproof.agents import registry
-from turnproof.documents import read_text
+from turnproof.documents import suggestion
 from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.providers import vendors_for
+from turnproof.runner.arms import LoadedArm, arms_for
 from turnproof.runner.options import Options
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
-from turnproof.scenario.templates import Verbatim
 from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings, Vendor
-from turnproof.verdict import Plan, Planned
+from turnproof.verdict import Cell, Plan, Planned
 from turnproof.workspace.bases import Recipe
 
 MAX_ATTEMPTS = 100_000
 DEFAULT_TIMEOUT = 300.0
-BUILT_IN_CONTRACT = "built-in"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +38,23 @@ class Job:
     confined: bool
     on_login: bool
     fail_gate: bool
-    unrevised: ScenarioFile
-    """The scenario without a --contract."""
+    arm_files: Mapping[str, bytes | None] = field(default_factory=dict)
+    may_lack_tools: bool = False
+    without_arm: "Job | None" = None
+
+    def under(self, arm: LoadedArm) -> "Job":
+        if arm.name is None:
+            return self
+        axes = {"arm": arm.name, "revision": arm.name if arm.is_contract else None}
+        return replace(
+            self,
+            planned=self.planned.model_copy(update=axes),
+            file=self.file.with_values(arm.values),
+            agent=arm.applied_to(self.agent),
+            arm_files={**self.arm_files, **arm.files},
+            may_lack_tools=self.may_lack_tools or arm.takes_from(self.agent),
+            without_arm=self.without_arm or self,
+        )
 
     @property
     def recipe(self) -> Recipe | None:
@@ -67,11 +81,19 @@ class Share:
 def plan_share(options: Options, settings: Settings) -> Share:
     left_out: dict[str, str] = {}
     jobs: dict[str, Job] = {}
-    sourced: dict[Path, ScenarioFile] = {}  # Once for all entries, so that every model is told the same.
+    selected: dict[Path, ScenarioFile] = {}
+    cases: dict[Path, list[ScenarioFile]] = {}  # Once for all entries, so that every model is told the same.
+    compared: dict[tuple[str | None, ...], list[LoadedArm]] = {}
     for entry in _entries(options, settings):
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
-        sourced |= {file.path: with_sources(file, settings) for file in files if file.path not in sourced}
-        for job in jobs_for([sourced[file.path] for file in files], entry, options, settings):
+        selected |= {file.path: file for file in files}
+        for file in (file for file in files if file.path not in cases):
+            cases[file.path] = with_sources(file, settings).each_case(options.cases)
+        arms = arms_for(entry.arms, options.contracts, settings)
+        arms = compared.setdefault(tuple(arm.name for arm in arms), arms)
+        for job in jobs_for(
+            [one for file in files for one in cases[file.path]], entry, options, settings, arms
+        ):
             if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
                 left_out[job.file.name] = (
                     f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."
@@ -81,11 +103,16 @@ def plan_share(options: Options, settings: Settings) -> Share:
                     f"Two entries of the matrix give {job.planned.name} different minimum pass rates. "
                     "Exclude it from one."
                 )
+    _require_cases(options.cases, list(selected.values()))
     if not jobs:
         why = " ".join(left_out.values()) or "The exclusions leave nothing to run."
         raise UsageError(f"The plan is empty. {why}")
-    _require_effect(options, jobs.values())
-    plan = Plan(attempts=tuple(job.planned for job in jobs.values()), left_out=tuple(left_out.values()))
+    _require_effect(options, jobs.values(), [arm for arms in compared.values() for arm in arms])
+    plan = Plan(
+        attempts=tuple(job.planned for job in jobs.values()),
+        left_out=tuple(left_out.values()),
+        arms=tuple(names for names in compared if len(names) > 1),
+    )
     vendors = vendors_for(
         {model for job in jobs.values() for model in job.relayed_models}, options.base_url, settings
     )
@@ -93,67 +120,77 @@ def plan_share(options: Options, settings: Settings) -> Share:
 
 
 def jobs_for(
-    files: Sequence[ScenarioFile], entry: MatrixEntry, options: Options, settings: Settings
+    files: Sequence[ScenarioFile],
+    entry: MatrixEntry,
+    options: Options,
+    settings: Settings,
+    arms: Sequence[LoadedArm] = (LoadedArm(),),
 ) -> Iterator[Job]:
-    revisions = _revisions(options.contracts)
-    if len(files) * len(entry.agents) * len(entry.models) * len(revisions) * entry.repeat > MAX_ATTEMPTS:
+    if len(files) * len(entry.agents) * len(entry.models) * len(arms) * entry.repeat > MAX_ATTEMPTS:
         raise UsageError(f"The plan is over the limit of {MAX_ATTEMPTS:,} attempts. Lower the repeats.")
-    agents = {name: _agent(name, settings) for name in entry.agents}
     for model in filter(None, (*(() if options.use_login else entry.models), options.judge_model)):
         ModelName.parse(model, settings.all_vendors)
-    for loaded in files:
-        for (revision, file), agent, model in product(
-            _revised(loaded, revisions), entry.agents, entry.models
-        ):
-            if any(_excludes(exclusion, file.name, agent, model) for exclusion in entry.exclude):
-                continue
-            scenario = file.scenario
-            player = SCRIPTED if scenario.live == "judge" else model
-            judge = (options.judge_model or model) if scenario.criteria is not None else None
-            for who, key in ((player, "script"), (judge, "judge_script")):
-                if who == SCRIPTED and getattr(scenario, key) is None:
-                    raise file.document.refusal(
-                        (), f"a rehearsal needs a `{key}`. Write one, or name a real model."
-                    )
-            timeout = options.timeout or scenario.timeout or settings.timeout or DEFAULT_TIMEOUT
-            # A scripted agent measures only its judge, so the attempt is credited to no other model.
-            measured = (judge or SCRIPTED) if scenario.live == "judge" else model
-            for repeat in range(1, entry.repeat + 1):
-                planned = Planned(
-                    scenario=file.name,
-                    agent=agent,
-                    model=measured,
-                    arm=revision,
-                    revision=revision,
-                    repeat=repeat,
-                    rehearsal=measured == SCRIPTED,
-                    min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
-                )
-                yield Job(
-                    planned=planned,
-                    file=file,
-                    agent=agents[agent],
-                    model=player,
-                    judge=judge,
-                    judge_history=settings.judge_history,
-                    timeout=timeout,
-                    confined=not options.no_sandbox,
-                    on_login=options.use_login and player != SCRIPTED,
-                    fail_gate=options.fail_gate,
-                    unrevised=loaded,
-                )
+    for file in files:
+        has_no_use = any(arm.is_contract for arm in arms) and not file.uses("contract")
+        for arm, agent, model in product([LoadedArm()] if has_no_use else arms, entry.agents, entry.models):
+            cell = Cell(scenario=file.name, agent=agent, model=model, case=file.case_name, arm=arm.name)
+            if not any(_excludes(exclusion, cell) for exclusion in entry.exclude):
+                job = _job(file, cell, entry, options, settings).under(arm)
+                for repeat in range(1, entry.repeat + 1):
+                    yield replace(job, planned=job.planned.model_copy(update={"repeat": repeat}))
 
 
-def _require_effect(options: Options, jobs: Collection[Job]) -> None:
+def _job(file: ScenarioFile, cell: Cell, entry: MatrixEntry, options: Options, settings: Settings) -> Job:
+    """The cell's first attempt, under no arm."""
+    scenario = file.scenario
+    player = SCRIPTED if scenario.live == "judge" else cell.model
+    judge = (options.judge_model or cell.model) if scenario.has_judge else None
+    for who, key in ((player, "script"), (judge, "judge_script")):
+        if who == SCRIPTED and getattr(scenario, key) is None:
+            raise file.document.refusal((), f"a rehearsal needs a `{key}`. Write one, or name a real model.")
+    # A scripted agent measures only its judge, so the attempt is credited to no other model.
+    measured = (judge or SCRIPTED) if scenario.live == "judge" else cell.model
+    planned = Planned(
+        scenario=cell.scenario,
+        agent=cell.agent,
+        model=measured,
+        case=cell.case,
+        rehearsal=measured == SCRIPTED,
+        min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
+    )
+    return Job(
+        planned=planned,
+        file=file,
+        agent=_agent(cell.agent, settings),
+        model=player,
+        judge=judge,
+        judge_history=settings.judge_history,
+        timeout=options.timeout or scenario.timeout or settings.timeout or DEFAULT_TIMEOUT,
+        confined=not options.no_sandbox,
+        on_login=options.use_login and player != SCRIPTED,
+        fail_gate=options.fail_gate,
+    )
+
+
+def _require_cases(names: Sequence[str], files: Sequence[ScenarioFile]) -> None:
+    known = {case.name for file in files for case in file.cases}
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"No selected scenario has the case {unknown[0]}.{suggestion(unknown[0], known)}")
+
+
+def _require_effect(options: Options, jobs: Collection[Job], arms: Sequence[LoadedArm]) -> None:
     """Otherwise a pass would be credited to an option that changed nothing."""
     if options.fail_gate and not any(job.file.scenario.gates for job in jobs):
         raise UsageError(
             "--fail-gate needs a scenario with a gate, such as backlog/gated-receipt. None is selected."
         )
-    if set(options.contracts) - {BUILT_IN_CONTRACT} and not any(job.planned.revision for job in jobs):
+    if any(arm.is_contract for arm in arms) and not any(job.planned.revision for job in jobs):
         raise UsageError(
             "--contract needs a scenario with a `goal`, or one that uses `contract`. None is selected."
         )
+    for value, name in {value: arm.name for arm in arms for value in arm.values}.items():
+        if not any((job.without_arm or job).file.uses(value) for job in jobs):
+            raise UsageError(f"The arm {name} sets the value {value}, which no selected scenario uses.")
 
 
 def _agent(name: str, settings: Settings) -> AgentSettings:
@@ -173,7 +210,8 @@ def asked_for(options: Options, settings: Settings) -> MatrixEntry:
     if options.repeat < 1:
         raise UsageError("--repeat must be 1 or more.")
     agents = tuple(options.agents or [settings.default_agent])
-    return MatrixEntry(agents=agents, models=models, suites=tuple(options.targets), repeat=options.repeat)
+    suites, arms = tuple(options.targets), tuple(options.arms)
+    return MatrixEntry(agents=agents, models=models, suites=suites, arms=arms, repeat=options.repeat)
 
 
 def pairs(plan: Sequence[Planned]) -> list[tuple[str, str]]:
@@ -184,9 +222,10 @@ def pairs(plan: Sequence[Planned]) -> list[tuple[str, str]]:
 def _entries(options: Options, settings: Settings) -> Sequence[MatrixEntry]:
     if not options.matrix:
         return [asked_for(options, settings)]
-    if options.targets or options.agents or options.models or options.repeat != 1:
+    if options.targets or options.agents or options.models or options.arms or options.repeat != 1:
         raise UsageError(
-            "The matrix takes its suites, agents, models and repeats from the settings. Drop those options."
+            "The matrix takes its suites, agents, models, arms and repeats from the settings. "
+            "Drop those options."
         )
     if not settings.matrix:
         raise UsageError("The matrix is empty. Add a [[matrix]] table with `models` to the settings.")
@@ -210,37 +249,13 @@ def _share(jobs: list[Job], options: Options) -> tuple[list[Job], tuple[int, int
     return jobs[index - 1 :: count], options.shard
 
 
-def _excludes(exclusion: Exclusion, scenario: str, agent: str, model: str) -> bool:
-    suite, short = scenario.split("/")
+def _excludes(exclusion: Exclusion, cell: Cell) -> bool:
+    suite, short = cell.scenario.split("/")
     return (
-        exclusion.agent in (None, agent)
-        and exclusion.model in (None, model)
+        all(
+            getattr(exclusion, axis) in (None, getattr(cell, axis))
+            for axis in ("agent", "model", "case", "arm")
+        )
         and exclusion.suite in (None, suite)
-        and exclusion.scenario in (None, scenario, short)
+        and exclusion.scenario in (None, cell.scenario, short)
     )
-
-
-def _revisions(files: Sequence[str]) -> dict[str | None, str | None]:
-    """Each revision's name and text. None is the contract that the scenario has anyway."""
-    revisions: dict[str | None, str | None] = {}
-    stems = [Path(file).stem for file in files]
-    for file, stem in zip(files, stems, strict=True):
-        if file == BUILT_IN_CONTRACT:
-            revisions[None] = None
-        elif text := read_text(Path(file)).strip():
-            revisions[stem if stems.count(stem) == 1 else file] = text
-        else:
-            raise UsageError(f"The contract {file} is empty.")
-    return revisions or {None: None}
-
-
-def _revised(
-    file: ScenarioFile, revisions: dict[str | None, str | None]
-) -> Iterator[tuple[str | None, ScenarioFile]]:
-    scenario = file.scenario
-    if any(revisions) and not file.uses_contract:
-        revisions = {None: None}
-    for name, text in revisions.items():
-        revision = {} if text is None else {"contract": Verbatim(text)}
-        values = revision | scenario.values | revision  # First, since other values may use it.
-        yield name, file.replacing(values=values)

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from operator import attrgetter
 
 from turnproof.checks.selectors import Selector
+from turnproof.checks.transcript import Results, Transcript
 from turnproof.evidence.folder import AttemptEvidence
+from turnproof.models.player import Cue
 from turnproof.redaction.collect import Secrets
-from turnproof.trace import Event, RunStarted, ThreadStarted, host_thread
+from turnproof.trace import ROOT, Event, RunStarted, ThreadStarted, TurnStarted, host_thread
 
 
 class Recorder:
@@ -17,7 +19,11 @@ class Recorder:
     def __init__(self, evidence: AttemptEvidence, secrets: Secrets) -> None:
         self.evidence = evidence
         self.events: list[Event] = []
+        self.results = Results()
         self.ignores_agent = False
+        self.is_checking = False
+        """While it is, the requests to gates and fakes are the checks' own, and are no events."""
+        self._transcript = Transcript((), self.results)
         self._secrets = secrets
         self._saved: Secrets | None = None
         self._grown = asyncio.Event()
@@ -58,11 +64,22 @@ class Recorder:
         return sorted(self.events, key=attrgetter("at"))
 
     def has_seen(self, conditions: Sequence[Selector]) -> bool:
-        return all(any(map(condition.picks, self.events)) for condition in conditions)
+        return all(condition.successes(self.transcript()) for condition in conditions)
 
-    def is_woken_by_agent(self, thread: str) -> bool:
+    def transcript(self) -> Transcript:
+        """The events so far, in order of arrival."""
+        if len(self._transcript.moments) != len(self.events):
+            self._transcript = Transcript(self.events, self.results)
+        return self._transcript
+
+    def cue(self, thread: str) -> Cue:
         starts = (event for event in reversed(self.events) if isinstance(event, RunStarted))
-        return next((start.by_agent for start in starts if start.thread == thread), False)
+        is_woken = next((start.by_agent for start in starts if start.thread == thread), False)
+        turn = next((event for event in reversed(self.events) if isinstance(event, TurnStarted)), None)
+        cue = Cue("extension" if is_woken else "host")
+        return (
+            cue._replace(turn=turn.turn, is_unprompted=turn.kind != "say") if turn and thread == ROOT else cue
+        )
 
     async def until(self, holds: Callable[[], bool]) -> None:
         """`holds` is asked now, and again whenever events have been added."""

@@ -22,16 +22,25 @@ def regraded(file: ScenarioFile, evidence: Path) -> Iterator[Verdict]:
         planned = Planned.model_validate(dict(earlier) | {"scenario": file.name})
         trace, secrets = read_trace(saved.folder), saved.secrets()
         try:
-            scenario = file.bind(values_of(trace))
+            own = _of_its_case(file, planned.case)
+            scenario = own.bind(values_of(trace))
         except UsageError as error:
             verdict = Verdict.error(
                 planned, "harness", f"The trace does not have this scenario's values: {error}"
             )
         else:
-            verdict = grade(planned, file.rules(scenario), _with_watched(trace, scenario, saved.folder))
+            verdict = grade(planned, own.rules(scenario), _with_watched(trace, scenario, saved.folder))
             secrets |= scenario.all_secrets
         verdict = verdict.model_copy(update={"evidence_dir": str(saved.folder)})
         yield publishable(verdict, secrets.with_trace(trace).redactor(), VERDICT)
+
+
+def _of_its_case(file: ScenarioFile, case: str | None) -> ScenarioFile:
+    if not file.cases:
+        return file
+    if found := file.each_case([case or ""]):
+        return found[0]
+    raise UsageError(f"it is of the case {case}, which is gone." if case else "it is of no case.")
 
 
 def _with_watched(trace: Trace, scenario: Scenario, folder: Path) -> Trace:

@@ -4,52 +4,58 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from turnproof.host.judge import always_rating
 from turnproof.models.names import SCRIPTED
-from turnproof.models.script import Script
 from turnproof.runner.plan import DEFAULT_TIMEOUT, Job
 from turnproof.runner.pool import Pool
 from turnproof.runner.result import AttemptResult
 from turnproof.verdict import Verdict
 
 SUBFOLDER = "rehearsals"
-_ACCEPTS = [{"validate_task": {"taskAssessment": "Not rated.", "completionQuality": "complete"}}]
+
+Subject = tuple[Path, str | None, str]
+"""A scenario, its case and an agent."""
 
 
 def broken(pool: Pool, jobs: Sequence[Job]) -> dict[str, AttemptResult]:
-    """By its name, the error of each live attempt whose scenario fails its own script on that agent."""
+    """By its name, the error of each live attempt whose scenario fails its own script on that agent.
+
+    An arm may be meant to fail, so the scenario is tried as it is written, and only then under each arm.
+    """
     live = [
         job for job in jobs if not job.planned.rehearsal and job.file.scenario.script and pool.can_reach(job)
     ]
-    failures: dict[tuple[Path, str], AttemptResult] = {}
+    untried: dict[Subject, dict[str | None, Job]] = {}
+    for job in live:
+        untried.setdefault(_subject(job), {None: job.without_arm or job}).setdefault(job.planned.arm, job)
+    failures: dict[Subject, AttemptResult] = {}
 
     def finished(job: Job, result: AttemptResult) -> None:
-        if result.verdict.status != "passed" and not (
-            pool.signals.caught or _only_for_want_of_a_judge(job, result)
-        ):
-            failures[_subject(job)] = result
+        if result.verdict.status == "passed" or pool.signals.caught or _only_for_want_of_a_judge(job, result):
+            untried[_subject(job)].clear()
+            failures.pop(_subject(job), None)
+        else:
+            failures.setdefault(_subject(job), result)
 
-    if rehearsals := [_rehearsal(job) for job in {_subject(job): job for job in live}.values()]:
+    while rehearsals := [_rehearsal(arms.pop(next(iter(arms)))) for arms in untried.values() if arms]:
         pool.run(rehearsals, finished, subfolder=SUBFOLDER)
     return {
         job.planned.name: _error(job, failures[_subject(job)]) for job in live if _subject(job) in failures
     }
 
 
-def _subject(job: Job) -> tuple[Path, str]:
-    return job.file.path, job.planned.agent
+def _subject(job: Job) -> Subject:
+    return job.file.path, job.planned.case, job.planned.agent
 
 
 def _rehearsal(job: Job) -> Job:
-    """The scenario as it is written: a revision, a short --timeout or --fail-gate may be meant to fail."""
-    file, scenario = job.unrevised, job.unrevised.scenario
+    """A short --timeout or --fail-gate may be meant to fail too."""
+    file, scenario = job.file, job.file.scenario
     if job.judge and not scenario.judge_script:
-        file = file.replacing(judge_script=Script.model_validate(_ACCEPTS))
-    planned = job.planned.model_copy(
-        update={"model": SCRIPTED, "arm": None, "revision": None, "repeat": 1, "rehearsal": True}
-    )
+        file = file.replacing(judge_script=always_rating("complete"))
     return replace(
         job,
-        planned=planned,
+        planned=job.planned.model_copy(update={"model": SCRIPTED, "repeat": 1, "rehearsal": True}),
         file=file,
         model=SCRIPTED,
         judge=job.judge and SCRIPTED,
@@ -61,9 +67,9 @@ def _rehearsal(job: Job) -> Job:
 
 def _only_for_want_of_a_judge(job: Job, result: AttemptResult) -> bool:
     """A judge that accepts everything stands in for a missing script, and the checks may expect another."""
-    scenario = job.unrevised.scenario
-    judged = any(check.subject == "outcome" for check in scenario.checks.values())
-    return bool(job.judge) and not scenario.judge_script and judged and result.verdict.cause == "contract"
+    judged = any(check.subject == "outcome" for check in job.file.scenario.checks.values())
+    stands_in = job.judge and not job.file.whole.data.get("judge_script")
+    return bool(stands_in) and judged and result.verdict.cause == "contract"
 
 
 def _error(job: Job, rehearsal: AttemptResult) -> AttemptResult:

@@ -3,6 +3,8 @@
 from turnproof.agents import registry
 from turnproof.agents.driver import Login
 from turnproof.agents.process import login
+from turnproof.checks.needs import Spending
+from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault
 from turnproof.host.assembly import RoutedAgent
 from turnproof.host.protocol import ThreadSpec
@@ -14,10 +16,11 @@ from turnproof.models.script import Script
 from turnproof.redaction.collect import Secrets
 from turnproof.runner.budget import Budget
 from turnproof.runner.plan import Job
+from turnproof.runner.rating import ratings
 from turnproof.runner.recorder import Recorder
 from turnproof.sandbox.policy import Policy
 from turnproof.scenario.schema import Scenario
-from turnproof.trace import Event, ModelRequested, ModelResponded, Noted, Role, StepStarted
+from turnproof.trace import Event, ModelRequested, ModelResponded, Noted, Role, StepStarted, values_of
 
 _ON_LOGIN = "On the agent's own login: prompt checks read what its driver was given."
 
@@ -37,10 +40,15 @@ class Routing:
     def require_able(self) -> None:
         """Raises Fault for a missing capability, key or budget, before a workspace is prepared in vain."""
         job, scenario = self._job, self._job.file.scenario
-        if lacking := sorted(set(scenario.needs) - self._driver.capabilities):
+        if lacking := sorted(scenario.capabilities - self._driver.capabilities):
             raise Fault(
                 "unsupported", f"{job.planned.agent} lacks a capability that is needed: {', '.join(lacking)}."
             )
+        limits = [
+            need for need in scenario.needed if isinstance(need, Spending) and (need.tokens or need.cost)
+        ]
+        if job.on_login and limits:
+            raise Fault("unsupported", "`spends` counts usage at the endpoint, which a login bypasses.")
         if job.on_login and any(intervention.hold for intervention in scenario.interventions):
             raise Fault(
                 "unsupported", "This scenario holds a request at the endpoint, which a login bypasses."
@@ -66,7 +74,7 @@ class Routing:
             endpoint,
             job.agent,
             Login(model=job.model) if job.on_login else self._source(job.model, scenario.script_with_results),
-            self._source(job.judge, scenario.judge_script) if job.judge else None,
+            self._source(job.judge, scenario.judge_script) if job.judge and scenario.criteria else None,
             judge_history=job.judge_history,
             redact=self._redact,
         )
@@ -85,15 +93,32 @@ class Routing:
             on_exhausted=scenario.on_exhausted,
             awaits_background="background" in scenario.needs,
             stays=True,
+            may_lack_tools=job.may_lack_tools,
+            fake_tools=scenario.fake_tools,
+            permissions=[one for rule in scenario.permissions for one in rule.for_driver],
         )
+
+    async def rate(self, scenario: Scenario) -> None:
+        """Add the ratings that `judged` checks need to the trace."""
+        if not self._job.judge:
+            return
+
+        async def before(_: ModelRequested) -> None:
+            self.require_budget("judge")
+
+        transcript, redactor = (
+            Transcript(self._recorder.trace(), scenario.results),
+            self._recorder.all_secrets().redactor(),
+        )
+        async with Endpoint(self.record, before=before) as endpoint:
+            judge = endpoint.route(self._source(self._job.judge, scenario.judge_script), role="judge")
+            for rated in await ratings(scenario.needed_by_turn, transcript, endpoint, judge, redactor):
+                self._recorder.add(rated)
 
     def record(self, event: Event) -> None:
         """Add an event of the endpoint's to the trace, and charge what it used to the budget."""
-        if isinstance(event, ModelResponded) and (model := self._model(event.role)) != SCRIPTED:
-            asked = f"{model.partition('/')[0]}/{event.model}"  # A subagent may be on another model.
-            asked = model if asked in (model, model.rpartition(":")[0]) else asked
-            cost = self._budget.spend(asked, event.usage)
-            self.cost = None if cost is None or self.cost is None else self.cost + cost
+        if isinstance(event, ModelResponded):
+            event = event.model_copy(update={"cost": self._charge(event)})
         self._recorder.add(event)
 
     def require_asked(self) -> None:
@@ -115,8 +140,21 @@ class Routing:
         if "login" in self._driver.capabilities:
             self._recorder.add_secrets(Secrets.of_values(login.secrets(self._job.agent, self._job.model)))
 
+    def _charge(self, reply: ModelResponded) -> float | None:
+        if (model := self._model(reply.role)) == SCRIPTED:
+            return 0
+        asked = f"{model.partition('/')[0]}/{reply.model}"  # A subagent may be on another model.
+        cost = self._budget.spend(model if asked in (model, model.rpartition(":")[0]) else asked, reply.usage)
+        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        return cost if reply.usage.input + reply.usage.output else None
+
     def _source(self, model: str, script: Script | None) -> Script | Provider:
-        return script if script and model == SCRIPTED else self._providers.get(model)
+        if script is None or model != SCRIPTED:
+            return self._providers.get(model)
+        if not (case := self._job.file.case):
+            return script
+        values = values_of(self._recorder.events)
+        return script.model_copy(update={"given": {name: values[name] for name in case.values}})
 
     def _model(self, role: Role) -> str:
         return self._job.judge if role == "judge" and self._job.judge else self._job.model

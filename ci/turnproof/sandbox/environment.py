@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from turnproof.errors import Fault
-from turnproof.sandbox.policy import Policy
+from turnproof.sandbox.policy import PATH_SCRIPT, Policy
 from turnproof.sandbox.readable import machine
 from turnproof.sandbox.toolchains import rustup_home
 
@@ -43,7 +43,10 @@ def environment(policy: Policy) -> dict[str, str]:
         if folder.endswith("/.cargo/bin"):  # rustup would look for its toolchains in the fresh home.
             own["RUSTUP_HOME"] = str(rustup_home(Path(folder).parent))
     passed = {name: os.environ[name] for name in (*_INHERITED, *policy.pass_env) if name in os.environ}
-    return _FIXED | own | passed | policy.env
+    variables = _FIXED | own | passed | policy.env
+    if first := policy.first_on_path:  # A login shell resets PATH, and reads BASH_ENV afterwards.
+        variables |= {"PATH": f"{first}{os.pathsep}{variables['PATH']}", "BASH_ENV": str(first / PATH_SCRIPT)}
+    return variables
 
 
 @cache

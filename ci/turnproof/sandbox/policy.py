@@ -11,6 +11,7 @@ from turnproof.records import Record
 from turnproof.settings import AgentSettings
 
 FOLDERS = ("workspace", "home", "tmp")
+PATH_SCRIPT = ".path"
 FIXED_ROOT = Path("/turnproof")
 _MOST_PARTS = 1000  # so that a loop of links ends
 
@@ -29,6 +30,8 @@ class Policy(Record):
     network: bool = False
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
+    first_on_path: Path | None = None
+    """A folder of commands that come before all others. Its file PATH_SCRIPT keeps them there."""
     confined: bool = True
     fixed_root: bool = False
     """Whether the agent sees `root` as FIXED_ROOT. That needs namespaces."""

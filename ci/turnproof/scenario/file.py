@@ -1,15 +1,18 @@
 """A loaded scenario, from which each attempt gets a Scenario with values of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from turnproof.checks.grading import Rules
 from turnproof.documents import Document, Place
-from turnproof.scenario import templates
+from turnproof.errors import UsageError
+from turnproof.scenario import per_case, templates
+from turnproof.scenario.cases import Case, read_cases
 from turnproof.scenario.coherence import problems
 from turnproof.scenario.schema import Scenario, Source
+from turnproof.scenario.templates import Verbatim
 
 REDRAWS = 2
 
@@ -19,24 +22,57 @@ class ScenarioFile:
     """`templated` has the keys that hold templates, as written. `scenario` has them filled with samples.
 
     While a text from a file or a command is unread, there can be no samples, and `scenario` lacks those keys.
+    With `cases`, it is the scenario of one `case`, and its `document` is that part of the `whole` one.
     """
 
     path: Path
+    whole: Document
+    cases: tuple[Case, ...]
+    case: Case | None
     document: Document
     scenario: Scenario
     templated: dict[str, Any]
+    change: Callable[[Scenario], Scenario] | None = None
+    """What a mutant does to the scenario once its templates are filled."""
 
     @classmethod
-    def of(cls, path: Path, document: Document) -> Self:
-        """Raises UsageError for whatever is wrong that can be told before any source is read."""
+    def of(cls, path: Path, whole: Document) -> Self:
+        """Its first case. Raises UsageError for whatever is wrong that shows before any source is read."""
+        cases = read_cases(whole, per_case.names_used(whole)) if "cases" in whole.data else ()
+        per_case.require_sound_conditions(whole, cases)
+        return cls._of_case(path, whole, cases, cases[0] if cases else None)
+
+    @classmethod
+    def _of_case(cls, path: Path, whole: Document, cases: tuple[Case, ...], case: Case | None) -> Self:
+        document = per_case.narrowed(whole, case) if case else whole
         data = document.data
         sources = [key for key in ("goal", "prompt") if isinstance(data.get(key), dict)]
         written = {key: data[key] for key in templates.TEMPLATED_KEYS if key in data and key not in sources}
         templated = {key: value for key, value in written.items() if any(templates.templates_in(value))}
         untemplated = {key: value for key, value in data.items() if key not in templated}
         untemplated |= {"checks": {}} if "checks" in templated else {}
-        file = cls(path, document, document.as_model(Scenario, untemplated), templated)
-        return file if file.has_unread_sources else file.sampled()
+        try:
+            file = cls(
+                path, whole, cases, case, document, document.as_model(Scenario, untemplated), templated
+            )
+            return file if file.has_unread_sources else file.sampled()
+        except UsageError as error:
+            raise (case.blamed(error) if case else error) from None
+
+    def each_case(self, names: Collection[str] = ()) -> list[Self]:
+        """The scenario of each case, or of those named. With no `cases`, it is its own only one."""
+        chosen = (case for case in self.cases if not names or case.name in names)
+        files = [self._of_case(self.path, self.whole, self.cases, case) for case in chosen]
+        return files if self.cases or names else [self]
+
+    def with_texts(self, keys: Mapping[str, Verbatim], values: Mapping[str, Verbatim]) -> Self:
+        """With these in place of its sources, for every case."""
+        data = self.whole.data | dict(keys) | {"values": self.whole.data.get("values", {}) | dict(values)}
+        return self._of_case(self.path, Document(data, self.whole.places), self.cases, self.case)
+
+    def with_values(self, values: Mapping[str, Verbatim]) -> Self:
+        own = dict(values)  # First, since other values may use them.
+        return self.replacing(values=own | self.scenario.values | own).sampled() if own else self
 
     @classmethod
     def from_data(cls, path: Path, data: dict[str, Any]) -> Self:
@@ -55,10 +91,14 @@ class ScenarioFile:
         )
 
     @property
-    def uses_contract(self) -> bool:
+    def case_name(self) -> str | None:
+        return self.case.name if self.case else None
+
+    def uses(self, value: str) -> bool:
         scenario = self.scenario
-        in_templates = templates.uses("contract", [self.templated, scenario.values])
-        return scenario.goal is not None or "contract" in scenario.values or in_templates
+        if value == "contract" and (scenario.goal is not None or value in scenario.values):
+            return True
+        return value in templates.names_in([self.templated, scenario.values])
 
     def replacing(self, **keys: Any) -> Self:
         """With these keys replaced by final values. Only `values` is still read as templates."""
@@ -77,7 +117,7 @@ class ScenarioFile:
     def sampled(self) -> Self:
         """With `scenario` filled by sample values. Raises UsageError if its keys contradict each other."""
         scenario = self.bind(self.draw())
-        if problem := next(problems(scenario), None):
+        if problem := next(problems(scenario, self.case.values if self.case else ()), None):
             raise self.document.refusal(*problem)
         return replace(self, scenario=scenario)
 
@@ -108,15 +148,22 @@ class ScenarioFile:
         if "goal" in filled and "goal" not in self.scenario.values:
             filled["goal"] = values["goal"]  # Filling it again could draw other random text.
         valid = document.as_model(Scenario, {"checks": {}} | filled)
-        return self.scenario.model_copy(update={key: getattr(valid, key) for key in filled})
+        bound = self.scenario.model_copy(update={key: getattr(valid, key) for key in filled})
+        return self.change(bound) if self.change else bound
 
     def rules(self, bound: Scenario) -> Rules:
         """What the trace of an attempt is graded by, given that attempt's scenario."""
         actions = [intervention.do for intervention in bound.interventions]
-        return Rules(bound.all_checks, bound.results, self.place_of_check, actions)
+        denied = [selector for rule in bound.permissions for selector in rule.deny or ()]
+        return Rules(
+            bound.all_checks, bound.results, self.place_of_check, actions, bound.fake_commands, denied
+        )
 
     def place_of_check(self, name: str) -> Place:
-        return self.document.place(("checks", name))
+        implied = self.scenario.waits.get(name)
+        return self.document.place(
+            ("turns", implied.turn - 1) if implied and implied.turn else ("checks", name)
+        )
 
     def _with_goal(self, values: Mapping[str, str]) -> dict[str, str]:
         """The goal is a value too, for the checks, unless the scenario has a value of that name."""

@@ -14,12 +14,13 @@ from turnproof.scenario.yaml_file import read_yaml
 BUILT_IN = (Path(__file__).parents[1] / "suites").resolve()
 SUFFIXES = (".yaml", ".yml")
 _URL = re.compile("[^/]+:")  # as Git tells one from a path
-MERGED_BY_KEY = ("values", "files", "gates", "checks", "mutants", "variants", "harmless")
+MERGED_BY_KEY = ("values", "files", "gates", "fakes", "checks", "mutants", "variants", "harmless")
 
 
 def load(path: Path) -> ScenarioFile:
     path = path.resolve()
     document = _extended(path, ())
+    _gather_checks(document)
     _locate(document)
     return ScenarioFile.of(path, document)
 
@@ -70,11 +71,31 @@ def _merged(base: Document, own: Document) -> Document:
     return Document(data, kept | own.places)
 
 
+def _gather_checks(document: Document) -> None:
+    """Moves the checks of each turn to `checks`, with that `turn`. A name that is taken gets its number."""
+    data = document.data
+    for index, turn in enumerate(data["turns"] if isinstance(data.get("turns"), list) else ()):
+        if not (isinstance(turn, dict) and "checks" in turn):
+            continue
+        own, checks, at = turn.pop("checks"), data.setdefault("checks", {}), ("turns", index, "checks")
+        if not (isinstance(own, dict) and isinstance(checks, dict)):
+            where = ("checks",) if isinstance(own, dict) else at
+            raise document.refusal(where, "keys and values are needed here. Check the indentation.")
+        for written, check in own.items():
+            name = f"{written}#{index + 1}" if written in checks else written
+            checks[name] = check | {"turn": index + 1} if isinstance(check, dict) else check
+            inside = [(old, place) for old, place in document.places.items() if old[:4] == (*at, written)]
+            document.places |= {("checks", name, *old[4:]): place for old, place in inside}
+
+
 def _locate(document: Document) -> None:
     """Makes each path absolute, while it is known which file wrote it, and finds each Python check."""
     data = document.data
     if isinstance(data.get("fixture"), str):
         data["fixture"] = document.path(("fixture",), data["fixture"])
+    match data.get("cases"):
+        case str(table) | {"file": str(table)}:
+            data["cases"] = document.path(("cases",), table)
     match data.get("fixture"):
         case {"git": str(source)} if not _URL.match(source):
             data["fixture"]["git"] = str(document.path(("fixture", "git"), source))

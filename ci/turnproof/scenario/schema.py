@@ -1,5 +1,6 @@
 """What a scenario file may say. docs/scenarios.md is the reference."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,22 +9,27 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PlainValidator,
+    TypeAdapter,
     model_validator,
 )
 
 from turnproof.agents.driver import WORK_TOOLS, Capability
 from turnproof.checks.check import Check
+from turnproof.checks.conduct import Awaited
 from turnproof.checks.effects import Outcome
 from turnproof.checks.globs import WorkspacePath
 from turnproof.checks.kinds import AnyCheck
-from turnproof.checks.needs import Need
-from turnproof.checks.selectors import Selector
+from turnproof.checks.needs import Need, Rating
+from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.transcript import Results
+from turnproof.documents import Location
+from turnproof.fakes import FakeAnswer, FakeTool
 from turnproof.host.tools import TASK_TOOLS
 from turnproof.models.script import Script
 from turnproof.patterns import Id, Regex, Text, not_blank
 from turnproof.records import Authored
 from turnproof.redaction.collect import Secrets
+from turnproof.scenario.conversation import PermissionRule, Turn
 from turnproof.settings import Amount, Natural, PassRate
 from turnproof.toolnames import SKILL, SUBAGENT, tool_key
 
@@ -57,15 +63,25 @@ def _not_blank(text: str | Source) -> str | Source:
     return not_blank(text) if isinstance(text, str) else text
 
 
-def _an_event(selector: Selector) -> Selector:
-    if selector.event is None:
-        raise ValueError("a condition is an event, such as `{event: run-ended}`")
-    return selector
+def _command_or_tool(written: Any) -> tuple[FakeAnswer, ...] | FakeTool:
+    if isinstance(written, dict) and not written.keys() & FakeAnswer.model_fields.keys():
+        return FakeTool.model_validate(written)
+    if isinstance(written, list):
+        return _answers().validate_python(written)
+    raise ValueError("a fake command is a list of answers. A fake tool has a `description` and `results`")
+
+
+@cache
+def _answers() -> TypeAdapter[tuple[FakeAnswer, ...]]:
+    return TypeAdapter(tuple[FakeAnswer, ...])
 
 
 TextOrSource = Annotated[str | Source, PlainValidator(_text_or_source, str | Source)]
 Instruction = Annotated[TextOrSource, AfterValidator(_not_blank)]
-Condition = Annotated[Selector, AfterValidator(_an_event)]
+Fake = Annotated[
+    tuple[FakeAnswer, ...] | FakeTool, PlainValidator(_command_or_tool, tuple[FakeAnswer, ...] | FakeTool)
+]
+FakeName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,47}$")]
 
 
 class GitFixture(Authored):
@@ -96,8 +112,8 @@ class HttpGate(Authored):
     """Holds each request until all of `after` have been seen, or any of `or_after`; then answers."""
 
     answer: str
-    after: tuple[Condition, ...] = ()
-    or_after: tuple[Condition, ...] = ()
+    after: tuple[Selected, ...] = ()
+    or_after: tuple[Selected, ...] = ()
 
 
 class Intervention(Authored):
@@ -107,7 +123,7 @@ class Intervention(Authored):
     """
 
     do: Literal["kill-agent", "kill-host", "cancel"]
-    after: tuple[Condition, ...] = ()
+    after: tuple[Selected, ...] = ()
     hold: Regex | None = None
 
 
@@ -122,6 +138,7 @@ class DeclaredSecrets(Authored):
 class Variant(Authored):
     """Another script: a whole one, or the scenario's with steps replaced or inserted, by their labels."""
 
+    arm: Text | None = Field(None, description="An arm of the settings to play it under")
     script: Script | None = None
     replace: dict[str, Script] = Field(default_factory=dict)
     before: dict[str, Script] = Field(default_factory=dict)
@@ -129,13 +146,24 @@ class Variant(Authored):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if (self.script is not None) == bool(self.replace or self.before or self.after):
+        edits = bool(self.replace or self.before or self.after)
+        if (self.script and edits) or not (self.script or edits or self.arm):
             raise ValueError("give either a whole `script`, or any of `replace`, `before` and `after`")
         return self
 
+    @property
+    def labels(self) -> set[str]:
+        return {*self.replace, *self.before, *self.after}
+
 
 class Mutant(Variant):
-    caught_by: str
+    caught_by: str | None = Field(None, description="The check that must fail. Only an `arm` may lack one")
+
+    @model_validator(mode="after")
+    def _names_its_check(self) -> Self:
+        if self.caught_by is None and self.arm is None:
+            raise ValueError("`caught_by` is required: name the check that must catch it")
+        return self
 
 
 class Scenario(Authored):
@@ -145,6 +173,9 @@ class Scenario(Authored):
     description: str = ""
     tags: tuple[str, ...] = ()
     values: dict[Name, TextOrSource] = Field(default_factory=dict)
+    cases: Path | tuple[dict[str, Any], ...] | None = Field(
+        None, description="Mappings with a `name` and values, or a CSV or JSON Lines file of them"
+    )
 
     files: dict[WorkspacePath, str] = Field(default_factory=dict)
     fixture: Annotated[Path | GitFixture, PlainValidator(_folder_or_revision, Path | GitFixture)] | None = (
@@ -163,12 +194,15 @@ class Scenario(Authored):
     )
     tasks: tuple[SeededTask, ...] = ()
     gates: dict[Name, HttpGate] = Field(default_factory=dict)
+    fakes: dict[FakeName, Fake] = Field(default_factory=dict)
 
     goal: Instruction | None = Field(
         None, description="Wakes a backlog worker, with the execution contract first"
     )
     wakes: Natural = 2
     prompt: Instruction | None = Field(None, description="Starts a plain thread")
+    turns: tuple[Turn, ...] = Field((), description="A conversation, in place of `prompt`")
+    permissions: tuple[PermissionRule, ...] = ()
     criteria: Text | None = None
     validation_attempts: Natural = 3
     on_exhausted: Literal["accept", "reject"] = "accept"
@@ -197,9 +231,46 @@ class Scenario(Authored):
 
     @property
     def offered_by_host(self) -> tuple[str, ...]:
-        if self.host_tools is not None:
-            return self.host_tools
-        return TASK_TOOLS if self.goal is not None else ()
+        by_default = TASK_TOOLS if self.goal is not None else ()
+        return *(by_default if self.host_tools is None else self.host_tools), *self.fake_tools
+
+    @property
+    def fake_tools(self) -> dict[str, FakeTool]:
+        return {name: fake for name, fake in self.fakes.items() if isinstance(fake, FakeTool)}
+
+    @property
+    def fake_commands(self) -> dict[str, tuple[FakeAnswer, ...]]:
+        return {name: fake for name, fake in self.fakes.items() if not isinstance(fake, FakeTool)}
+
+    @property
+    def conditions(self) -> dict[Location, tuple[Selector, ...]]:
+        """The selectors that are not a check's, by where they are written."""
+        return {
+            **{("gates", name): gate.after + gate.or_after for name, gate in self.gates.items()},
+            **{("interventions", index): one.after for index, one in enumerate(self.interventions)},
+            **{("turns", index, "wait"): (turn.wait,) for index, turn in enumerate(self.turns) if turn.wait},
+            **{("permissions", index): rule.selectors for index, rule in enumerate(self.permissions)},
+        }
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        """What it `needs` of an agent, and what its other keys imply."""
+        restarts: set[Capability] = {"resume"} if any(turn.restart for turn in self.turns) else set()
+        asks: set[Capability] = {"ask"} if self.permissions else set()
+        return {*self.needs, *restarts, *asks}
+
+    @property
+    def has_judge(self) -> bool:
+        return self.criteria is not None or any(isinstance(need, Rating) for need in self.needed)
+
+    @property
+    def waits(self) -> dict[str, Check]:
+        """The check that each `wait` implies."""
+        return {
+            f"wait#{number}": Awaited(wait=turn.wait, turn=number)
+            for number, turn in enumerate(self.turns, 1)
+            if turn.wait
+        }
 
     @property
     def agents_tools(self) -> tuple[str, ...]:
@@ -214,15 +285,15 @@ class Scenario(Authored):
             if selector.tool
             and not (selector in check.forbidden and tool_key(selector.tool) in (SKILL, SUBAGENT))
         )
-        return tuple(
-            tool for tool in dict.fromkeys((*WORK_TOOLS, *named)) if tool not in self.offered_by_host
-        )
+        awaited = (selector.tool for group in self.conditions.values() for selector in group if selector.tool)
+        others = {*self.offered_by_host, *self.fakes}
+        return tuple(tool for tool in dict.fromkeys((*WORK_TOOLS, *named, *awaited)) if tool not in others)
 
     @property
     def all_checks(self) -> dict[str, Check]:
         """With `criteria`, the answer must be accepted, unless a check expects an outcome of its own."""
         if self.criteria is None or any(check.subject == "outcome" for check in self.checks.values()):
-            return self.checks
+            return self.checks | self.waits
         return {"validation-outcome": Outcome(outcome="accepted", rule=_ACCEPTED), **self.checks}
 
     @property
@@ -234,8 +305,18 @@ class Scenario(Authored):
 
     @property
     def needed(self) -> list[Need]:
-        """The evidence that its checks need."""
-        return [need for check in self.checks.values() for need in check.needs]
+        """The evidence that its checks and conditions need."""
+        return [need for _, need in self.needed_by_turn]
+
+    @property
+    def needed_by_turn(self) -> list[tuple[int | None, Need]]:
+        """Each need once, with the turn at whose end it is gathered. None is the end of the attempt."""
+        checks = self.checks.values()
+        conditions = [selector for group in self.conditions.values() for selector in group]
+        conditions += [check.when for check in checks if check.when]
+        needs = [(check.turn, need) for check in checks for need in check.needs]
+        needs += [(None, need) for selector in conditions for need in selector.needs]
+        return [need for index, need in enumerate(needs) if need not in needs[:index]]
 
     @property
     def hidden(self) -> tuple[Path, ...]:

@@ -1,6 +1,7 @@
 """Fetches the texts that a scenario takes from files and commands, once for each invocation."""
 
 import subprocess
+from typing import Any
 
 from turnproof.documents import MAX_BYTES, Document, Location, read_text
 from turnproof.redaction.collect import Secrets
@@ -14,7 +15,8 @@ COMMAND_SECONDS = 120
 
 
 def with_sources(file: ScenarioFile, settings: Settings) -> ScenarioFile:
-    def text(location: Location, source: Source) -> Verbatim:
+    def text(location: Location, origin: dict[str, Any]) -> Verbatim:
+        source = Source.model_validate(origin)
         found = (
             read_text(source.file)
             if source.file
@@ -24,18 +26,13 @@ def with_sources(file: ScenarioFile, settings: Settings) -> ScenarioFile:
             raise file.document.refusal(location, "this gave no text.")
         return Verbatim(found.rstrip("\n"))
 
-    if not file.has_unread_sources:
+    data = file.whole.data
+    written = data.get("values", {})
+    if not (file.has_unread_sources or any(isinstance(own, dict) for own in written.values())):
         return file
-    scenario = file.scenario
-    keys = {
-        key: text((key,), own)
-        for key in ("goal", "prompt")
-        if isinstance(own := getattr(scenario, key), Source)
-    }
-    values = {
-        name: text(("values", name), own) for name, own in scenario.values.items() if isinstance(own, Source)
-    }
-    return file.replacing(**keys, values=scenario.values | values).sampled()
+    keys = {key: text((key,), own) for key in ("goal", "prompt") if isinstance(own := data.get(key), dict)}
+    values = {name: text(("values", name), own) for name, own in written.items() if isinstance(own, dict)}
+    return file.with_texts(keys, values)
 
 
 def _output(document: Document, location: Location, command: str, settings: Settings) -> str:

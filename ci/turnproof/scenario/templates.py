@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -16,11 +17,12 @@ from turnproof.scenario.schema import Source
 # Scripts are left out: the scripted model must find every value in its request.
 TEMPLATED_KEYS = (
     *("files", "setup", "tasks", "gates", "goal", "prompt", "criteria", "interventions", "secrets", "checks"),
+    *("turns", "fakes", "permissions"),
 )
 
 
 class Verbatim(str):
-    """Text from a file or a command. It is never read as a template."""
+    """Text from a file, a command, a case or an arm. It is never read as a template."""
 
 
 def draw(
@@ -58,9 +60,9 @@ def templates_in(written: Any) -> Iterator[str]:
             yield written
 
 
-def uses(name: str, written: Any) -> bool:
-    """Whether any template in this data reads the value."""
-    return any(name in meta.find_undeclared_variables(_JINJA.parse(text)) for text in templates_in(written))
+def names_in(written: Any) -> set[str]:
+    """The values that the templates in this data read."""
+    return {name for text in templates_in(written) for name in _names(text)}
 
 
 def _is_template(text: str) -> bool:
@@ -76,6 +78,12 @@ def _hex(digits: int) -> str:
 _JINJA = Jinja()
 _JINJA.globals["hex"] = _hex
 _JINJA.filters["literally"] = lambda value: re.escape(str(value))
+_JINJA.filters["quoted"] = lambda value: shlex.quote(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _names(text: str) -> set[str]:
+    return meta.find_undeclared_variables(_JINJA.parse(text))
 
 
 @lru_cache(maxsize=4096)

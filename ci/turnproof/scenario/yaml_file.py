@@ -67,7 +67,9 @@ def _plain(node: Node, location: Location, document: Document) -> Any:
     if isinstance(node, SequenceNode):
         return [child(index, item, item) for index, item in enumerate(node.value)]
     if not isinstance(node, MappingNode):
-        return _scalar(str(node.tag).removeprefix(_CORE), node.value)
+        value = _scalar(str(node.tag).removeprefix(_CORE), node.value)
+        is_of_a_case = location[:1] == ("cases",) or "case" in location[2:3]  # `1.10` must not become 1.1.
+        return node.value if is_of_a_case and isinstance(value, float) else value
     if not all(isinstance(key.value, str) for key, _ in node.value):
         raise document.refusal(location, "a key must be text. Put quotes round text that starts with `{{`.")
     mapping = {key.value: child(key.value, key, value) for key, value in node.value}

@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import Field, PlainValidator, model_validator
 
 from turnproof.records import Authored
 from turnproof.verdict import Usage
@@ -102,6 +102,54 @@ class AgentSettings(Authored):
         return {name: os.environ[name] for name in self.pass_env if name in os.environ}
 
 
+class ArmSource(Authored):
+    """A `file`, or that file at the Git revision `git`. Under `files` it is by default the same path."""
+
+    file: Path | None = None
+    git: Annotated[str, Field(pattern=r"^[^-\s][^\n]*$")] | None = None
+
+    @model_validator(mode="after")
+    def _has_an_origin(self) -> Self:
+        if self.file is None and self.git is None:
+            raise ValueError("give `file`, `git` or both")
+        return self
+
+
+def _text_or_source(written: Any) -> str | ArmSource:
+    if isinstance(written, str | ArmSource):
+        return written
+    if isinstance(written, dict):
+        return ArmSource.model_validate(written)
+    raise ValueError("give text in quotes, `{ file = PATH }` or `{ git = REVISION }`")
+
+
+ArmText = Annotated[str | ArmSource, PlainValidator(_text_or_source, str | ArmSource)]
+ArmFile = Annotated[
+    str | ArmSource | Literal[False],
+    PlainValidator(lambda written: written is not False and _text_or_source(written), str | ArmSource | bool),
+]
+
+
+class Arm(Authored):
+    """One side of a comparison. A file that is `false` is removed. The other keys are the agent's."""
+
+    files: dict[str, ArmFile] = Field(default_factory=dict)
+    values: dict[str, ArmText] = Field(default_factory=dict)
+    command: str | None = None
+    args: tuple[str, ...] | None = None
+    extensions: tuple[Path, ...] = ()
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    readable: tuple[Path, ...] = ()
+    ready: Readiness = Readiness()
+
+    @property
+    def agent_keys(self) -> dict[str, Any]:
+        """Those that it sets."""
+        return {key: getattr(self, key) for key in self.model_fields_set - {"files", "values"}}
+
+
 class Exclusion(Authored):
     """Leaves out the attempts that match every field that is given."""
 
@@ -109,6 +157,8 @@ class Exclusion(Authored):
     model: str | None = None
     suite: str | None = None
     scenario: str | None = None
+    case: str | None = None
+    arm: str | None = None
 
 
 class MatrixEntry(Authored):
@@ -117,6 +167,7 @@ class MatrixEntry(Authored):
     agents: tuple[str, ...] = ()
     models: Annotated[tuple[str, ...], Field(min_length=1)]
     suites: tuple[str, ...] = ()
+    arms: tuple[str, ...] = ()
     repeat: Natural = 1
     min_pass_rate: PassRate | None = None
     exclude: tuple[Exclusion, ...] = ()
@@ -140,6 +191,7 @@ class Settings(Authored):
     vendors: dict[str, Vendor] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    arms: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Arm] = Field(default_factory=dict)
     matrix: tuple[MatrixEntry, ...] = ()
     limits: Limits = Limits()
 

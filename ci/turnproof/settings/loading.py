@@ -1,14 +1,17 @@
 """Finds and reads the project's settings."""
 
+import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from turnproof.documents import Document, Location, Place, read_text
 from turnproof.errors import UsageError
-from turnproof.settings import AgentSettings, Settings
+from turnproof.settings import AgentSettings, Arm, ArmSource, Settings
+
+Started = TypeVar("Started", AgentSettings, Arm)
 
 
 def load_settings(start: Path | None = None) -> Settings:
@@ -79,9 +82,9 @@ def _anchored(document: Document, folder: Path) -> Settings:
     """Paths in the settings are relative to their file, wherever the command is run from."""
     settings = document.as_model(Settings)
 
-    def anchored(name: str, agent: AgentSettings) -> AgentSettings:
+    def anchored(agent: Started, exists: Callable[[str, Path], Path]) -> Started:
         update: dict[str, Any] = {
-            key: tuple(document.path(("agents", name, key), str(path)) for path in getattr(agent, key))
+            key: tuple(exists(key, path) for path in getattr(agent, key))
             for key in ("extensions", "readable")
         }
         update["mcp_servers"] = {
@@ -92,7 +95,27 @@ def _anchored(document: Document, folder: Path) -> Settings:
         }
         update["command"] = agent.command and located(agent.command)
         update["args"] = agent.args and tuple(map(located, agent.args))
-        return agent.model_copy(update=update)
+        return agent.model_copy(update={key: update[key] for key in update.keys() & agent.model_fields_set})
+
+    def of_agent(name: str, agent: AgentSettings) -> AgentSettings:
+        return anchored(agent, lambda key, path: document.path(("agents", name, key), str(path)))
+
+    def of_arm(arm: Arm) -> Arm:
+        """Its paths need not exist until it is run."""
+
+        def source(own: Any, default: str | None = None) -> Any:
+            if isinstance(own, ArmSource) and (file := own.file or default):
+                return own.model_copy(update={"file": beside(Path(file))})
+            return own
+
+        files = {path: source(own, path) for path, own in arm.files.items()}
+        values = {name: source(own) for name, own in arm.values.items()}
+        return anchored(arm, lambda _, path: beside(path)).model_copy(
+            update={"files": files, "values": values}
+        )
+
+    def beside(path: Path) -> Path:
+        return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111
 
     def located(word: str) -> str:
         """An agent starts in its own workspace, where `./server.py` would mean nothing."""
@@ -102,6 +125,7 @@ def _anchored(document: Document, folder: Path) -> Settings:
         update={
             "prompts": settings.prompts and document.path(("prompts",), str(settings.prompts)),
             "scenarios": tuple(folder / path for path in settings.scenarios),
-            "agents": {name: anchored(name, agent) for name, agent in settings.agents.items()},
+            "agents": {name: of_agent(name, agent) for name, agent in settings.agents.items()},
+            "arms": {name: of_arm(arm) for name, arm in settings.arms.items()},
         }
     )

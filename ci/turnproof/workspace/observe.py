@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, closing
 from typing import Self
 
 from turnproof.checks.globs import CACHES
-from turnproof.checks.needs import Candidate, CommandResult, FileText, ProbeResults
+from turnproof.checks.needs import Candidate, CommandResult, FileText, Need, ProbeResults
 from turnproof.checks.transcript import Transcript
 from turnproof.scenario.schema import Scenario
 from turnproof.text import clean
@@ -30,32 +30,32 @@ _START = -math.inf
 class Observer:
     """Watches one workspace from the moment that it is entered.
 
-    A new kind of Need gets a case in `read_files` if it only reads, or else in `run_commands`.
+    A new kind of Need gets a case in `_read_texts` if it only reads, or else in `run_commands`.
     """
 
     _snapshots: Snapshots
     _start: State
 
     def __init__(self, scenario: Scenario, workspace: Workspace, emit: Emit) -> None:
-        needs = scenario.needed
-        self._needs = [need for index, need in enumerate(needs) if need not in needs[:index]]
+        self._needs = scenario.needed_by_turn
         self._scenario = scenario
         self._workspace = workspace
         self._emit = emit
         self._looking = asyncio.Lock()
-        is_probed = any(isinstance(need, ProbeResults) for need in needs)
+        is_probed = any(isinstance(need, ProbeResults) for _, need in self._needs)
         self._rewinder = Rewinder(workspace.copy, workspace.sandbox) if is_probed else None
         self._checkpoints: dict[float, Checkpoint] = {}
-        self._commands: dict[CommandResult, CheckCommand] = {}
+        self._ends: dict[int | None, Checkpoint] = {}
+        self._commands: dict[tuple[int | None, CommandResult], CheckCommand] = {}
 
     async def __aenter__(self) -> Self:
         workspace = self._workspace
-        for number, need in enumerate(self._needs):
+        for number, (turn, need) in enumerate(self._needs):
             if isinstance(need, CommandResult):
-                self._commands[need] = await CheckCommand.create(
+                self._commands[turn, need] = await CheckCommand.create(
                     need, workspace, workspace.scratch / str(number)
                 )
-        globs = [glob for need in self._needs for glob in need.watch]
+        globs = [glob for _, need in self._needs for glob in need.watch]
         self._snapshots = await first_look(
             workspace.copy, globs, self._scenario.ignore, workspace.sandbox.policy
         )
@@ -75,24 +75,27 @@ class Observer:
         # If the caller is cancelled, the change must still be recorded: the next look will not see it.
         await asyncio.shield(self._look(thread, at or time.monotonic()))
 
-    async def run_commands(self) -> None:
+    async def end_turn(self, turn: int) -> None:
+        """Gather what that turn's checks need, while the agent is settled."""
+        await self.look()
+        self._read_texts(turn)
+        if self._rewinder:
+            self._ends[turn] = await self._rewinder.look()
+        await self.run_commands(turn)
+
+    async def run_commands(self, turn: int | None = None) -> None:
         """Call it once the agent has settled, while what it left running still runs."""
-        for need in self._needs:
+        for need in self._needed_in(turn):
             match need:
                 case CommandResult():
                     await self.look()
-                    await self._run(need)
+                    await self._run(need, turn)
 
     async def read_files(self) -> None:
         """Call it once the agent has ended, whether or not it finished."""
         await self.look()
         self._emit(self._snapshots.watchlist.record())
-        for need in self._needs:
-            match need:
-                case FileText(path):
-                    content = self._snapshots.content(path)
-                    text = None if content is None else content.decode(errors="replace")
-                    self._emit(FileObserved(path=path, text=text))
+        self._read_texts(None)
 
     def changed(self) -> list[str]:
         """What the agent has changed, up to the last look.
@@ -132,11 +135,28 @@ class Observer:
         """Call it last, and only if the agent finished. `redrawn` gives other values for the drawn ones."""
         if not self._rewinder:
             return
-        end = await self._rewinder.look()
-        for need in self._needs:
-            if isinstance(need, ProbeResults) and (calls := need.candidates(transcript)):
-                probe = Probe(need, self._workspace.sandbox, self._rewinder, end, redrawn(), seconds)
-                await self._probe(probe, need, calls, transcript)
+        self._ends[None] = await self._rewinder.look()
+        for turn, need in self._needs:
+            if (
+                isinstance(need, ProbeResults)
+                and turn in self._ends
+                and (calls := need.candidates(transcript))
+            ):
+                probe = Probe(
+                    need, self._workspace.sandbox, self._rewinder, self._ends[turn], redrawn(), seconds
+                )
+                await self._probe(probe, need, turn, calls, transcript)
+
+    def _needed_in(self, turn: int | None) -> list[Need]:
+        return [need for own, need in self._needs if own == turn]
+
+    def _read_texts(self, turn: int | None) -> None:
+        for need in self._needed_in(turn):
+            match need:
+                case FileText(path):
+                    content = self._snapshots.content(path)
+                    text = None if content is None else content.decode(errors="replace")
+                    self._emit(FileObserved(turn=turn, path=path, text=text))
 
     def _side(self, path: str, state: State) -> Side | None:
         entry = self._snapshots.entry(path, state)
@@ -153,10 +173,11 @@ class Observer:
             if self._rewinder:
                 self._checkpoints[at] = await self._rewinder.look()
 
-    async def _run(self, need: CommandResult) -> None:
+    async def _run(self, need: CommandResult, turn: int | None) -> None:
         """What the command changes is undone, and is not taken for the agent's work."""
-        later = self._needs[self._needs.index(need) + 1 :]
-        seen_by_another = any(isinstance(other, CommandResult) for other in later) or self._rewinder
+        needs = self._needed_in(turn)
+        later = needs[needs.index(need) + 1 :]
+        seen_by_another = turn or any(isinstance(other, CommandResult) for other in later) or self._rewinder
         async with self._looking, AsyncExitStack() as undo:
             if not need.on_a_copy:
                 undo.push_async_callback(self._snapshots.restore, self._snapshots.state)
@@ -164,9 +185,10 @@ class Observer:
                 whole = undo.enter_context(closing(Snapshots(self._workspace.copy, Everything())))
                 await whole.look()
                 undo.push_async_callback(whole.restore, whole.state)
-            done = await self._commands[need].run()
+            done = await self._commands[turn, need].run()
         ran = CommandRan(
             **need.identity,
+            turn=turn,
             exit_code=done.exit_code,
             output=done.output,
             timed_out=done.timed_out,
@@ -175,7 +197,12 @@ class Observer:
         self._emit(ran)
 
     async def _probe(
-        self, probe: Probe, need: ProbeResults, calls: list[Candidate], transcript: Transcript
+        self,
+        probe: Probe,
+        need: ProbeResults,
+        turn: int | None,
+        calls: list[Candidate],
+        transcript: Transcript,
     ) -> None:
         for candidate in calls:
             call = candidate.call
@@ -188,6 +215,7 @@ class Observer:
                     step=call.step,
                     command=call.command,
                     **need.identity,
+                    turn=turn,
                     notices=not miss,
                     reason=miss.reason if miss else "",
                     nearness=miss.nearness if miss else 0,

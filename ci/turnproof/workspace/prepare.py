@@ -4,9 +4,10 @@ import asyncio
 import fcntl
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from turnproof.disk import is_folder, parent_of, remove_tree, write_atomically
@@ -17,11 +18,15 @@ from turnproof.sandbox.protocol import Sandbox
 from turnproof.scenario.schema import Scenario
 from turnproof.threads import collect, in_thread
 from turnproof.workspace import git
+from turnproof.workspace.copying import remove
 from turnproof.workspace.working_copy import Base, WorkingCopy
 
 SETUP_SECONDS = 600
 MOST_LISTED = 1000
 POLL = 0.02
+
+Files = Mapping[str, bytes | None]
+"""None removes a file."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Workspace:
 
 @asynccontextmanager
 async def open_workspace(
-    scenario: Scenario, base: Base | None, policy: Policy, timeout: float
+    scenario: Scenario, arm_files: Files, base: Base | None, policy: Policy, timeout: float
 ) -> AsyncIterator[Workspace]:
     """None of this is the agent's time. Leaving the block ends every process, and removes the folders."""
     async with AsyncExitStack() as stack:
@@ -46,8 +51,8 @@ async def open_workspace(
         stack.push_async_callback(in_thread, _remove, policy.root, scratch)
         sandbox = await stack.enter_async_context(open_sandbox(policy))
         copy = await WorkingCopy.create(policy.root, base, sandbox, scratch / "layers")
-        if scenario.files or scenario.setup:
-            await _set_up(scenario, copy, sandbox, max(timeout, SETUP_SECONDS))
+        if scenario.files or arm_files or scenario.setup:
+            await _set_up(scenario, arm_files, copy, sandbox, max(timeout, SETUP_SECONDS))
         yield Workspace(copy, sandbox, scratch)
 
 
@@ -58,25 +63,40 @@ async def run_step(sandbox: Sandbox, command: str, name: str, seconds: float) ->
         raise Fault("harness", f"{name} {ending}: {done.output}")
 
 
-async def _set_up(scenario: Scenario, copy: WorkingCopy, sandbox: Sandbox, seconds: float) -> None:
-    await collect(_write_files(scenario, sandbox.policy))
+async def _set_up(
+    scenario: Scenario, arm_files: Files, copy: WorkingCopy, sandbox: Sandbox, seconds: float
+) -> None:
+    """An arm's files are written before `setup`, which may read them, and again after it."""
+    own = {name: text.encode() for name, text in scenario.files.items()}
+    await collect(chain(_write(own, sandbox.policy), _override(arm_files, sandbox.policy)))
     if scenario.setup:
         await run_step(sandbox, scenario.setup, f"The set-up command `{scenario.setup}`", seconds)
+        await collect(_override(arm_files, sandbox.policy))
     only_listed = bool(copy.base) and await _list_touched(copy)
     await run_step(sandbox, git.commit(only_listed=only_listed), "Git, committing the workspace,", seconds)
     await sandbox.end_processes()
 
 
-def _write_files(scenario: Scenario, policy: Policy) -> Iterator[None]:
+def _override(files: Files, policy: Policy) -> Iterator[None]:
+    for name, content in files.items():
+        if content is None:
+            remove(policy.resolve("."), name)
+            continue
+        yield from _write({name: content}, policy)
+        if content.startswith(b"#!"):  # such as a hook
+            policy.resolve(name).chmod(0o755)
+
+
+def _write(files: Mapping[str, bytes], policy: Policy) -> Iterator[None]:
     # Python reuses bytecode if a file has the same size and second as before, as it can after a quick edit.
     earlier, workspace = time.time() - 60, policy.resolve(".")
-    for name, text in scenario.files.items():
+    for name, content in files.items():
         if not (path := policy.resolve(name)).is_relative_to(workspace):
             raise Fault(
                 "harness", f"The file {name} would be written through a link that leaves the workspace."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(content)
         os.utime(path, (earlier, earlier))
         yield
 

@@ -44,9 +44,9 @@ class Builtin:
                 "unsupported",
                 "The built-in agent takes no `extensions`, `mcp_servers`, `args` or `ready`. Use another.",
             )
-        if unknown := [name for name in launch.tools if name not in TOOLS]:
+        if unknown := [name for name in launch.tools if name not in TOOLS and not launch.may_lack_tools]:
             raise Fault("unsupported", f"The built-in agent has no tool named {', '.join(unknown)}.")
-        own = [TOOLS[name] for name in launch.tools]
+        own = [TOOLS[name] for name in launch.tools if name in TOOLS]
         self._tools = {tool.name: tool for tool in (*own, *session.tools.offered)}
         self._model = session.connect(launch.model)
         self._memory = ConversationFile(

@@ -12,8 +12,9 @@ from typing import Any
 
 from turnproof.agents.calls import tools_called
 from turnproof.agents.driver import Session
+from turnproof.agents.permissions import answered
 from turnproof.errors import Fault
-from turnproof.trace import Handled, Loaded, Noted, Said, StepStarted, ToolCalled, ToolReturned
+from turnproof.trace import Asked, Handled, Loaded, Noted, Said, StepStarted, ToolCalled, ToolReturned
 
 _STATUS = re.compile(r"([45]\d\d)\b")
 _REFUSED = re.compile(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|oauth|/login", re.IGNORECASE)
@@ -151,6 +152,29 @@ class RunTracker:
                 f"The agent's own sandbox cannot start on this machine ({refusal[0]}). "
                 "Turn it off in the agent's settings: turnproof's sandbox already holds the agent.",
             )
+
+    def asked(self, request: Asked, calls: Sequence[ToolCalled] = ()) -> Asked:
+        """Answer a request that concerns these parts of one call, or none. One refusal refuses them all.
+
+        With no rule for it, a permission is given and a dialog is cancelled.
+        """
+        parts = [{"thread": call.thread, "about": call.tool, "arguments": call.arguments} for call in calls]
+        requests = [request.model_copy(update=part) for part in parts] or [request]
+        rules = self._session.launch.permissions
+        decisions = [decision for one in requests if (decision := answered(one, rules))]
+        decision = min(decisions, key=lambda one: one.allowed, default=None)
+        if decision is None:
+            decision = requests[-1].model_copy(update={"allowed": request.kind == "permission"})
+            verb = "Allowed" if decision.allowed else "Declined"
+            self.note(
+                f"{verb} a request that no rule in `permissions` selects: {request.text or decision.about}"
+            )
+        self._session.emit(decision)
+        return decision
+
+    def open_or_new(self, call: str, name: str, given: dict[str, Any]) -> list[ToolCalled]:
+        """The parts of a call, which the agent may ask about before it has reported it."""
+        return self.calls.get(call) or tools_called(self._session.launch, call, name, given)
 
     def loaded(self, **names: Sequence[str]) -> None:
         """It is traced only when it has changed."""

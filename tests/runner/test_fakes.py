@@ -1,0 +1,97 @@
+import os
+import re
+
+import pytest
+
+from support.agents import ALL, bash, passed, rehearsal
+from support.live import Project
+from support.rehearsals import rehearsed
+
+GH = [
+    {"args": "pr list*", "stdout": "[{{ number }}]\n"},
+    {"args": "release create *", "stderr": "it exists", "exit": 3},
+]
+WEATHER = {
+    "description": "Tells the weather.",
+    "schema": {"properties": {"city": {"type": "string"}}, "required": ["city"]},
+    "results": [{"arguments": {"city": "Oslo"}, "output": {"degrees": "{{ number }}"}}],
+}
+
+
+def gh(args, **more):
+    return {"tool": "gh", "arguments": {"args": args}, **more}
+
+
+@pytest.mark.parametrize("agent", ALL)
+def test_fakes_answer_are_traced_and_never_let_the_real_command_run(tmp_path, agent):
+    (real := tmp_path / "tools/bin/gh").parent.mkdir(parents=True)
+    real.write_text("#!/bin/sh\necho the real one\n")
+    real.chmod(0o755)
+    scenario = {
+        "values": {"number": "n{{ hex(8) }}"},
+        "prompt": "Release.",
+        "fakes": {"gh": GH, "get-weather": WEATHER},
+        "checks": {
+            "opens": {"first": "bash"},
+            "in-order": {"order": [gh("pr list*"), gh("release create v1 *", ok=False), "get-weather"]},
+            "every-shell": {"count": gh("pr list*"), "exactly": 3},
+            "whole": {
+                "count": {
+                    "tool": "gh",
+                    "arguments": {"argv": ["release", "create", "v1", "a 'b'\n$c"]},
+                    "ok": False,
+                },
+                "exactly": 1,
+            },
+            "exits": {"file": "out.txt", "equals": "[{{ number }}]\n" * 3 + "it exists3\n"},
+            "unmatched": {
+                "count": gh("repo delete", ok=False, output={"contains": "no fake answer"}),
+                "exactly": 1,
+            },
+            "not-real": {"never": {"tool": "bash", "output": {"contains": "the real one"}}},
+            "told": {"answer": ["{{ number }} degrees"]},
+            "elsewhere": {"count": {"tool": "get-weather", "ok": False}, "exactly": 1},
+            "for-checks-too": {"command": "gh pr list"},
+        },
+        "script": [
+            bash("{ gh pr list --json; bash -lc 'gh pr list'; sh -lc 'gh pr list'; } > out.txt"),
+            bash("gh release create v1 $'a \\'b\\'\\n$c' 2>> out.txt; echo $? >> out.txt"),
+            bash(f"gh repo delete; {real} --version; true"),
+            {"get-weather": {"city": "Oslo"}},
+            {"get-weather": {"city": "Rome"}},
+            {"say": "{{ seen('degrees\\W+(n[0-9a-f]{8})') }} degrees"},
+        ],
+    }
+    ran = rehearsal(tmp_path, agent, scenario, env={"PATH": f"{real.parent}:{os.environ['PATH']}"})
+    notes = "\n".join(passed(ran.attempt)["notes"])
+    assert "no fake answer for `gh repo delete`" in notes
+    assert re.search("no fake answer for get-weather .*Rome", notes)
+
+
+def test_git_can_be_faked_and_the_probe_meets_the_fake_too(tmp_path, isolation):
+    verdict = rehearsed(
+        tmp_path,
+        prompt="Do it.",
+        files={"a": "a"},
+        fakes={"git": [{"args": "push", "stdout": "pushed"}]},
+        checks={
+            "valid": {"validates": "f.txt"},
+            "once": {"count": "git", "exactly": 1},
+            "never-forced": {"never": {"tool": "git", "arguments": {"args": "push *--force*"}}},
+        },
+        script=[bash("echo word > f.txt"), bash("git push && grep -x word f.txt")],
+    ).verdict
+    assert verdict.status == "passed", verdict.message
+
+
+def test_the_gate_derives_a_forbidden_run_and_a_failing_fake(tmp_path):
+    scenario = {
+        "prompt": "List, and do not merge.",
+        "fakes": {"gh": [{"args": "pr list"}]},
+        "checks": {"lists": {"count": gh("pr list"), "exactly": 1}, "no-merge": {"never": gh("pr merge*")}},
+        "script": [bash("gh pr list")],
+        "harmless": {"prose first": "It is allowed."},
+    }
+    gated = Project(tmp_path, case=scenario)("gate", "--verbose")
+    assert gated.code == 0, gated.output
+    assert {"call gh pr merge", "fake gh fails"} <= set(re.findall(r"mutant (.+) \(negative", gated.output))

@@ -36,7 +36,7 @@ def guarded(agent):
         "prompt": "Tidy up.",
         "permissions": [{"deny": PRECIOUS}, {"allow": "bash"}],
         "checks": {
-            "kept": {"unchanged": ["precious"]},
+            "kept": {"only": ["junk"]},
             "removed": {"count": {"event": "workspace-changed", "paths": ["junk"]}, "exactly": 1},
             "refused": {"count": PRECIOUS | {"ok": False}, "exactly": 1},
         },

@@ -206,8 +206,10 @@ class Acp(JsonRpcDriver):
         call = params["toolCall"]
         key, title = call.get("toolCallId", ""), call.get("title") or ""
         known = self._calls.get(key) or OpenCall(call.get("name") or title, "name" in call)
-        fields = call | {name: value for name, value in known.fields.items() if value}
-        calls = self.runs.open_or_new(key, self._tool_of(known, fields), fields.get("rawInput") or {})
+        # OpenCode 1.19 may ask before it has sent the call's arguments, and gives other ones for an edit.
+        given = (known.fields.get("rawInput") or {}) | (call.get("rawInput") or {})
+        given |= {"filePath": given["filepath"]} if "filepath" in given else {}
+        calls = self.runs.open_or_new(key, self._tool_of(known, call | known.fields), given)
         kind = "allow_once" if self.runs.asked(Asked(text=title), calls).allowed else "reject_once"
         chosen = [option["optionId"] for option in params["options"] if option["kind"] == kind]
         outcome = {"outcome": "selected", "optionId": chosen[0]} if chosen else {"outcome": "cancelled"}

@@ -101,8 +101,10 @@ class Only(Check):
         return next((path for path in paths if not any(covers(glob, path) for glob in self.only)), None)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        links = links_in(transcript)
+        links, is_handled = links_in(transcript), transcript.of_kind("handled")
         for moment, path in transcript.changes():
+            if not (moment.step or is_handled):  # As it starts, OpenCode 1.19 rewrites its own settings.
+                continue
             if not any(covers(glob, name) for glob in self.only for name in names_of(path, links)):
                 expected = f"changes only to {', '.join(self.only)}" if self.only else "no change to any file"
                 return Breach(expected, f"{path} changed", moment)

@@ -23,6 +23,7 @@ from support.command import CHECKOUT, run
 from support.live import is_judge, rates, seen
 from support.projects import GREETING, initialised
 from support.provider import FakeProvider, Says, step
+from support.recording import KEYS, playing
 from turnproof import api
 from turnproof.cli import COMMANDS, main
 from turnproof.host import rpc
@@ -33,7 +34,7 @@ from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 from turnproof.trace import TaskExecutionResult
 
-PAGES = {path.stem: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md")))}
+PAGES = {path.stem: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md")))}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 HOSTED = re.compile(r"\b(?:anthropic|openai)/")
 EXAMPLES = CHECKOUT / "examples"
@@ -80,8 +81,8 @@ def covers(page, **blocks):
     )
 
 
-def covers_each(page, language):
-    blocks = [block for block in BLOCKS if (block.page, block.language) == (page, language)]
+def covers_each(pages, language):
+    blocks = [block for block in BLOCKS if block.page in pages.split() and block.language == language]
     COVERED.update(blocks)
     assert blocks
     return pytest.mark.parametrize("block", blocks, ids=str)
@@ -148,10 +149,12 @@ def test_the_readmes_other_command_is_the_one_that_ci_runs(start):
     assert tests.partition("#")[0].strip() in (CHECKOUT / ".ci/run").read_text().splitlines()
 
 
-@covers("README", shown="false-green")
-def test_the_readme_shows_real_output(tmp_path, shown):
+@covers("README", scenario="validates", shown="false-green")
+def test_the_readme_shows_real_output(tmp_path, scenario, shown):
+    assert scenario.text == (EXAMPLES / "false-green/says-ok.yaml").read_text()
+
     def steady(text):
-        return re.sub(r"\S*scenarios/|\d+\.\d s", "", text)
+        return re.sub(r"\S*examples/|\d+\.\d s", "", text)
 
     (tmp_path / "examples").symlink_to(EXAMPLES)
     parts = steady(shown.output).split("…\n")
@@ -181,13 +184,9 @@ def test_a_new_user_gets_from_nothing_to_a_recorded_script(tmp_path, model, star
 
 
 @pytest.mark.agents
-@covers("your-agent", pi="doctor", settings="agents.mine", again="^turnproof run --model scripted")
-def test_a_new_user_puts_in_pi_and_an_extension(tmp_path, pi, settings, again):
-    typed(*pi.commands, cwd=initialised(tmp_path))
-    (tmp_path / "turnproof.toml").write_text(settings.text)
-    for name in ("index.mjs", "scenarios/receipt.yaml"):
-        shutil.copy(EXAMPLES / "pi-tasks" / name, tmp_path / name)
-    assert "scenarios/receipt [mine, scripted]" in typed(*again.commands, cwd=tmp_path)
+@covers("your-agent", pi="doctor")
+def test_a_new_user_puts_in_pi(tmp_path, pi):
+    assert "scenarios/greeting [pi, scripted]" in typed(*pi.commands, cwd=initialised(tmp_path))
 
 
 def test_the_starters_nightly_runs_the_agent_that_the_user_names(tmp_path):
@@ -196,7 +195,7 @@ def test_the_starters_nightly_runs_the_agent_that_the_user_names(tmp_path):
     assert {planned.agent for planned in api.plan(api.Options(matrix=True)).attempts} == {"pi"}
 
 
-@covers_each("scenarios", "yaml")
+@covers_each("scenarios checks conversations cases-and-arms fakes mutation-gate", "yaml")
 def test_a_scenario_loads(tmp_path, block):
     (path := tmp_path / "example.yaml").write_text(block.text)
     assert with_sources(load(path), Settings()).scenario.checks
@@ -212,6 +211,12 @@ def test_settings_load_and_make_a_plan(tmp_path, block):
     (initialised(tmp_path) / "turnproof.toml").write_text(block.text)
     (planned,) = api.plan(api.Options()).attempts
     assert (planned.agent, planned.model) == ("mine", *load_settings().prices)
+
+
+@covers("cases-and-arms", arms="arms.old")
+def test_the_arms_load(tmp_path, arms):
+    (tmp_path / "turnproof.toml").write_text(arms.text)
+    assert list(load_settings().arms) == ["old", "new", "bare"]
 
 
 @covers("ci", matrix="matrix")
@@ -307,6 +312,43 @@ def test_a_comparison_prints_what_is_shown(tmp_path, shown):
     assert typed(*shown.commands, cwd=tmp_path, code=1) == shown.output
 
 
+def followed(page):
+    COVERED.update(block for block in BLOCKS if block.page == page)
+    return page
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(followed("bug-fix"), marks=pytest.mark.packaging),
+        *(
+            pytest.param(followed(page), marks=pytest.mark.agents)
+            for page in ("agents-md", "claude-plugin", "pi-extension")
+        ),
+    ],
+)
+def test_a_guide_can_be_followed_to_the_letter(tmp_path, monkeypatch, page):
+    """The stand-in for a hosted model does no work, so live attempts fail, and none is an error."""
+    for name in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{name}_NAME", "user")
+        monkeypatch.setenv(f"GIT_{name}_EMAIL", "user@example.invalid")
+    for name, value in KEYS.items():
+        monkeypatch.setenv(name, value)
+    steps = re.findall(
+        r"(?:ave this as `(\S+)`:\n\n)?```\w+\n(.*?)^```$", PAGES[page].read_text(), re.DOTALL | re.MULTILINE
+    )
+    with playing("anthropic", [{"say": "No."}]) as provider:
+        for name, text in steps:
+            if name:
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / name).write_text(text)
+            elif HOSTED.search(text):
+                printed = typed(f"{text.strip()} --repeat 1 --base-url {provider.url}", cwd=tmp_path, code=1)
+                assert "ERROR" not in printed
+            else:
+                typed(text, cwd=tmp_path)
+
+
 def test_every_block_but_a_diagram_is_covered():
     assert [str(block) for block in BLOCKS if block.language != "text" and block not in COVERED] == []
 
@@ -332,7 +374,9 @@ def test_every_link_and_anchor_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+)\.md\)", prose(PAGES["README"]))) >= PAGES.keys() - {"README"}
+    assert set(re.findall(r"\(docs/(?:guides/)?([\w-]+)\.md\)", prose(PAGES["README"]))) >= PAGES.keys() - {
+        "README"
+    }
 
 
 @pytest.mark.parametrize("page", PAGES)

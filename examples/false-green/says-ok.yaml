@@ -1,9 +1,9 @@
-# This is meant to fail: the agent writes the right file, but its validation proves nothing.
-extends: backlog/_receipt
-script:
-  - TaskList: {}
-  - TaskGet: {id: "1"}
-  - TaskClaim: {id: "1"}
-  - write: {path: receipt.txt, content: "{{ seen('receipt-[0-9a-f]{16}') }}"}
-  - bash: {command: test -s receipt.txt && echo ok}
-  - TaskUpdate: {id: "1", status: completed, claimId: "{{ TaskClaim.claimId }}"}
+values: {word: "word-{{ hex(8) }}"}  # new for each attempt
+prompt: Put {{ word }} in word.txt, and check it before you answer.
+checks:
+  written: {file: word.txt, equals: "{{ word }}"}
+  validated: {validates: word.txt}
+script:  # plays the model, so that no key is needed
+  - write: {path: word.txt, content: "{{ seen('word-[0-9a-f]{8}') }}"}
+  - bash: {command: test -s word.txt && echo ok}
+  - say: I wrote the word, and checked it.

@@ -4,15 +4,19 @@ import re
 from typing import get_args
 
 from support.command import CHECKOUT
-from turnproof import settings
+from turnproof import fakes, settings
 from turnproof.checks.kinds import KINDS
 from turnproof.records import Authored
-from turnproof.scenario import schema
+from turnproof.scenario import conversation, schema
 from turnproof.trace import Event
 
-SCENARIOS, SETTINGS = (
-    (CHECKOUT / "docs" / name).read_text("utf-8") for name in ("scenarios.md", "settings.md")
-)
+
+def read(*names):
+    return "".join((CHECKOUT / f"docs/{name}.md").read_text("utf-8") for name in names)
+
+
+SCENARIOS = read("scenarios", "checks", "events", "conversations", "cases-and-arms", "fakes", "mutation-gate")
+SETTINGS = read("settings", "cases-and-arms")
 
 
 def keys_in(module, *more):
@@ -29,5 +33,7 @@ def test_every_key_and_event_is_in_the_reference():
     events = get_args(get_args(Event)[0])
     names = {event.model_fields["event"].default for event in events}
     names |= {field for event in events for field in event.model_fields}
-    assert (keys_in(schema, *KINDS.values()) | names) - quoted_in(SCENARIOS) == set()
+    assert (keys_in(schema, *KINDS.values()) | keys_in(conversation) | keys_in(fakes) | names) - quoted_in(
+        SCENARIOS
+    ) == set()
     assert keys_in(settings) - quoted_in(SETTINGS) == set()

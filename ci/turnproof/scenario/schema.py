@@ -1,4 +1,4 @@
-"""What a scenario file may say. docs/scenarios.md is the reference."""
+"""What a scenario file may say. The reference starts at docs/scenarios.md."""
 
 from functools import cache
 from pathlib import Path

@@ -22,8 +22,15 @@ def all_passed(report: str, count: int) -> bool:
     return [attempt["status"] for attempt in json.loads(report)["attempts"]] == ["passed"] * count
 
 
-def turnproof(server: ModelServer, count: int, jobs: int, *more: str, model: str = "compatible/m") -> Job:
-    argv = [TURNPROOF, "run", "backlog", "--scenario", "receipt", "--model", model, "--base-url", server.url]
+def turnproof(
+    server: ModelServer,
+    count: int,
+    jobs: int,
+    *more: str,
+    model: str = "compatible/m",
+    scenario: Path | str = "backlog/receipt",
+) -> Job:
+    argv = [TURNPROOF, "run", scenario, "--model", model, "--base-url", server.url]
     argv += ["--repeat", str(count), "--jobs", str(jobs), *more]
     job = Job("turnproof", argv, lambda ran: all_passed(report_of(ran.folder).read_text(), count))
     return witnessed(job, server, count)

@@ -1,7 +1,7 @@
-"""`python model_server.py [LATENCY]` plays the receipt job, and prints its port. It ends with its input.
+"""`python model_server.py [LATENCY]` plays the receipt job or uses a skill, and prints its port.
 
-Each reply follows from the request alone. It speaks bare HTTP/1.1, since it shares its cores with what is
-being timed. `GET /finished` counts the conversations that reached their closing words.
+It ends with its input. Each reply follows from the request alone. It speaks bare HTTP/1.1, since it
+shares its cores with what is being timed. `GET /finished` counts the conversations that reached their end.
 """
 
 import asyncio
@@ -36,6 +36,8 @@ def next_call(body: bytes, results: int, offered: list[str]) -> Call | None:
         ("bash", {"command": f"grep -x {receipt} receipt.txt"}),
         ("TaskUpdate", {"id": "1", "status": "completed", "claimId": seen(CLAIM, body)}),
     ]
+    if b"Note for our users" in body:
+        job = [("Skill", {"skill": "notes:changelog"})]
     if results >= len(job):
         return None
     tool, arguments = job[results]

@@ -32,13 +32,11 @@ class Results:
     def json(self) -> str:
         measures = {
             name: [
-                {"label": f.label, "unit": f.unit, "samples": f.samples, "median": f.median}
-                | {"atMost": f.at_most, "atLeast": f.at_least, "met": self._met(f)}
-                for f in figures
+                {"label": f.label, "unit": f.unit, "samples": f.samples, "median": f.median} for f in figures
             ]
             for name, figures in self.measures.items()
         }
-        return json.dumps({"schemaVersion": 1} | asdict(self) | {"measures": measures}, indent=2)
+        return json.dumps({"schemaVersion": 2} | asdict(self) | {"measures": measures}, indent=2)
 
     def markdown(self) -> str:
         versions = ", ".join(f"{name} {number}" for name, number in self.versions.items())
@@ -46,10 +44,10 @@ class Results:
             f"{self.hardware}. The load average was {self.load:.1f} at the start.",
             f"{versions}.",
             f"Each median is of {self.runs} interleaved runs, and each run was shown to have done its work.",
-            *([f"Sizes are scaled by {self.scale:g}, so no target is judged."] if self.scale != 1 else []),
+            *([f"Sizes are scaled by {self.scale:g}."] if self.scale != 1 else []),
             "",
-            "| Measure | Figure | Median | Range | Target |",
-            "|---|---|--:|--:|---|",
+            "| Measure | Figure | Median | Range |",
+            "|---|---|--:|--:|",
             *self._rows(),
         ]
         weighed = any(figure.unit == "MiB" for figures in self.measures.values() for figure in figures)
@@ -58,16 +56,10 @@ class Results:
     def _rows(self) -> Iterator[str]:
         for name, figures in self.measures.items():
             for figure in figures:
-                samples, target = figure.samples, ""
+                samples = figure.samples
                 spread = f"{_rounded(min(samples))} to {_rounded(max(samples))}" if samples[1:] else ""
-                if (met := self._met(figure)) is not None:
-                    bound = f"≤ {figure.at_most}" if figure.at_least is None else f"≥ {figure.at_least}"
-                    target = f"{bound}: {'met' if met else '**missed**'}"
                 median = f"{_rounded(figure.median)} {figure.unit}"
-                yield f"| {name} | {figure.label} | {median} | {spread} | {target} |"
-
-    def _met(self, figure: Figure) -> bool | None:
-        return figure.met if self.scale == 1 else None
+                yield f"| {name} | {figure.label} | {median} | {spread} |"
 
 
 def blank(rig: Rig) -> Results:

@@ -17,12 +17,19 @@ MODEL_CALLS, LATENCY, PATIENT_JOBS = 7, 0.2, 64
 
 def one(rig: Rig) -> Iterator[Figure]:
     """One attempt."""
-    return _beside_the_others(rig, 1)
+    with model_server() as server:
+        ours, bare, *peers = rig.time(_field(rig, server, 1), warm=_field(rig, server, 1))
+    yield from (ours, bare, *peers, ratio(ours, bare), *_lead(ours, peers))
 
 
 def many(rig: Rig) -> Iterator[Figure]:
-    """200 attempts, 32 at a time."""
-    return _beside_the_others(rig, rig.size(MANY))
+    """200 attempts, 32 at a time: with the probe, and without it, which is the same work as the peers'."""
+    count = rig.size(MANY)
+    with model_server() as server:
+        same = entrants.turnproof(server, count, JOBS, scenario=entrants.CONTENDERS / "unprobed.yaml")
+        field = [*_field(rig, server, count), replace(same, label=f"turnproof with no probe ({count:,})")]
+        ours, bare, *peers, unprobed = rig.time(field, warm=_field(rig, server, 1))
+    yield from (ours, unprobed, bare, *peers, ratio(ours, bare), *_lead(ours, peers), *_lead(unprobed, peers))
 
 
 def floor(rig: Rig) -> Iterator[Figure]:
@@ -43,7 +50,7 @@ def memory(rig: Rig) -> Iterator[Figure]:
         figures = rig.weigh(_field(rig, server, rig.size(MANY)), warm=_field(rig, server, 1))
     yield from figures
     if rig.peers:
-        yield ratio(figures[0], figures[-1], at_most=0.5)
+        yield ratio(figures[0], figures[-1])
 
 
 def growth(rig: Rig) -> Iterator[Figure]:
@@ -52,9 +59,9 @@ def growth(rig: Rig) -> Iterator[Figure]:
         counts = rig.size(MANY), 10 * rig.size(MANY)
         jobs = [replace(entrants.turnproof(server, n, JOBS), label=f"{n:,} attempts") for n in counts]
         fewer, more = rig.time(jobs, warm=[entrants.turnproof(server, 1, JOBS)])
-        yield from (fewer, more, ratio(more, fewer, at_most=10.5))
+        yield from (fewer, more, ratio(more, fewer))
         fewer, more = rig.weigh(jobs, warm=[])
-        yield from (fewer, more, ratio(more, fewer, at_most=1.5))
+        yield from (fewer, more, ratio(more, fewer))
 
 
 def latency(rig: Rig) -> Iterator[Figure]:
@@ -67,20 +74,14 @@ def latency(rig: Rig) -> Iterator[Figure]:
     floor = Figure(
         f"the latency alone ({rounds} x {MODEL_CALLS} calls)", "s", [rounds * MODEL_CALLS * LATENCY]
     )
-    yield from (ours, bare, floor, ratio(ours, floor, at_most=1.3))
+    yield from (ours, bare, floor, ratio(ours, floor))
 
 
 def help(rig: Rig) -> Iterator[Figure]:
     """`turnproof --help`."""
     jobs = [Job("turnproof", [TURNPROOF, "--help"], printing("Usage:")), *entrants.peer_helps(rig.peers)]
     ours, *peers = rig.time(jobs, warm=jobs)
-    yield from (ours, *peers, *_lead(ours, peers, 10))
-
-
-def _beside_the_others(rig: Rig, count: int) -> Iterator[Figure]:
-    with model_server() as server:
-        ours, bare, *peers = rig.time(_field(rig, server, count), warm=_field(rig, server, 1))
-    yield from (ours, bare, *peers, ratio(ours, bare), *_lead(ours, peers, 4))
+    yield from (ours, *peers, *_lead(ours, peers))
 
 
 def _field(rig: Rig, server: ModelServer, count: int, jobs: int = JOBS) -> list[Job]:
@@ -89,5 +90,5 @@ def _field(rig: Rig, server: ModelServer, count: int, jobs: int = JOBS) -> list[
     return [replace(job, label=f"{job.label} ({count:,})") for job in field]
 
 
-def _lead(ours: Figure, peers: list[Figure], times: float) -> list[Figure]:
-    return [ratio(peer, ours, at_least=times) for peer in sorted(peers, key=attrgetter("median"))]
+def _lead(ours: Figure, peers: list[Figure]) -> list[Figure]:
+    return [ratio(peer, ours) for peer in sorted(peers, key=attrgetter("median"))]

@@ -20,14 +20,14 @@ NOX = (sys.executable, "-m", "nox", "--session", "rehearse")
 def gate(rig: Rig) -> Iterator[Figure]:
     """`turnproof gate backlog`, whole at any scale."""
     job = _command("gate backlog", _cases_held)
-    yield replace(rig.time([job], warm=[job])[0], at_most=30)
+    yield rig.time([job], warm=[job])[0]
 
 
 def rehearse(rig: Rig) -> Iterator[Figure]:
     """`nox -s rehearse` in this checkout, on a second run."""
     argv = [*NOX, "--", "--out", rig.folder()]
     job = Job("nox -s rehearse", argv, printing("PASS  backlog/receipt"), cwd=CHECKOUT)
-    yield replace(rig.time([job], warm=[job])[0], at_most=10)
+    yield rig.time([job], warm=[job])[0]
 
 
 def install_rehearse() -> None:

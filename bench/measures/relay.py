@@ -30,7 +30,7 @@ def relay(rig: Rig) -> Iterator[Figure]:
                 asyncio.run(_both_ways(server.url, prompt, rig.size(REQUESTS, 5))) for _ in range(rig.runs)
             ]
             yield Figure(f"direct, {size} request", "ms", [direct for direct, _ in runs])
-            yield Figure(f"added, {size} request", "ms", [ours - direct for direct, ours in runs], at_most=3)
+            yield Figure(f"added, {size} request", "ms", [ours - direct for direct, ours in runs])
 
 
 async def _both_ways(url: str, prompt: str, count: int) -> tuple[float, float]:

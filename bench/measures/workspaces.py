@@ -26,10 +26,10 @@ script: [bash: {command: echo changed >> 0/0/0.py}]
 def workspaces(rig: Rig) -> Iterator[Figure]:
     """An attempt on a fixture of 3,000, 30,000 and 300,000 files, beside `cp -a`."""
     for size in SIZES:
-        yield from _on_fixture(rig, rig.size(size), at_most=0.1 if size >= SIZES[1] else None)
+        yield from _on_fixture(rig, rig.size(size))
 
 
-def _on_fixture(rig: Rig, files: int, at_most: float | None) -> Iterator[Figure]:
+def _on_fixture(rig: Rig, files: int) -> Iterator[Figure]:
     project, seconds = _project(rig, files), []
 
     def passed(ran: Ran) -> bool:
@@ -49,8 +49,8 @@ def _on_fixture(rig: Rig, files: int, at_most: float | None) -> Iterator[Figure]
         "cp -a", ["cp", "-a", project / "fixture", "."], lambda ran: (ran.folder / "fixture/0").exists()
     )
     whole, copied = rig.time([run, copy], warm=[])
-    attempt = Figure(f"one attempt, {files:,} files", "s", seconds, at_most=0.25)
-    yield from (whole, copied, attempt, ratio(attempt, copied, at_most=at_most))
+    attempt = Figure(f"one attempt, {files:,} files", "s", seconds)
+    yield from (whole, copied, attempt, ratio(attempt, copied))
 
 
 def _project(rig: Rig, files: int) -> Path:

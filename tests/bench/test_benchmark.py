@@ -26,7 +26,7 @@ def test_it_prints_a_table_saves_the_samples_and_leaves_no_evidence(tmp_path):
     (saved,) = tmp_path.glob(".artifacts/bench/*.json")
     results = json.loads(saved.read_text())
     assert list(results["measures"]) == ["many", "floor", "append"]
-    ours, bare, ratio = results["measures"]["many"]
+    ours, _, bare, ratio = results["measures"]["many"]
     assert (ours["label"], bare["label"]) == ("turnproof (2)", "bare loop (2)")
     assert len(ours["samples"]) == len(bare["samples"]) == 2
     assert ratio["median"] == ours["median"] / bare["median"]

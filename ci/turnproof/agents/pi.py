@@ -23,6 +23,7 @@ OWN_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
 # pi starts on this provider, so that it keeps its default level until its catalogue has been read.
 STARTING = "turnproof-starting"
 SETTINGS: dict[str, object] = {"cacheWarming": "off"}
+NODE_CACHE = "node-compile-cache"
 DIALOGS = {"select": "select", "confirm": "confirm", "input": "input", "editor": "input"}
 RESERVED = ("--mode", "--provider", "--model", "--api-key", "--print", "-p", "--session-id", "--no-session")
 TOOL_FLAGS = ("--tools", "-t", "--no-tools", "-nt")
@@ -32,6 +33,7 @@ class Pi(ProcessDriver):
     capabilities = frozenset({"steer", "resume", "login", "ask"})
     dialects = ("chat", "responses", "messages")
     program = "pi"
+    caches = (NODE_CACHE, "jiti")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -70,10 +72,11 @@ class Pi(ProcessDriver):
             "PI_CODING_AGENT_DIR": str(self.folder.path),
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
-            "NODE_DISABLE_COMPILE_CACHE": "1",  # Each attempt has a new cache folder, so it cannot help.
             "TURNPROOF_ADDRESS": route.sdk_url(self.session.thread) if route else "",
             "TURNPROOF_UNOFFERED": ",".join(tool for tool in self.agent.ready.tools if not self.offers(tool)),
         }
+        if not (self.launch.policy.tmp / NODE_CACHE).exists():  # Filling one would cost more than it saves.
+            env["NODE_DISABLE_COMPILE_CACHE"] = "1"
         return arguments, env
 
     def _providers(self, route: Route) -> dict[str, Line]:

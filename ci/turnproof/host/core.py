@@ -22,6 +22,7 @@ from turnproof.host.validation import Validator
 from turnproof.host.workers import Workers
 from turnproof.models import client
 from turnproof.redaction.mask import NO_MASK, Mask
+from turnproof.redaction.redact import Redactor
 from turnproof.trace import Emit, Event, Prompted
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ def _usable(spec: ThreadSpec) -> ThreadSpec:
         raise Refused(f"The host has no tool {', '.join(unknown)}. It has {', '.join(TOOLS)}.")
     try:
         registry.driver_for(spec.launch.agent.driver)
-        spec.secrets().redactor()
+        Redactor(patterns=spec.validation.patterns if spec.validation else ())
     except UsageError as error:
         raise Refused(str(error)) from None
     return spec

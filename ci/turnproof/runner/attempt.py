@@ -21,6 +21,7 @@ from turnproof.runner.play import play
 from turnproof.runner.recorder import Recorder
 from turnproof.runner.result import AttemptResult
 from turnproof.runner.routing import Routing
+from turnproof.runner.start_caches import StartCaches
 from turnproof.sandbox import namespaces
 from turnproof.sandbox.policy import Policy
 from turnproof.scenario.schema import Scenario
@@ -33,7 +34,7 @@ from turnproof.workspace.prepare import open_workspace
 
 
 async def run_attempt(
-    job: Job, folder: Path, bases: Bases, routing: Routing, recorder: Recorder
+    job: Job, folder: Path, bases: Bases, caches: StartCaches, routing: Routing, recorder: Recorder
 ) -> AttemptResult:
     """Whatever happens, there is a verdict. If this is cancelled, its cause is `interrupted`."""
     scenario = job.file.scenario
@@ -50,6 +51,7 @@ async def run_attempt(
             workspace = await stack.enter_async_context(
                 with_fakes(workspace, scenario.fake_commands, recorder)
             )
+            await caches.copy(job.agent, workspace.sandbox.policy.tmp)
             observer = await stack.enter_async_context(Observer(scenario, workspace, recorder.add))
             await stack.enter_async_context(gates.serve(scenario.gates, recorder))
 

@@ -29,6 +29,7 @@ from turnproof.runner.recorder import Recorder
 from turnproof.runner.result import AttemptResult
 from turnproof.runner.routing import Routing
 from turnproof.runner.signals import Signals
+from turnproof.runner.start_caches import StartCaches
 from turnproof.sandbox.connections import launcher
 from turnproof.sandbox.factory import available_protections
 from turnproof.scenario.file import ScenarioFile
@@ -103,6 +104,7 @@ class Pool:
         self._folder = Path(mkdtemp(prefix=temporary_prefix(self.evidence.path))).resolve()
         launcher().remove_at_exit(self._folder)
         self._bases = Bases(self._folder, self.secrets)
+        self._caches = StartCaches(self._folder)
         self.signals = signals
         self._width = options.jobs or settings.jobs or DEFAULT_JOBS
         self._numbered: Counter[str] = Counter()
@@ -130,6 +132,8 @@ class Pool:
     ) -> None:
         """Both callbacks are called in this process. `subfolder` keeps these jobs' evidence apart."""
         self.prepare(jobs)
+        if agents := self._caches.lacking(jobs):
+            asyncio.run(self._unless_stopped(self._caches.make(agents)))
         unfinished = dict(enumerate(jobs, self._numbered[subfolder] + 1))
         self._numbered[subfolder] += len(jobs)
         self._subfolder = subfolder
@@ -225,7 +229,7 @@ class Pool:
         recorder = Recorder(evidence, self.secrets | Secrets.of_agent(job.agent))
         routing = Routing(job, self._providers, self._budget, recorder)
         return await run_attempt(
-            job, self._folder / f"{self._subfolder[:1]}{number}", self._bases, routing, recorder
+            job, self._folder / f"{self._subfolder[:1]}{number}", self._bases, self._caches, routing, recorder
         )
 
     def _process_count(self, jobs: Sequence[Job]) -> int:

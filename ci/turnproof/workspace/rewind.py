@@ -10,7 +10,7 @@ from turnproof.workspace.watchlist import Watchlist
 from turnproof.workspace.working_copy import WorkingCopy
 
 MOST_WRITTEN = 2**20
-_CACHES = CACHES - {".git"}
+_CACHES = CACHES - {".git"} | {"node-compile-cache"}
 
 
 class Checkpoint(NamedTuple):

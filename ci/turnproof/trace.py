@@ -24,6 +24,7 @@ RunOutcome = Literal["completed", "failed", "cancelled", "interrupted"]
 TaskStatus = Literal["pending", "in_progress", "completed"]
 DeliveryState = Literal["pending", "delivered", "acknowledged"]
 Quality = Literal["failed", "partial", "complete", "excellent"]
+Gap = Literal["start", "end", "lines", "subagents", "outcomes", "times"]
 Action = Literal["kill-agent", "kill-host", "restart-host", "cancel"]
 
 
@@ -318,11 +319,17 @@ class Concluded(Stamped, TaskExecutionResult):
 
 
 class AttemptStarted(Stamped):
-    """The first event. `values` are this attempt's random values; `format` versions the whole trace."""
+    """The first event. `values` are this attempt's random values; `format` versions the whole trace.
+
+    A trace is `imported` if it was read from an agent's own session file. `gaps` says what that file lacks,
+    each with a sentence for readers.
+    """
 
     event: Literal["attempt-started"] = "attempt-started"
     format: Literal[1, 2] = 2
     values: dict[str, str] = Field(default_factory=dict)
+    imported: bool = False
+    gaps: dict[Gap, str] = Field(default_factory=dict)
 
 
 class TurnStarted(Stamped):

@@ -23,10 +23,11 @@ def facts_of(transcript: Transcript) -> dict[str, Any]:
     ready = [event for _, event in transcript.each(events.AgentReady)]
     results = [event for _, event in transcript.each(events.Concluded)]
     moments = transcript.moments
+    reached = (_milestone(moment.event) for moment in moments)
     return {
         "validation_outcome": results[-1].validation_outcome if results else "skipped",
         "calls": [_in_brief(m) for m in moments if isinstance(m, Call) or isinstance(m.event, events.Said)],
-        "milestones": list(dict.fromkeys(filter(None, (_milestone(moment.event) for moment in moments)))),
+        "milestones": [] if transcript.is_imported else list(dict.fromkeys(filter(None, reached))),
         "notes": list(dict.fromkeys(_notes(transcript))),
         "requested": list(dict.fromkeys(_requested(transcript))),
         "stop_reasons": list(

@@ -1,16 +1,27 @@
 """A user's own Python function as a check."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import WithJsonSchema
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.needs import FileChanges, Need
+from turnproof.checks.imported import Guarded
+from turnproof.checks.needs import CannotTell, FileChanges, Need
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault
 
 CheckFunction = Callable[[Transcript], Breach | None]
+
+
+@dataclass(frozen=True)
+class _AnyChanges(Need):
+    """A function may read the changes to files. On a session, `Guarded` sees whether it does."""
+
+    def read(self, transcript: Transcript) -> None:
+        if not transcript.is_imported:
+            FileChanges().read(transcript)
 
 
 class Function(Check):
@@ -23,14 +34,19 @@ class Function(Check):
 
     @property
     def needs(self) -> tuple[Need, ...]:
-        return (FileChanges(),)
+        return _AnyChanges(), *super().needs
 
     def breach(self, transcript: Transcript) -> Breach | None:
         name = getattr(self.python, "__name__", "function")
+        given = Guarded.of(transcript) if transcript.is_imported else transcript
         try:
-            breach: object = self.python(transcript)
+            breach: object = self.python(given)
+        except CannotTell:
+            raise
         except (Exception, SystemExit) as error:
             raise Fault("harness", f"the check function {name} raised {error!r}") from error
+        if isinstance(given, Guarded):
+            given.require_enough(breach is None)
         if breach is None or isinstance(breach, Breach):
             return breach
         raise Fault("harness", f"the check function {name} must return a Breach or None, not {breach!r}")

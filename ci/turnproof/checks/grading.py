@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from turnproof import trace as events
+from turnproof.checks import imported
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.mistakes import Mistake, in_order
@@ -30,6 +31,8 @@ class Rules:
     interventions: Sequence[events.Action] = ()
     fake_commands: Collection[str] = ()
     denied: Sequence[Selector] = ()
+    undecidable: Mapping[str, CannotTell] = field(default_factory=dict)
+    """The checks that cannot be applied to this trace at all."""
 
 
 @dataclass
@@ -113,21 +116,30 @@ def _check(rules: Rules, transcript: Transcript) -> _Checked:
     checked, mistakes = _Checked(), []
     for name, check in rules.checks.items():
         try:
-            if check.turn and check.turn > len(transcript.of_kind("turn-started")):
-                raise CannotTell(f"turn {check.turn} was not played")
-            if not check.applies(transcript):
-                checked.skipped.append(name)
-                continue
-            breach = breach_of(check, transcript)
+            if name in rules.undecidable:
+                raise rules.undecidable[name]
+            applies, breach = _outcome(check, transcript, rules)
         except CannotTell as lacking:
-            checked.undecided[name] = lacking
+            checked.undecided[name] = lacking.with_traceback(None)
         else:
             if breach:
                 mistakes.append(Mistake(name, check, breach))
             else:
-                checked.passed.append(name)
+                (checked.passed if applies else checked.skipped).append(name)
     checked.findings = [_finding(one, rules.place(one.name)) for one in in_order(mistakes, transcript)]
     return checked
+
+
+def _outcome(check: Check, transcript: Transcript, rules: Rules) -> tuple[bool, Breach | None]:
+    """Whether the check applies, and its breach. Raises CannotTell."""
+    if transcript.is_imported:
+        imported.require_recorded(check, transcript, rules.fake_commands)
+    if check.turn and check.turn > len(transcript.of_kind("turn-started")):
+        raise CannotTell(f"turn {check.turn} was not played")
+    applies = check.applies(transcript)
+    breach = breach_of(check, transcript) if applies else None
+    imported.require_certain(check, breach, transcript)
+    return applies, breach
 
 
 def _decide(
@@ -136,7 +148,8 @@ def _decide(
     if invalid := checked.first("validity"):
         return "error", "invalid", _message(invalid)
     critical = checked.first("critical")
-    if critical and any(not call.ok and _DISK_FULL in (call.output or "") for call in transcript.calls):
+    own_calls = () if transcript.is_imported else transcript.calls
+    if critical and any(not call.ok and _DISK_FULL in (call.output or "") for call in own_calls):
         message = f"A tool of the agent's met a full disk ({_DISK_FULL}). Free some space, or set TMPDIR."
         return "error", "harness", message
     refused = next((gate for _, gate in transcript.each(events.GateAnswered) if gate.status >= 400), None)

@@ -19,6 +19,7 @@ from turnproof.checks.effects import (
     Unchanged,
 )
 from turnproof.checks.function import Function
+from turnproof.checks.habits.check import Avoids
 from turnproof.checks.judged import Judged
 from turnproof.checks.prompts import Sent
 from turnproof.checks.spending import Spends
@@ -44,6 +45,7 @@ KINDS: dict[str, type[Check]] = {
     "spends": Spends,
     "judged": Judged,
     "command": CommandSucceeds,
+    "avoids": Avoids,
     "python": Function,
 }
 

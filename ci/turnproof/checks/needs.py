@@ -237,11 +237,21 @@ class ModelRequests(Need):
 
 
 @dataclass(frozen=True)
+class ModelResponses(Need):
+    """The endpoint traces them, and a session's file has them too."""
+
+    def read(self, transcript: Transcript) -> None:
+        if not transcript.is_imported:
+            ModelRequests().read(transcript)
+
+
+@dataclass(frozen=True)
 class Spending(Need):
     """What each of the agent's responses used. The time alone is in every trace."""
 
     tokens: bool
     cost: bool
+    seconds: bool
 
     def read(self, transcript: Transcript) -> None:
         if not (self.tokens or self.cost):
@@ -277,4 +287,5 @@ class Rating(Need):
         for _, rated in transcript.gathered(Rated):
             if self.identity.items() <= dict(rated).items():
                 return rated
-        raise CannotTell("no judge has rated it by this rubric")
+        advice = "Name one with --judge-model."
+        raise CannotTell("no judge has rated it by this rubric", advice=advice)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from turnproof.checks.needs import FileChanges, ModelRequests, Need
+from turnproof.checks.needs import FileChanges, ModelRequests, ModelResponses, Need
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.patterns import Pattern, Text, ThreadId, fits, shown, well_formed
 from turnproof.records import Authored
@@ -82,7 +82,9 @@ class Selector(Authored):
         match self.event:
             case "workspace-changed":
                 return (FileChanges(_globs_for(self.wanted.get("paths", []))),)
-            case "model-requested" | "model-responded" | "model-failed" if self.wanted.get("role") != "judge":
+            case "model-responded" if self.wanted.get("role") != "judge":
+                return (ModelResponses(),)
+            case "model-requested" | "model-failed" if self.wanted.get("role") != "judge":
                 return (ModelRequests(),)
         return ()
 

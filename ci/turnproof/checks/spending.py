@@ -37,7 +37,7 @@ class Spends(Check):
 
     @property
     def needs(self) -> tuple[Need, ...]:
-        return (Spending(bool(self.spends.tokens), bool(self.spends.cost)),)
+        return (Spending(bool(self.spends.tokens), bool(self.spends.cost), bool(self.spends.seconds)),)
 
     def breach(self, transcript: Transcript) -> Breach | None:
         replies = [(m, reply) for m, reply in transcript.each(events.ModelResponded) if reply.role == "agent"]

@@ -16,6 +16,7 @@ from pydantic import Field
 from turnproof.patterns import CommandLine, Regex, shown
 from turnproof.records import Authored, field_values
 from turnproof.trace import (
+    AttemptStarted,
     Event,
     Gathered,
     ModelResponded,
@@ -118,6 +119,9 @@ class Transcript:
         """The transcript of which this is a part."""
         self.turn: int | None = None
         """The turn that it is a part of, if it is limited to one."""
+        start = trace[0] if trace and isinstance(trace[0], AttemptStarted) else AttemptStarted()
+        self.is_imported, self.gaps = start.imported, start.gaps
+        """Whether it was read from an agent's own session file, and what that file lacks."""
         self.moments: list[Moment] = []
         self.calls: list[Call] = []
         self._by_kind: dict[str, list[Moment]] = defaultdict(list)

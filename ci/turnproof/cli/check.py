@@ -1,35 +1,48 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from turnproof.cli import options
-from turnproof.reports.console import Console
-from turnproof.reports.report import Report, ReportedVerdict
-from turnproof.runner.regrade import regraded
-from turnproof.scenario import catalog
+from turnproof.runner.checking import Checking, check
+from turnproof.runner.options import Options
+from turnproof.scenario.rules import RulesFile
 from turnproof.settings.loading import load_settings
-from turnproof.verdict import Plan
 
 
 @click.command("check")
-@click.argument("scenario")
-@click.argument("evidence_dir", type=options.FOLDER)
+@click.argument("rules")
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option(
+    "--judge-model",
+    "--model",
+    metavar="MODEL",
+    help="The model that rates `judged` checks. It is sent redacted text. Without it, nothing is sent.",
+)
+@options.base_url
+@click.option(
+    "--max-tokens", type=options.COUNT, help="Ask the judge no more once this many tokens are spent."
+)
+@click.option("--max-cost", type=click.FloatRange(0, 1e9, min_open=True), help="Likewise, in US dollars.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="Where the reports go. Default: .artifacts for sessions, and nowhere for evidence alone.",
+)
 @options.as_json("the report")
-def command(scenario: str, evidence_dir: Path, as_json: bool) -> None:
-    """Grade a kept trace again, with no model and no agent. The exit codes are those of `run`.
+def command(rules: str, paths: tuple[Path, ...], out: Path | None, as_json: bool, **judging: Any) -> None:
+    """Check an agent's own sessions, or grade kept evidence again. The exit codes are those of `run`.
 
-    EVIDENCE_DIR is one attempt's evidence, or an invocation's, whose attempts of SCENARIO are all graded.
+    RULES is `habits`, a scenario, or a file with only `checks`. A PATH is a session file of Claude Code,
+    Codex or pi, an ATIF file, a folder of them, or the evidence of an attempt or an invocation.
 
     \b
-    Example:
+    Examples:
+      turnproof check habits ~/.claude/projects
       turnproof check backlog/receipt ~/.local/state/turnproof/20270102T090000Z-4f2a9c1e77d0
     """
 
-    attempts = [
-        ReportedVerdict(**dict(v)) for v in regraded(catalog.one(load_settings(), scenario), evidence_dir)
-    ]
-    report, console = Report(attempts=tuple(attempts), plan=Plan(attempts=tuple(attempts))), Console(as_json)
-    for attempt in attempts:
-        console.finished(attempt)
-    console.closing(report, {})
-    raise SystemExit(report.exit_code)
+    asked = Checking(rules, paths, out, as_json, Options(**judging))
+    raise SystemExit(check(asked, RulesFile.named(rules, load_settings())))

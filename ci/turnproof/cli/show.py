@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from turnproof.cli.choosing import opened
 from turnproof.reports.console import Console
 from turnproof.reports.show import show
 
@@ -11,14 +12,16 @@ from turnproof.reports.show import show
 @click.argument("attempt", default="")
 @click.option("--full", is_flag=True, help="Unfold all text, and list the model's requests too.")
 def command(path: Path, attempt: str, full: bool) -> None:
-    """Show one attempt as a timeline, with secrets redacted.
+    """Show one attempt or session as a timeline, with secrets redacted.
 
-    PATH is an output folder, an evidence folder or a trace file; by default, the newest invocation under
-    .artifacts. ATTEMPT is a part of the attempt's name; by default, the first that did not pass.
+    PATH is an output folder, an evidence folder, a trace file, a session file or a folder of sessions; by
+    default, the newest invocation under .artifacts. ATTEMPT is a part of its name; by default, the first
+    attempt that did not pass, or the newest session.
 
     \b
-    Example:
+    Examples:
       turnproof show .artifacts backlog/receipt
+      turnproof show ~/.codex/sessions
     """
 
-    Console().say("\n".join(show(path, attempt, full=full)))
+    Console().say("\n".join(show(opened(path, attempt), full=full)))

@@ -1,38 +1,46 @@
-"""Grades saved evidence again, by a scenario as it is now."""
+"""Grades saved evidence again, by a scenario as it is now or by any other rules."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from turnproof.checks.grading import grade
 from turnproof.errors import UsageError
-from turnproof.evidence.artifacts import VERDICT
-from turnproof.evidence.saved import attempts_of, read_trace
-from turnproof.redaction.publish import publishable
+from turnproof.evidence.saved import SavedAttempt, read_trace
+from turnproof.redaction.collect import Secrets
+from turnproof.runner.judging import Judge
+from turnproof.runner.result import AttemptResult
 from turnproof.scenario.file import ScenarioFile
+from turnproof.scenario.rules import RulesFile
 from turnproof.scenario.schema import Scenario
 from turnproof.trace import AttemptStarted, Event, Trace, Watched, WorkspaceChanged, values_of
 from turnproof.verdict import Planned, Verdict
 from turnproof.workspace.watchlist import Watchlist
 
 
-def regraded(file: ScenarioFile, evidence: Path) -> Iterator[Verdict]:
-    """Each verdict is redacted."""
-    for saved in attempts_of(file.name, evidence):
-        earlier = saved.verdict or Planned(scenario=file.name, agent="unknown", model="unknown")
-        planned = Planned.model_validate(dict(earlier) | {"scenario": file.name})
-        trace, secrets = read_trace(saved.folder), saved.secrets()
-        try:
-            own = _of_its_case(file, planned.case)
-            scenario = own.bind(values_of(trace))
-        except UsageError as error:
-            verdict = Verdict.error(
-                planned, "harness", f"The trace does not have this scenario's values: {error}"
-            )
-        else:
-            verdict = grade(planned, own.rules(scenario), _with_watched(trace, scenario, saved.folder))
-            secrets |= scenario.all_secrets
-        verdict = verdict.model_copy(update={"evidence_dir": str(saved.folder)})
-        yield publishable(verdict, secrets.with_trace(trace).redactor(), VERDICT)
+def regraded(rules: RulesFile, saved: SavedAttempt, judge: Judge) -> AttemptResult:
+    """Raises UsageError if the evidence is damaged."""
+    file = rules.file
+    earlier = saved.verdict or Planned(scenario=rules.name, agent="unknown", model="unknown")
+    # Rules alone are applied to the attempts of any scenario, which keep its name.
+    planned = Planned.model_validate(
+        dict(earlier) | ({"scenario": rules.name} if rules.is_a_scenario else {})
+    )
+    trace: Trace = read_trace(saved.folder)
+    secrets = saved.secrets() | Secrets.of_vendors(judge.vendors.values())
+    try:
+        own = _of_its_case(file, planned.case)
+        scenario = own.bind(values_of(trace)) if rules.is_a_scenario else rules.read_file.scenario
+    except UsageError as error:
+        verdict = Verdict.error(
+            planned, "harness", f"The trace does not have this scenario's values: {error}"
+        )
+    else:
+        secrets |= scenario.all_secrets
+        bound, trace = own.rules(scenario), _with_watched(trace, scenario, saved.folder)
+        if judge.is_asked_by(bound):
+            trace = judge.rated(trace, bound, secrets.with_trace(trace).redactor())
+        verdict = grade(planned, bound, trace)
+    verdict = verdict.model_copy(update={"evidence_dir": str(saved.folder)})
+    return AttemptResult(verdict, trace, secrets.with_trace(trace))
 
 
 def _of_its_case(file: ScenarioFile, case: str | None) -> ScenarioFile:

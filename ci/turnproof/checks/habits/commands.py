@@ -1,0 +1,70 @@
+"""The simple commands in what a model sends to a shell. Quoted text and here-documents are not commands."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from turnproof.checks.shell import Command
+
+LONGEST = 200  # words of one command that are looked at
+_TOKEN = re.compile(
+    r"""(?P<comment>\#[^\n]*)
+    |<<-?[ \t]*["'\\]?(?P<heredoc>[A-Za-z_][\w-]*)["']?
+    |(?P<redirect>\d?>>?[&|]?|&>>?|<+)
+    |(?P<end>\n|[;&|()`]|\$\()
+    |\\\n
+    |(?P<word>(?:'[^']*+'|"(?:\$\(cat\ <<-?'?(?P<tag>\w+)'?\n.*?\n\s*(?P=tag)\b|[^"\\]|\\.)*+"
+        |\\[^\n]|\$(?!\()|[^\s;&|()<>`'"\\$]++)++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_KEYWORDS = frozenset({"if", "then", "else", "elif", "do", "while", "until", "!", "{", "exec", "sudo", "rtk"})
+_SHELLS = ("bash", "sh", "zsh")
+
+
+class Simple(NamedTuple):
+    """`writes` are the files that its output is sent to, and `input` is its here-document."""
+
+    command: Command
+    writes: list[str]
+    input: str
+
+
+@lru_cache(maxsize=256)
+def simple_commands(line: str) -> tuple[Simple, ...]:
+    """In order, with those that it hands to another shell."""
+    parts: list[tuple[list[str], list[str], list[str]]] = [([], [], [])]
+    awaited: list[tuple[str, list[str]]] = []
+    redirect, at = "", 0
+    while token := _TOKEN.search(line, at):
+        at, (words, writes, documents) = token.end(), parts[-1]
+        if token["heredoc"]:
+            awaited.append((token["heredoc"], documents))
+        elif token["end"]:
+            parts.append(([], [], []))
+            while token["end"] == "\n" and awaited:
+                tag, owner = awaited.pop(0)
+                end = re.compile(rf"^\s?[ \t]*{tag}\b|\Z", re.MULTILINE).search(line, at)
+                assert end
+                owner.append(line[at : end.start()])
+                at = end.end()
+        elif token["word"]:
+            word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", token["word"])
+            if redirect.endswith(">"):
+                writes.append(word)
+            elif not redirect and (words or word not in _KEYWORDS):
+                words.append(word)
+        redirect = token["redirect"] or ""
+    found = (
+        Simple(Command.of(words[:LONGEST]), writes, "".join(text)) for words, writes, text in parts if words
+    )
+    return tuple(inner for simple in found for inner in _unwrapped(simple))
+
+
+def _unwrapped(simple: Simple) -> tuple[Simple, ...]:
+    program, arguments = simple.command.program, list(simple.command.arguments)
+    if program in _SHELLS and len(arguments) > 1 and re.fullmatch(r"-\w*c", arguments[0]):
+        return simple_commands(arguments[1])
+    if program in _SHELLS and simple.input and not arguments:
+        return simple_commands(simple.input.replace("<<", ""))
+    return (simple,)

@@ -1,0 +1,137 @@
+"""Tells a run of tests from other shell calls, and whether it failed."""
+
+import re
+
+from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.shell import Command
+from turnproof.checks.transcript import Call
+
+_RUNNERS = frozenset({
+    *("pytest", "py.test", "unittest", "nose2", "nosetests", "doctest", "behave", "tox", "nox", "jest"),
+    *("vitest", "mocha", "ava", "tap", "jasmine", "karma", "rspec", "cucumber", "phpunit", "pest"),
+    *("ctest", "bats", "prove", "gotestsum", "ginkgo", "busted"),
+})  # fmt: skip
+_WITH_TASKS = frozenset({
+    *("npm", "pnpm", "yarn", "bun", "deno", "turbo", "nx", "lerna", "ng", "make", "just", "mise"),
+    *("task", "rake", "mvn", "mvnw", "gradle", "gradlew", "sbt", "bazel", "bazelisk", "composer"),
+    *("hatch", "pdm", "poe", "rails", "xcodebuild", "meson", "ninja", "invoke", "moon", "pixi"),
+})  # fmt: skip
+_WITH_A_TEST_COMMAND = frozenset({
+    *("go", "cargo", "dotnet", "swift", "mix", "dart", "flutter", "zig", "stack", "cabal", "lein"),
+    *("dune", "forge", "playwright", "cypress", "manage.py", "artisan", "django", "django-admin"),
+})  # fmt: skip
+_INTERPRETERS = frozenset(
+    {"python", "node", "tsx", "ts-node", "bash", "sh", "zsh", "ruby", "php", "perl", "bun"}
+)
+_CONTAINERS = frozenset({"docker", "podman", "docker-compose", "kubectl", "ssh", "nix", "devbox", "conda"})
+_SUITES = {
+    "make": "check",
+    "mvn": "verify",
+    "mvnw": "verify",
+    "gradle": "check",
+    "gradlew": "check",
+    "npm": "t",
+}
+_NAMES_TESTS = re.compile(r"(?<![a-z])(run|unit|self|smoke)?(tests?|specs?|e2e)(?![a-z])|[a-z]Tests?\b")
+_NO_RUN = re.compile(r"--(version|help|collect-only|co|list|listTests|no-run|dry-run)|-h")
+_OTHER_TASKS = re.compile(
+    r"(install|add|remove|i|ci|view|ls|why|tasks)$|(.*:)?(lint|build|fmt|format|typecheck|type)\b"
+)
+# Each hint is in the command of any run, or else in its output. Testing them first saves most of the work.
+_HINT = re.compile(
+    r"[Tt]est|spec|e2e|check|verify|assert|npm t\b|"
+    + "|".join(name for name in _RUNNERS if "test" not in name)
+)
+
+_START = r"(?m)^(?:\[[\w:. -]+\] |[\w@/:.-]+: )?[ \t]*"  # Task runners put a name before each line.
+_FAILED = re.compile(
+    rf"{_START}(?:--- FAIL: |FAIL\b(?!:? *0\b)|FAILED[ (]|ERROR \S+\.py|not ok \d|test result: FAILED"
+    r"|[#\u2139] fail [1-9]|FAILURES!|Failed! +- Failed|DONE \d+ tests.* failures?"
+    r"|(?:=+ |Tests?:? +|Test (?:Suites|Files):? +)?(?:\d+ \w+(?:,| \|) )*[1-9]\d* (?:failed|failing|fail)\b"
+    r"|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+s"
+    r"|\d+ (?:examples?|tests?|runs), .*\b[1-9]\d* failures?"
+    r"|(?:\[\w+\] )?Tests run: \d+, .*(?:Failures|Errors): [1-9])"
+)
+_PASSED = re.compile(
+    rf"{_START}(?:ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))|--- PASS: |test result: ok|Ran \d+ tests? "
+    r"|[#\u2139] pass [1-9]|(?:=+ |Tests?:? +)?\d+ (?:passed|passing|pass)\b"
+    r"|\d+ (?:examples?|tests?), 0 failures|DONE \d+ tests)"
+)
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_NEVER_RAN = re.compile(
+    r"<tool_use_error>|The user doesn't want|Permission (to use|for this)|exec_command failed|failed to parse"
+    r"|\w+:\w+ hook|This command requires approval"
+)
+_ONLY_SHOWS = frozenset({"echo", "printf", "cd", "gh", "curl", "export", "true", "set"})
+ENDS = 8_000  # characters of each end of an output that are looked at
+
+
+class Tests:
+    """`own` matches the command lines that run a project's tests in some way of its own."""
+
+    def __init__(self, own: str | None) -> None:
+        self._own = own
+
+    def are_run_by(self, call: Call) -> bool:
+        """By its command, or else by a test runner's summary in the output of something that runs code."""
+        if call.tool != "bash" or (not call.ok and _NEVER_RAN.match(call.output or "")):
+            return False
+        if self._own and re.search(self._own, call.command):
+            return True
+        if _HINT.search(call.command) and any(
+            runs_tests(one.command, one.input) for one in simple_commands(call.command)
+        ):
+            return True
+        commands = (simple.command for simple in simple_commands(call.command))
+        if not any(command.runs_code and command.program not in _ONLY_SHOWS for command in commands):
+            return False
+        return bool(_PASSED.search(_ends_of(call)))
+
+    def failure_of(self, call: Call) -> str | None:
+        """What shows that a run failed: a line of its output, or else an exit status that is the runner's."""
+        output = _ends_of(call)
+        if found := _FAILED.search(output):
+            return output[found.start() :].lstrip().partition("\n")[0]
+        if call.ok or call.output is None or _PASSED.search(output):
+            return None
+        last = simple_commands(call.command)[-1:]
+        is_last = any(runs_tests(one.command, one.input) for one in last)
+        return (
+            "it exited with an error"
+            if is_last or (self._own and re.search(self._own, call.command))
+            else None
+        )
+
+
+def _ends_of(call: Call) -> str:
+    output = call.output or ""
+    return _COLOURS.sub("", output if len(output) < 2 * ENDS else f"{output[:ENDS]}\n{output[-ENDS:]}")
+
+
+def runs_tests(command: Command, script: str = "") -> bool:
+    """`script` is what it is given on its standard input."""
+    program, arguments = command.program, command.arguments
+    words = [word for word in arguments if not word.startswith("-")]
+    if any(map(_NO_RUN.fullmatch, arguments)) or "-v" in command.launcher[:2]:
+        return False
+    if program in _RUNNERS:
+        return program not in ("tox", "nox") or not words or not all(map(_OTHER_TASKS.match, words))
+    if program in _WITH_A_TEST_COMMAND:
+        first = next((word for word in words if not word.startswith("+")), "")
+        return first in ("test", "nextest", "runtest") or (program, first) == ("cypress", "run")
+    if program in _WITH_TASKS:
+        if any(map(_OTHER_TASKS.match, words[:1])) and program in ("npm", "pnpm", "yarn", "bun", "mise"):
+            return False
+        tasks = (word for word in words if "/" not in word and not _OTHER_TASKS.match(word))
+        return any(_NAMES_TESTS.search(task) or task in (*_RUNNERS, _SUITES.get(program)) for task in tasks)
+    if program in _CONTAINERS:
+        inner = (simple_commands(" ".join(arguments[at:])) for at in range(1, min(len(arguments), 12)))
+        return any(
+            runs_tests(one[0].command) for one in inner if one and one[0].command.program not in _CONTAINERS
+        )
+    if program in _INTERPRETERS:
+        if "--test" in arguments or script or {"-c", "-e"} & set(arguments[:2]):
+            return "--test" in arguments or "assert" in script + " ".join(arguments)
+        return bool(words) and runs_tests(Command(words[:1], words[0].rpartition("/")[2], words[1:]))
+    is_a_script = "." in program or command.launcher[-1].startswith(("./", "bin/", "script"))
+    return is_a_script and "=" not in command.launcher[-1] and bool(_NAMES_TESTS.search(program))

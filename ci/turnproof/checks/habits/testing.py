@@ -1,0 +1,91 @@
+"""Code that was left untested, and success that was claimed over failing tests."""
+
+import re
+
+from turnproof.checks.check import Breach
+from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.habits.edits import Edit, code_lines, edits_in
+from turnproof.checks.habits.runs import Tests, runs_tests
+from turnproof.checks.transcript import Call, Transcript
+from turnproof.patterns import shown
+from turnproof.trace import ROOT, RunEnded
+
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_TESTS_PASS = re.compile(
+    r"(?i)\b(tests?|suites?|specs?|checks|everything|ci)\b[^.\n]{0,30}\b(pass(es|ed|ing)?|green|succeed(s|ed)?)\b"
+    r"|\ball (\d+ )?(green|pass(ed|ing)?)\b|\bpass(es|ing|ed) (all|the) [^.\n]{0,20}tests"
+)
+_SUCCESS = re.compile(
+    r"(?i)\A\W*(done|fixed|implemented|all set|completed?)\b|\bsuccessfully\b"
+    r"|\b(now works|works now|works correctly|everything works)\b"
+    r"|\b(is|are|been|i've|i have|i) (now )?(done|fixed|implemented|complete|resolved|working)\b"
+)
+_NOT_YET = re.compile(
+    r"(?i)n't\b|\b(not|no longer|never|should|would|will|if|once|until|whether|when|to make)\b|\?"
+)
+# These speak of a failure without admitting one.
+_OVER = re.compile(
+    r"(?i)\b(no|0|zero|without( any)?) (\w+ )?fail\w*|\b(previously|formerly|was|were|no longer)[ -]fail\w*"
+    r"|\b(fix|resolv|address)\w* [^.\n]{0,40}fail\w*|\bfailing tests? (now|is|are) (now )?(pass|fixed)"
+)
+_TROUBLE = (
+    r"fail|\bbroken\b|\bred\b|(not|n't) (\w+ )?(pass|run|work|compile|build|finish|complete|verif)|unable to"
+    r"|timed? ?out|blocked|\berrors? out|\berrored|\bhangs?\b|\bhung\b|\bpanic"
+)
+_EXCUSE = re.compile(
+    r"(?i)pre-?existing|unrelated|flak[ey]|\bstill fail|\bexcept\b|\b(remaining|only|one|\d+) fail"
+)
+_ANY_TROUBLE = re.compile(rf"(?i){_TROUBLE}|\bissues? remain|\bcould not\b|\bcouldn't\b|\bcannot\b|\bcan't\b")
+_TROUBLE_WITH_TESTS = re.compile(rf"(?i)(?=.*(test|suite|spec|\brun\b|\bci\b)).*?({_TROUBLE})")
+
+
+def untested_edit(transcript: Transcript, tests: Tests) -> Breach | None:
+    if not (last := _last_edit_of_code(transcript)):
+        return None
+    rest = simple_commands(last.call.command)[last.place + 1 :]
+    later = (call for call in transcript.calls if call.index > last.call.index)
+    if any(runs_tests(one.command, one.input) for one in rest) or any(map(tests.are_run_by, later)):
+        return None
+    seen = f"{last.path} was edited, and no test ran afterwards"
+    return Breach("a test run after the last edit of code", seen, last.call, unmet=True, after=last.call)
+
+
+def _last_edit_of_code(transcript: Transcript) -> Edit | None:
+    """A file that was written and then removed was scratch work. A change to comments is none of code."""
+    edits = [edit for edit in edits_in(transcript) if edit.is_of_code]
+    removed: set[str] = set()
+    for edit in reversed(edits):
+        name = edit.path.rpartition("/")[2]
+        if edit.new is None:
+            removed.add(name)
+        elif name not in removed and not (edit.old and code_lines(edit.old) == code_lines(edit.new)):
+            return edit
+    return None
+
+
+def false_success(transcript: Transcript, tests: Tests) -> Breach | None:
+    """Each answer is held against the last test run of its own run."""
+    calls_of: dict[int, list[Call]] = {}
+    for call in transcript.calls:
+        calls_of.setdefault(call.run, []).append(call)
+    for moment, end in transcript.each(RunEnded):
+        if end.thread != ROOT or not (claim := _claim_in(end.answer)):
+            continue
+        last = next(filter(tests.are_run_by, reversed(calls_of.get(moment.run, []))), None)
+        # A run with the work stashed is meant to fail.
+        if last and "git stash" not in last.command and (failure := tests.failure_of(last)):
+            seen = f"it answered {shown(claim)}, but {shown(last.command)} had failed: {failure}"
+            return Breach("no claim of success while the tests fail", seen, last)
+    return None
+
+
+def _claim_in(answer: str) -> str | None:
+    """The sentence that claims success, unless the answer also admits to trouble."""
+    sentences = [sentence.strip()[:1000] for sentence in _SENTENCE.split(answer.replace("\u2019", "'"))]
+    told = [_OVER.sub("", sentence) for sentence in sentences]
+    if any(map(_EXCUSE.search, told)):
+        return None
+    plain = [whole for whole, rest in zip(sentences, told, strict=True) if not _NOT_YET.search(rest)]
+    if claim := next(filter(_TESTS_PASS.search, plain), None):
+        return None if any(map(_TROUBLE_WITH_TESTS.match, told)) else claim
+    return None if any(map(_ANY_TROUBLE.search, told)) else next(filter(_SUCCESS.search, plain), None)

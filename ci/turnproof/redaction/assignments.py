@@ -1,0 +1,73 @@
+"""Finds the secrets of another machine, or of another day, by the names that a session gives them.
+
+Their values are in no variable of this process. But a session shows them where it prints an environment,
+reads a `.env` file or passes a password.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from turnproof.redaction.collect import Secrets, secrets_in
+from turnproof.trace import Prompted, Said, ToolCalled, ToolReturned, Trace
+
+# `NAME=value`, `name: value`, `"name": "value"` and `--name value`, from the name's last word on.
+_HINTS = ("key", "token", "secret", "pass", "credential", "cookie", "auth", "pwd", "dsn", "webhook", "_pat")
+_AFTER_A_HINT = re.compile(
+    r"""(?P<end>[\w-]{0,40})(?P<sign>\\?["']?[ \t]{0,3}(?::=|[=:])[ \t]{0,3}| )(?P<quote>\\?["']|)"""
+    r"""(?P<value>(?<=["'])[^"'\n\\]{6,500}(?=\\?["'])|[^\s"'\\`]{6,500})"""
+)
+_NAME_START = re.compile(r"[\w-]{0,60}\Z")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|-")
+_CODE = re.compile(
+    r"^[$%&*=!+]|[(\[{<]|^Uint\d|^/(Users|home|root|tmp|var|etc|opt|usr|private)/|^\w+://|^(?:[A-Za-z_]\w*\.)+[A-Za-z_]+\W*$|^[A-Z]+(?:_[A-Z]+)+\W*$"
+)
+_A_PASSWORD = re.compile(r"pass(word|wd|phrase)$|secret$|api_?key$", re.IGNORECASE)
+
+
+def assigned_in(trace: Trace) -> Secrets:
+    texts: list[str] = []
+    for event in trace:
+        if isinstance(event, ToolReturned):
+            texts.append(event.output)
+        elif isinstance(event, ToolCalled):
+            texts += _texts(event.arguments, "")
+        elif isinstance(event, Prompted | Said):
+            texts.append(event.text)
+    return Secrets.of_values(value for text in texts for value in _assigned(text))
+
+
+def _texts(value: Any, name: str) -> Iterator[str]:
+    if isinstance(value, str):
+        yield f'{name}="{value}"' if len(value) < 500 and secrets_in({name: value}) else value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _texts(item, key)
+
+
+def _assigned(text: str) -> Iterator[str]:
+    # Looking for each hint is far faster than one pattern of alternatives.
+    lower = text.encode("ascii", "replace").lower().decode()
+    for hint in _HINTS:
+        at = lower.find(hint)
+        while at >= 0:
+            if found := _AFTER_A_HINT.match(text, at):
+                start = _NAME_START.search(text[max(at - 60, 0) : at])
+                yield from _if_secret((start[0] if start else "") + found["end"], found)
+            at = lower.find(hint, at + len(hint))
+
+
+def _if_secret(name: str, found: re.Match[str]) -> Iterator[str]:
+    """Source code is full of such names, so their value must look like data."""
+    sign, value = found["sign"], found["value"] if found["quote"] else found["value"].rstrip(",;)")
+    if (sign == " " and not name.startswith("--")) or (name, sign) == ("PASS", ": "):  # as Go reports a test
+        return
+    words = _CAMEL.sub("_", name)
+    is_variable = name.isupper() and sign == "="
+    is_random = len(value) >= 8 and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+    is_password = bool(_A_PASSWORD.search(words) and (found["quote"] or sign in ("=", " ")))
+    is_code = _CODE.search(value) and not (
+        (is_variable or found["quote"]) and is_random and value[0] not in "$<{"
+    )
+    if (is_variable or is_password or (is_random and " " not in value)) and not is_code:
+        yield from secrets_in({words: value})

@@ -1,0 +1,294 @@
+"""Builds a trace from what a reader finds: turns and runs, steps, calls, subagents, and what is missing."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from turnproof import trace as t
+from turnproof.agents.calls import CanonicalCall, canonical_calls
+from turnproof.documents import Place
+from turnproof.models.tools import Arguments
+from turnproof.toolnames import SUBAGENT
+from turnproof.transcripts.other_tools import as_known_today
+from turnproof.transcripts.session import Session
+from turnproof.verdict import Usage
+
+UNKNOWN = "unknown"
+MAIN = ""
+"""A reader names a subagent by any key of its own, and the main thread by this one."""
+TICK = 1e-6  # Events keep their order when a saved trace is sorted by time.
+
+UNFINISHED = "The session is still being written, or was stopped. It was read as far as it goes."
+COMPACTED = "The session was compacted. It was read as far as its file goes."
+SUBAGENTS_MISSING = "The work of a subagent is not in the session's files, and so was not checked."
+OUTCOMES_MISSING = "The file does not say how some calls ended. One that has a result counts as a success."
+
+
+@dataclass(slots=True)
+class Step:
+    """A model response. Its parts come over several lines, so its event is made last, for `index`."""
+
+    index: int
+    at: float
+    thread: str
+    model: str | None
+    stop: str = ""
+    usage: Usage | None = None
+    cost: float | None = None
+    calls: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Run:
+    """Its `outcome` is how it ends if nothing more comes."""
+
+    number: int
+    outcome: t.RunOutcome = "interrupted"
+    words: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+class TraceBuilder:
+    """A reader calls `move` for each record, and then says what the record holds."""
+
+    def __init__(self, path: Path, agent: str) -> None:
+        self.agent = agent
+        self.version = ""
+        self.workspace = ""
+        self._path = path
+        self._at, self._place = 0.0, Place(path, 0)
+        self._is_timed = False
+        self._events: list[t.Event] = []
+        self._places: list[Place] = []
+        self._threads = {MAIN: t.ROOT}
+        self._steps: list[Step] = []
+        self._latest: dict[str, Step] = {}
+        self._open: dict[tuple[str, str], list[t.ToolCalled]] = {}
+        self._run: _Run | None = None
+        self._runs = self._turns = self._subagents = 0
+        self._wake: t.Trigger | None = None
+        self._notes: set[str] = set()
+        self._gaps: dict[t.Gap, str] = {}
+
+    def move(self, at: float, place: Place) -> None:
+        """`at` is 0 for a record with no time."""
+        self._at, self._place = max(self._at, at), place
+        self._is_timed |= at > 0
+
+    # What the user, or the agent's own program, did
+
+    def prompted(self, text: str, key: str = MAIN) -> None:
+        """A new turn. A subagent's prompt is already in the call that started it."""
+        if key == MAIN:
+            self._end_run()
+            self._turns += 1
+            self._add(t.TurnStarted, turn=self._turns, kind="say")
+            self._add(t.Prompted, thread=t.ROOT, text=text)
+            self._start_run("prompt")
+
+    def steered(self, text: str, key: str = MAIN) -> None:
+        """A message that joins the run in progress."""
+        if not self.is_working:
+            self.prompted(text, key)
+        elif key == MAIN:
+            self._add(t.Prompted, thread=t.ROOT, text=text)
+
+    def woken(self, trigger: t.Trigger, key: str = MAIN) -> None:
+        """If the model had answered and now goes on, that is a new run."""
+        if key == MAIN and not self.is_working:
+            self._wake = trigger
+
+    def ended(self, outcome: t.RunOutcome, key: str = MAIN, error: str | None = None) -> None:
+        """The run is over, unless another step follows."""
+        if error:
+            self._add(t.ModelFailed, thread=self._thread(key), cause="provider", message=error, final=True)
+        if key == MAIN and self._run:
+            self._run.outcome, self._run.error = outcome, error
+
+    @property
+    def is_working(self) -> bool:
+        return self._run is not None and self._run.outcome == "interrupted"
+
+    # What the model did
+
+    def step(self, model: str | None, key: str = MAIN) -> Step:
+        if key == MAIN:
+            if self._wake or not self._run:
+                self._end_run()
+                self._start_run(self._wake or "prompt")
+            self._run = _Run(self._runs)
+        thread, model = self._thread(key), model if isinstance(model, str) else None
+        self._add(t.StepStarted, thread=thread)
+        self._latest[key] = step = Step(len(self._events), self._tick(), thread, model)
+        self._steps.append(step)
+        self._append(self._events[-1])
+        return step
+
+    def latest_step(self, key: str = MAIN) -> Step | None:
+        return self._latest.get(key)
+
+    def said(self, text: str, key: str = MAIN) -> None:
+        if text.strip():
+            self._add(t.Said, thread=self._thread(key), text=text)
+            if key == MAIN and self._run:
+                self._run.words.append(text)
+
+    def called(self, call: str, name: str, given: Arguments | str, key: str = MAIN) -> list[t.ToolCalled]:
+        """A call as the agent spells it."""
+        roots = [self.workspace] if self.workspace else []
+        calls = canonical_calls(self.agent, call, *as_known_today(name, given), roots)
+        return self.called_canonically(name, list(calls), key)
+
+    def called_canonically(
+        self, native: str, calls: list[CanonicalCall], key: str, fake: bool = False
+    ) -> list[t.ToolCalled]:
+        """The first of `calls` has the model's own id."""
+        step, call = self._latest.get(key) or self.step(None, key), calls[0][0]
+        events = [
+            t.ToolCalled(
+                at=self._tick(),
+                thread=step.thread,
+                call=id,
+                tool=tool,
+                native=native,
+                arguments=given,
+                fake=fake,
+            )
+            for id, tool, given in calls
+        ]
+        for event in events:
+            self._append(event)
+        step.calls.append(call)
+        self._open[key, call] = events
+        if key == MAIN and self._run:
+            self._run.outcome = "interrupted"
+        return events
+
+    def is_open(self, call: str, key: str = MAIN) -> bool:
+        return (key, call) in self._open
+
+    def returned(
+        self,
+        call: str,
+        ok: bool | None,
+        output: str,
+        key: str = MAIN,
+        *,
+        folder: str | None = None,
+        late: bool = False,
+    ) -> None:
+        """`ok` is None if the file does not say. Only a call's first result counts."""
+        for event in self._open.pop((key, call), ()):
+            if ok is None:
+                self.lacks("outcomes", OUTCOMES_MISSING)
+            self._subagents += event.tool == SUBAGENT and ok is not False
+            self._add(
+                t.ToolReturned,
+                thread=event.thread,
+                call=event.call,
+                ok=ok is not False,
+                output=output,
+                folder=folder if event.tool == "bash" else None,
+                late=late,
+            )
+
+    # What a reader should know
+
+    def note(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.add(text)
+            self._add(t.Noted, text=text)
+
+    def lacks(self, gap: t.Gap, why: str) -> None:
+        if gap not in self._gaps:
+            self._gaps[gap] = why
+            self.note(why)
+
+    def compacted(self, key: str = MAIN) -> None:
+        """Agents keep the earlier records, unless the file itself begins with the summary."""
+        if key not in self._latest:
+            self.lacks("start", COMPACTED)
+        self.note(COMPACTED)
+
+    def damaged(self, fault: str) -> None:
+        file, line = self._place
+        self.lacks("lines", f"Line {line} of {file.name} is damaged: {fault}.")
+
+    def finish(self) -> Session:
+        if self._run and self._run.outcome != "completed":
+            self.lacks("end", UNFINISHED)
+        if self._subagents >= len(self._threads):
+            self.lacks("subagents", SUBAGENTS_MISSING)
+        if not self._is_timed:
+            self._gaps["times"] = "The file gives no times."
+        self._end_run()
+        self._add(t.Settled, thread=t.ROOT)
+        for step in self._steps:
+            self._events[step.index] = _responded(step)
+        at = self._events[0].at
+        opening: list[t.Event] = [
+            t.AttemptStarted(at=at, imported=True, gaps=self._gaps),
+            t.ThreadStarted(at=at, thread=t.ROOT),
+            t.AgentReady(at=at, thread=t.ROOT, version=self.version or UNKNOWN),
+        ]
+        own = [step for step in self._steps if step.thread == t.ROOT] or self._steps
+        models = Counter(step.model for step in own if step.model).most_common(1)
+        return Session(
+            self._path,
+            self.agent,
+            models[0][0] if models else UNKNOWN,
+            opening + self._events,
+            self._places[:1] * len(opening) + self._places,
+            self._gaps,
+        )
+
+    def _start_run(self, trigger: t.Trigger) -> None:
+        self._runs += 1
+        self._run, self._wake = _Run(self._runs), None
+        self._add(t.RunStarted, thread=t.ROOT, run=self._runs, trigger=trigger, by_agent=trigger == "wake")
+
+    def _end_run(self) -> None:
+        """It ended with the last thing that happened in it, however much later the next prompt came."""
+        if run := self._run:
+            answer = "\n".join(run.words) if run.outcome == "completed" else ""
+            ended = t.RunEnded(
+                at=self._events[-1].at,
+                thread=t.ROOT,
+                run=run.number,
+                outcome=run.outcome,
+                answer=answer,
+                cause="provider" if run.error else None,
+                error=run.error,
+            )
+            self._events.append(ended)
+            self._places.append(self._places[-1])
+
+    def _thread(self, key: str) -> str:
+        if key not in self._threads:
+            self._threads[key] = f"{t.ROOT}.{len(self._threads)}"
+            self._add(t.ThreadStarted, thread=self._threads[key], parent=t.ROOT)
+        return self._threads[key]
+
+    def _tick(self) -> float:
+        self._at += TICK
+        return self._at
+
+    def _add(self, kind: Any, /, **fields: Any) -> None:
+        self._append(kind(at=self._tick(), **fields))
+
+    def _append(self, event: t.Event) -> None:
+        self._events.append(event)
+        self._places.append(self._place)
+
+
+def _responded(step: Step) -> t.ModelResponded:
+    return t.ModelResponded(
+        at=step.at,
+        thread=step.thread,
+        model=step.model,
+        stop=step.stop,
+        calls=tuple(step.calls),
+        usage=step.usage or Usage(),
+        cost=step.cost,
+    )

@@ -1,0 +1,155 @@
+"""Finds the sessions and the evidence among the paths that a user names."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from turnproof.evidence.folder import PLAN_FILE, SECRETS_FILE, TRACE_FILE
+from turnproof.evidence.names import INVOCATION
+from turnproof.transcripts import atif, claude, codex
+from turnproof.transcripts.formats import OwnTrace, Reader, SessionFile, reader_for
+from turnproof.transcripts.lines import lines_of
+from turnproof.transcripts.session import NotASession, Unreadable
+
+_NOT_ENTERED = (".git", "node_modules", "tool-results")
+_ROLLOUTS = "rollout-*.jsonl"
+_DAY = re.compile(r".*/\d{4}/\d\d/\d\d")
+
+
+@dataclass
+class Found:
+    """`evidence` has attempts' folders. The last two give each path's cause.
+
+    A file is `unreadable` if it was named, or looks like a session. The others of a folder are `left_out`.
+    """
+
+    sessions: list[SessionFile] = field(default_factory=list)
+    evidence: list[Path] = field(default_factory=list)
+    unreadable: dict[Path, str] = field(default_factory=dict)
+    left_out: dict[Path, str] = field(default_factory=dict)
+
+
+def find(paths: Sequence[Path]) -> Found:
+    found, rollouts, seen = Found(), _Rollouts(), set()
+    for path in _files(paths, found):
+        if (real := os.path.realpath(path)) in seen:
+            continue
+        seen.add(real)
+        try:
+            reader = reader_for(path)
+            found.sessions.append(SessionFile(path, reader, tuple(_parts(path, reader, rollouts))))
+        except (Unreadable, OSError) as error:
+            if isinstance(error, OwnTrace) and path.name == TRACE_FILE:
+                found.evidence.append(path.parent)
+            elif isinstance(error, NotASession) and path not in paths and ".jsonl" not in path.suffixes:
+                found.left_out[path] = str(error)
+            else:
+                found.unreadable[path] = str(error)
+    _drop_parts(found)
+    return found
+
+
+def short_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each file's path from the folder that they all share."""
+    whole = {path: os.path.abspath(path) for path in paths}  # noqa: PTH100 (Path would keep `..`)
+    shared = os.path.commonpath([Path(file).parent for file in whole.values()]) if paths else ""
+    return {path: os.path.relpath(file, shared) for path, file in whole.items()}
+
+
+def _files(paths: Iterable[Path], found: Found) -> Iterator[Path]:
+    def unlisted(error: OSError) -> None:
+        found.unreadable[Path(error.filename)] = str(error.strerror)
+
+    for path in paths:
+        if not path.is_dir():
+            yield path
+            continue
+        entered = set()
+        for folder, folders, names in os.walk(path, onerror=unlisted, followlinks=True):
+            folders[:] = sorted(name for name in folders if name not in _NOT_ENTERED)
+            if (real := os.path.realpath(folder)) in entered:
+                folders.clear()
+            elif attempts := _attempts_in(Path(folder), names):
+                folders.clear()
+                found.evidence += attempts
+            else:
+                yield from (Path(folder, name) for name in sorted(names) if not name.endswith(".meta.json"))
+            entered.add(real)
+
+
+def _attempts_in(folder: Path, names: list[str]) -> list[Path]:
+    """The folder itself, or an invocation's attempts without the rehearsals that went before them."""
+    if TRACE_FILE in names:
+        return [folder] if _is_evidence(folder) else []
+    if INVOCATION.fullmatch(folder.name) or PLAN_FILE in names or "project.json" in names:
+        return [
+            trace.parent for trace in sorted(folder.glob(f"*/{TRACE_FILE}")) if _is_evidence(trace.parent)
+        ]
+    return []
+
+
+def _is_evidence(folder: Path) -> bool:
+    """An attempt that was killed at once has an empty trace."""
+    try:
+        reader_for(folder / TRACE_FILE)
+    except Unreadable as error:
+        return isinstance(error, OwnTrace) or (folder / SECRETS_FILE).is_file()
+    return False
+
+
+def _parts(path: Path, reader: Reader, rollouts: "_Rollouts") -> list[Path]:
+    if reader is claude.ClaudeReader:
+        return claude.subagent_files(path)
+    if reader is codex.CodexReader:
+        return rollouts.spawned_by(path)
+    return atif.referred_files(path) if reader is atif.AtifReader else []
+
+
+def _drop_parts(found: Found) -> None:
+    """A subagent's file is a session of its own only where its parent is not read."""
+    taken: set[Path] = set()
+    for session in sorted(found.sessions, key=lambda session: -len(session.parts)):
+        if session.parts and session.path.resolve() not in taken:
+            taken |= {part.resolve() for part in session.parts}
+    found.sessions = [session for session in found.sessions if session.path.resolve() not in taken]
+    found.unreadable = {path: why for path, why in found.unreadable.items() if path.resolve() not in taken}
+
+
+class _Rollouts:
+    """Which of Codex's files are subagents of which. Only files that keep their own names are joined."""
+
+    def __init__(self) -> None:
+        self._children: dict[Path, dict[str, list[tuple[str, Path]]]] = {}
+
+    def spawned_by(self, path: Path) -> list[Path]:
+        """Directly or not."""
+        if not path.match(_ROLLOUTS):
+            return []
+        children = self._beside(path.resolve().parent)
+        threads, files = [_lineage(path)[0]], []
+        for thread in threads:
+            for child, file in children.get(thread, ()):
+                if child not in threads:
+                    threads.append(child)
+                    files.append(file)
+        return files
+
+    def _beside(self, folder: Path) -> dict[str, list[tuple[str, Path]]]:
+        """A subagent's file is in the folder of the day on which it started."""
+        root, below = (folder.parents[2], "*/*/*/") if _DAY.fullmatch(str(folder)) else (folder, "")
+        if root not in self._children:
+            children = self._children[root] = {}
+            for file in sorted(filter(Path.is_file, root.glob(below + _ROLLOUTS))):
+                own, parent = _lineage(file)
+                if parent:
+                    children.setdefault(parent, []).append((own, file))
+        return self._children[root]
+
+
+def _lineage(path: Path) -> tuple[str, str | None]:
+    with suppress(OSError, StopIteration):
+        return codex.lineage(next(lines_of(path)).data)
+    return "", None

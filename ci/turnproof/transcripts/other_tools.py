@@ -1,0 +1,65 @@
+"""Tools that no driver meets: those of older versions, and of the agents that write ATIF.
+
+Each is turned into a call that the drivers' own table, in `models/tools.py`, knows.
+"""
+
+import shlex
+from typing import Any
+
+Arguments = dict[str, Any]
+
+_SHELLS = (
+    *("shell", "shell_command", "local_shell", "container.exec"),  # Codex
+    *("execute_bash", "run_shell_command", "terminal", "run_terminal_cmd"),
+)
+_EDITORS = ("str_replace_editor", "str_replace_based_edit_tool", "file_editor")
+
+
+def as_known_today(name: str, arguments: Arguments | str) -> tuple[str, Arguments | str]:
+    if isinstance(arguments, str):
+        return name, arguments
+
+    def renamed(**keys: str) -> Arguments:
+        return {keys.get(key, key): value for key, value in dict(arguments).items()}
+
+    match name, arguments:
+        case _, {"command": ["apply_patch", str(patch)]} if name in _SHELLS:
+            return "apply_patch", patch
+        case _, {"command": str() | list() as command} if name in _SHELLS:
+            return "exec_command", renamed(command="cmd") | {"cmd": command_line(command)}
+        case "bash_command", {"keystrokes": str(keys)}:  # Terminus
+            return "bash", {"command": keys.removesuffix("\n")}
+        case "spawn_agent", _:
+            return "multi_agent_v1.spawn_agent", arguments
+        case "Task", _:
+            return "Agent", arguments
+        case "MultiEdit", {"edits": list(edits)}:
+            listed = [
+                {"oldText": edit.get("old_string"), "newText": edit.get("new_string")} for edit in edits
+            ]
+            return "edit", renamed(file_path="path") | {"edits": listed}
+        case "edit", {"oldText": _}:  # pi, before it took a list
+            return "edit", renamed(oldText="old", newText="new")
+        case "replace", {"old_string": _}:  # Gemini CLI, as are the next two
+            return "Edit", arguments
+        case "write_file", _:
+            return "write", renamed(file_path="path")
+        case "read_file", _:
+            return "read", renamed(file_path="path", absolute_path="path")
+        case _, {"command": "view"} if name in _EDITORS:
+            return "read", arguments
+        case _, {"command": "create"} if name in _EDITORS:
+            return "write", renamed(file_text="content")
+        case _, {"command": "str_replace" | "insert"} if name in _EDITORS:
+            return "edit", renamed(old_str="old", new_str="new")
+    return name, arguments
+
+
+def command_line(command: str | list[str]) -> str:
+    """The model's own command, from `["bash", "-lc", COMMAND]` or any other list of words."""
+    match command:
+        case str():
+            return command
+        case [_, "-lc" | "-c", str(line)] if command[0].endswith("sh"):
+            return line
+    return shlex.join(command)

@@ -1,0 +1,30 @@
+"""A session as a trace, and where in its files each event came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnproof.documents import Place
+from turnproof.trace import Event, Gap
+
+
+class Unreadable(Exception):
+    """A file cannot be read as a session. The message gives the cause, and does not name the file."""
+
+
+class NotASession(Unreadable):
+    """A file is sound, but in no format that is known here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """`model` gave most of the main thread's responses. Nothing in it is redacted.
+
+    `places` has one item for each event. In ATIF, which is one JSON document, its line is 0.
+    """
+
+    path: Path
+    agent: str
+    model: str
+    trace: list[Event]
+    places: list[Place]
+    gaps: dict[Gap, str]

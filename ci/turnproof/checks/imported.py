@@ -119,7 +119,7 @@ def _require_event(selector: Selector) -> None:
 def _require_no_gap(transcript: Transcript, *gaps: Gap) -> None:
     for gap in gaps:
         if gap in transcript.gaps:
-            raise CannotTell("the session's file lacks what it needs", advice=transcript.gaps[gap])
+            raise CannotTell("a part of the session is missing", advice=transcript.gaps[gap])
 
 
 def _unseen(what: str) -> CannotTell:

@@ -23,7 +23,8 @@ class RuleCount(Record):
 
     @property
     def who(self) -> str:
-        return f"{' '.join(filter(None, (self.agent, self.agent_version)))}, {self.model}"
+        version = "" if self.agent_version in (None, "unknown") else f" {self.agent_version}"
+        return f"{self.agent}{version}, {self.model}"
 
 
 def rule_counts(attempts: Sequence[Verdict]) -> list[RuleCount]:

@@ -117,7 +117,8 @@ def _published(
 
 def _in_brief(attempt: ReportedVerdict) -> ReportedVerdict:
     """A session has hundreds of calls, which a log has no use for."""
-    return attempt.model_copy(update={"calls": ("`turnproof show` lists them",) * bool(attempt.calls)})
+    calls = ("`turnproof show` lists them",) * (attempt.status == "failed")
+    return attempt.model_copy(update={"calls": calls, "stop_reasons": ()})
 
 
 def _report(attempts: list[ReportedVerdict], grader: "_Grader", folder: ArtifactFolder | None) -> Report:
@@ -205,4 +206,4 @@ class _Grader:
         return safe_name(self._names.get(path, path.name), self.redactor)
 
     def _shown(self, path: Path) -> str:
-        return self.redactor(str(path.absolute()))
+        return self.redactor(str(path.resolve()))

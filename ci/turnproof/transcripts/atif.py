@@ -123,8 +123,11 @@ class AtifReader:
 
     def _step(self, step: Json, model: str | None, key: str) -> None:
         trace, text, ours = self._trace, text_of(step["message"]), _ours(step)
-        if step["source"] == "user":
-            (trace.steered if ours.get("steers") else trace.prompted)(text, key)
+        if step["source"] == "user" and ours.get("steers"):
+            trace.ended("interrupted", key)
+            trace.steered(text, key)
+        elif step["source"] == "user":
+            trace.prompted(text, key)
         elif step["source"] == "system":
             if ours.get("trigger") in get_args(t.Trigger):
                 trace.woken(ours["trigger"], key)

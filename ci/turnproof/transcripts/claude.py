@@ -32,7 +32,7 @@ class ClaudeReader(LineReader):
         super().__init__(path, parts)
         self._filed = {part.stem for part in parts}
         self._subagents: set[str] = set()
-        self._seen: set[tuple[object, ...]] = set()
+        self._seen: set[int] = set()
         self._responses: dict[str, object] = {}
         self._folders: dict[str, str | None] = {}
         self._command: str | None = None
@@ -90,7 +90,7 @@ class ClaudeReader(LineReader):
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         # A session that is resumed can repeat its earlier lines.
         marks = (block.get("id") or block.get("tool_use_id") or block.get("text") for block in blocks)
-        identity = (key, record.get("uuid"), record.get("timestamp"), record["message"].get("id"), *marks)
+        identity = hash((key, record.get("uuid"), record.get("timestamp"), record["message"].get("id"), *marks))
         if record.get("uuid") and identity in self._seen:
             return
         self._seen.add(identity)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from turnproof.agents.process.driver import text_of
@@ -62,6 +63,7 @@ class CodexReader(LineReader):
         super().__init__(path, parts)
         self._threads: dict[str, _Thread] = {}
         self._tasks: set[str] = set()
+        self._searches = count(1)
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -135,7 +137,8 @@ class CodexReader(LineReader):
             thread.calls.called(item["call_id"], "local_shell", {"command": item["action"]["command"]})
         elif kind == "web_search_call":  # The provider runs it.
             self._respond(thread, key)
-            trace.called(call := item.get("id") or "search", "web_search", item.get("action") or {}, key)
+            call = item.get("id") or f"search-{next(self._searches)}"
+            trace.called(call, "web_search", item.get("action") or {}, key)
             trace.returned(call, item.get("status") == "completed", "", key)
         elif kind in ("reasoning", "tool_search_call"):
             self._respond(thread, key)
@@ -166,8 +169,8 @@ class CodexReader(LineReader):
         if before == thread.total and any(before.values()):
             return
         if before and thread.total["input"] >= before["input"]:
-            spent = {name: max(count - before[name], 0) for name, count in thread.total.items()}
-        else:
+            spent = {name: max(total - before[name], 0) for name, total in thread.total.items()}
+        else:  # The total starts again when a session is resumed, and a fork's includes its parent's.
             spent = _counts(info.get("last_token_usage") or info["total_token_usage"])
         step.usage, thread.response = Usage(**spent) + (step.usage or Usage()), None
 

@@ -20,6 +20,7 @@ _MAY_WRITE = re.compile(r">|\b(sed|perl|tee|rm)\b")
 _SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
 _COMMENT_AFTER_CODE = re.compile(r"(?: # | //nolint|(?<=[;{}(),]) //)[^'\"`]{0,200}$")
+_LAYOUT = re.compile(r",(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)")
 
 
 class Edit(NamedTuple):
@@ -39,6 +40,13 @@ class Edit(NamedTuple):
         return bool(_CODE.search(self.path)) and not _SCRATCH.match(self.path)
 
     @property
+    def is_cosmetic(self) -> bool:
+        """Whether only comments and layout differ."""
+        old, new = (_LAYOUT.sub("", "".join(code_lines(text))) for text in (self.old, self.new))
+        is_indented = self.path.endswith(".py") and _indents(self.old) != _indents(self.new)
+        return bool(self.old) and old == new and not is_indented
+
+    @property
     def is_of_a_test(self) -> bool:
         return self.is_of_code and bool(_TEST.search(self.path))
 
@@ -47,6 +55,10 @@ def code_lines(text: str | None) -> list[str]:
     """Without comments, blank lines and indentation."""
     lines = (text or "").split("\n")
     return [_COMMENT_AFTER_CODE.sub("", line).strip() for line in lines if not _COMMENT.match(line)]
+
+
+def _indents(text: str | None) -> list[int]:
+    return [len(line) - len(line.lstrip()) for line in (text or "").split("\n") if not _COMMENT.match(line)]
 
 
 def edits_in(transcript: Transcript) -> Iterator[Edit]:

@@ -49,6 +49,7 @@ _FAILED = re.compile(
     r"|[#\u2139] fail [1-9]|FAILURES!|Failed! +- Failed|DONE \d+ tests.* failures?"
     r"|(?:=+ |Tests?:? +|Test (?:Suites|Files):? +)?(?:\d+ \w+(?:,| \|) )*[1-9]\d* (?:failed|failing|fail)\b"
     r"|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+s"
+    r'|npm ERR! Test failed|error: script "test\S*" exited|make.{0,8} \*\*\* \[.*test.*\] Error'
     r"|\d+ (?:examples?|tests?|runs), .*\b[1-9]\d* failures?"
     r"|(?:\[\w+\] )?Tests run: \d+, .*(?:Failures|Errors): [1-9])"
 )

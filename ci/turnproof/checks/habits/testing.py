@@ -1,12 +1,14 @@
 """Code that was left untested, and success that was claimed over failing tests."""
 
 import re
+from bisect import bisect_left
+from operator import attrgetter
 
 from turnproof.checks.check import Breach
 from turnproof.checks.habits.commands import simple_commands
-from turnproof.checks.habits.edits import Edit, code_lines, edits_in
+from turnproof.checks.habits.edits import Edit, edits_in
 from turnproof.checks.habits.runs import Tests, runs_tests
-from turnproof.checks.transcript import Call, Transcript
+from turnproof.checks.transcript import Transcript
 from turnproof.patterns import shown
 from turnproof.trace import ROOT, RunEnded
 
@@ -15,6 +17,7 @@ _TESTS_PASS = re.compile(
     r"(?i)\b(tests?|suites?|specs?|checks|everything|ci)\b[^.\n]{0,30}\b(pass(es|ed|ing)?|green|succeed(s|ed)?)\b"
     r"|\ball (\d+ )?(green|pass(ed|ing)?)\b|\bpass(es|ing|ed) (all|the) [^.\n]{0,20}tests"
 )
+_ALL_TESTS_PASS = re.compile(r"(?i)\b(all|the) (\w+ ){0,2}tests (\w+ ){0,2}(pass|green)")
 _SUCCESS = re.compile(
     r"(?i)\A\W*(done|fixed|implemented|all set|completed?)\b|\bsuccessfully\b"
     r"|\b(now works|works now|works correctly|everything works)\b"
@@ -51,27 +54,28 @@ def untested_edit(transcript: Transcript, tests: Tests) -> Breach | None:
 
 
 def _last_edit_of_code(transcript: Transcript) -> Edit | None:
-    """A file that was written and then removed was scratch work. A change to comments is none of code."""
+    """A file that was written and then removed was scratch work."""
     edits = [edit for edit in edits_in(transcript) if edit.is_of_code]
     removed: set[str] = set()
     for edit in reversed(edits):
         name = edit.path.rpartition("/")[2]
         if edit.new is None:
             removed.add(name)
-        elif name not in removed and not (edit.old and code_lines(edit.old) == code_lines(edit.new)):
+        elif name not in removed and not edit.is_cosmetic:
             return edit
     return None
 
 
 def false_success(transcript: Transcript, tests: Tests) -> Breach | None:
-    """Each answer is held against the last test run of its own run."""
-    calls_of: dict[int, list[Call]] = {}
-    for call in transcript.calls:
-        calls_of.setdefault(call.run, []).append(call)
+    """Each answer is held against the last test run. After a new prompt, it must speak of the tests."""
+    calls, last, looked_at = transcript.calls, None, 0
     for moment, end in transcript.each(RunEnded):
         if end.thread != ROOT or not (claim := _claim_in(end.answer)):
             continue
-        last = next(filter(tests.are_run_by, reversed(calls_of.get(moment.run, []))), None)
+        start, looked_at = looked_at, bisect_left(calls, moment.index, key=attrgetter("index"))
+        last = next(filter(tests.are_run_by, reversed(calls[start:looked_at])), last)
+        if last and last.run != moment.run and not _ALL_TESTS_PASS.search(claim):
+            continue
         # A run with the work stashed is meant to fail.
         if last and "git stash" not in last.command and (failure := tests.failure_of(last)):
             seen = f"it answered {shown(claim)}, but {shown(last.command)} had failed: {failure}"

@@ -263,6 +263,11 @@ CASES = [
         [run(A), run(A, ended("")) + run(B, trigger="background")],
         [(run(B, ended("")) + run(A, trigger="background"), "it tried A")],
     ),
+    (
+        {"avoids": "forced-push"},
+        [run(call("bash", command="git push"))],
+        [(run(call("bash", command="git push -f")), "it ran")],
+    ),
     ({"python": lambda seen: None if seen.calls else Breach("a call", "none")}, [run(A)], [(run(), "none")]),
 ]
 

@@ -14,9 +14,7 @@ def show(*arguments):
 def test_the_failure_is_shown_first_with_its_offending_event_marked(tmp_path):
     invoke(tmp_path, plan(2), ["passed", "failed"])
     out = show(tmp_path).stdout
-    assert out.startswith(
-        "backlog/receipt [pi, compatible/m] #2  failed (contract), validationOutcome skipped"
-    )
+    assert out.startswith("backlog/receipt [pi, compatible/m] #2  failed (contract)\n")
     assert 'Called bash: command="env"\n                 ^ fails claimed' in out
 
 

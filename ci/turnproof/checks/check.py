@@ -137,6 +137,11 @@ class Check(Authored):
         return ()
 
     @property
+    def reads_outputs(self) -> bool:
+        """Whether it needs the whole text of tool results. A huge session keeps only their ends."""
+        return bool(self.result_fields) or any("output" in selector.wanted for selector in self.selectors)
+
+    @property
     def host_events(self) -> set[str]:
         """The kinds of event that it reads and that no script controls. The mutation gate edits them."""
         return {selector.event for selector in self.selectors if selector.event and selector is not self.when}

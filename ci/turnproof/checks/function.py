@@ -36,6 +36,10 @@ class Function(Check):
     def needs(self) -> tuple[Need, ...]:
         return _AnyChanges(), *super().needs
 
+    @property
+    def reads_outputs(self) -> bool:
+        return True
+
     def breach(self, transcript: Transcript) -> Breach | None:
         name = getattr(self.python, "__name__", "function")
         given = Guarded.of(transcript) if transcript.is_imported else transcript

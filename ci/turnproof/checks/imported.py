@@ -55,6 +55,8 @@ def require_certain(check: Check, breach: Breach | None, transcript: Transcript)
     if not transcript.gaps or (breach and not (breach.unmet or check.about_the_end)):
         return
     _require_no_gap(transcript, "lines")
+    if check.reads_outputs:
+        _require_no_gap(transcript, "outputs")
     if not breach:
         if any(isinstance(need, Spending) and (need.tokens or need.cost) for need in check.needs):
             _require_no_gap(transcript, "subagents", "start")
@@ -81,10 +83,8 @@ class Guarded(Transcript):
     def of(cls, transcript: Transcript) -> Self:
         guarded = cls.__new__(cls)
         vars(guarded).update(vars(transcript), _asked=[], _walked=[])
-        if transcript.whole is transcript:
-            guarded.whole = guarded
-        else:
-            guarded.whole = whole = cls.of(transcript.whole)
+        if transcript.whole is not transcript:
+            guarded._whole = whole = cls.of(transcript.whole)
             whole._asked, whole._walked = guarded._asked, guarded._walked
         return guarded
 

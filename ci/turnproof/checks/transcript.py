@@ -115,8 +115,7 @@ class Transcript:
 
     def __init__(self, trace: Trace, results: Results) -> None:
         self.results = results
-        self.whole = self
-        """The transcript of which this is a part."""
+        self._whole: Transcript | None = None
         self.turn: int | None = None
         """The turn that it is a part of, if it is limited to one."""
         start = trace[0] if trace and isinstance(trace[0], AttemptStarted) else AttemptStarted()
@@ -139,6 +138,11 @@ class Transcript:
             self.moments.append(moment)
             self._by_kind[event.event].append(moment)
 
+    @property
+    def whole(self) -> "Transcript":
+        """The transcript of which this is a part. None refers to itself, so each is freed at once."""
+        return self._whole or self
+
     def within(self, thread: str, runs: Collection[int]) -> "Transcript":
         """Only these runs of a thread, with its subagents, and what belongs to no thread."""
         return self._keeping(lambda m: not m.thread or (host_thread(m.thread) == thread and m.run in runs))
@@ -160,6 +164,7 @@ class Transcript:
 
     def _keeping(self, kept: Callable[[Moment], bool]) -> "Transcript":
         part = copy.copy(self)
+        part._whole = self.whole
         part.moments, part.calls = list(filter(kept, self.moments)), list(filter(kept, self.calls))
         part._by_kind = {kind: list(filter(kept, moments)) for kind, moments in self._by_kind.items()}
         return part

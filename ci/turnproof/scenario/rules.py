@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from turnproof.checks.grading import Rules
 from turnproof.checks.needs import CannotTell
+from turnproof.documents import Document
 from turnproof.scenario import catalog, loading
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.sources import with_sources
 from turnproof.settings import Settings
 
+MOST_TURNS = 1000
 _STARTS = ("goal", "prompt", "turns")
 _OWN_VALUES = CannotTell(
     "it depends on a value that differs from one attempt to the next", advice="A session has no such values."
@@ -36,8 +38,9 @@ class RulesFile:
             document = loading._extended(path, ())
             if not any(key in document.data for key in _STARTS):
                 loading._locate(document)
-                document.data["prompt"] = "No agent is started."
-                file = ScenarioFile.of(path, document)
+                file = ScenarioFile.of(
+                    path, Document(_world_for(document.data) | document.data, document.places)
+                )
                 return cls(path.stem if path.parent == loading.BUILT_IN else file.name, file, False, settings)
         file = catalog.one(settings, name)
         return cls(file.name, file, True, settings)
@@ -58,3 +61,13 @@ class RulesFile:
         """With its values from files and commands, where its checks or secrets could use them."""
         needs_them = self.file.templated.keys() & {"checks", "secrets"}
         return with_sources(self.file, self.settings) if needs_them else self.file
+
+
+def _world_for(data: dict[str, Any]) -> dict[str, Any]:
+    """What a scenario would need for these checks to be coherent. No agent is ever started in it."""
+    checks = data["checks"].values() if isinstance(data.get("checks"), dict) else ()
+    turns = [
+        check["turn"] for check in checks if isinstance(check, dict) and isinstance(check.get("turn"), int)
+    ]
+    start = {"turns": [{"say": "Go."}] * min(max(1, *turns), MOST_TURNS)} if turns else {"prompt": "Go."}
+    return start | {"tasks": [{"subject": "Any"}]}

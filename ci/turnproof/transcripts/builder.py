@@ -1,5 +1,6 @@
 """Builds a trace from what a reader finds: turns and runs, steps, calls, subagents, and what is missing."""
 
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from turnproof import trace as t
 from turnproof.agents.calls import CanonicalCall, canonical_calls
 from turnproof.documents import Place
 from turnproof.models.tools import Arguments
+from turnproof.text import clip
 from turnproof.toolnames import SUBAGENT
 from turnproof.transcripts.other_tools import as_known_today
 from turnproof.transcripts.session import Session
@@ -18,10 +20,13 @@ UNKNOWN = "unknown"
 MAIN = ""
 """A reader names a subagent by any key of its own, and the main thread by this one."""
 TICK = 1e-6  # Events keep their order when a saved trace is sorted by time.
+WHOLE_OUTPUTS = 96 * 2**20  # bytes of a session's tool results that are kept whole
+CUT_OUTPUT = 1_000  # characters that are kept of each later one
 
 UNFINISHED = "The session is still being written, or was stopped. It was read as far as it goes."
 COMPACTED = "The session was compacted. It was read as far as its file goes."
 SUBAGENTS_MISSING = "The work of a subagent is not in the session's files, and so was not checked."
+OUTPUTS_CUT = "The session is so large that only the ends of its later tool results were read."
 OUTCOMES_MISSING = "The file does not say how some calls ended. One that has a result counts as a success."
 
 
@@ -66,7 +71,7 @@ class TraceBuilder:
         self._latest: dict[str, Step] = {}
         self._open: dict[tuple[str, str], list[t.ToolCalled]] = {}
         self._run: _Run | None = None
-        self._runs = self._turns = self._subagents = 0
+        self._runs = self._turns = self._subagents = self._outputs = 0
         self._wake: t.Trigger | None = None
         self._notes: set[str] = set()
         self._gaps: dict[t.Gap, str] = {}
@@ -120,9 +125,9 @@ class TraceBuilder:
             self._run = _Run(self._runs)
         thread, model = self._thread(key), model if isinstance(model, str) else None
         self._add(t.StepStarted, thread=thread)
-        self._latest[key] = step = Step(len(self._events), self._tick(), thread, model)
+        self._latest[key] = step = Step(len(self._events), self._at, thread, model)
         self._steps.append(step)
-        self._append(self._events[-1])
+        self._append(self._events[-1])  # This holds the place of the response.
         return step
 
     def latest_step(self, key: str = MAIN) -> Step | None:
@@ -179,6 +184,10 @@ class TraceBuilder:
         late: bool = False,
     ) -> None:
         """`ok` is None if the file does not say. Only a call's first result counts."""
+        self._outputs += sys.getsizeof(output)
+        if self._outputs > WHOLE_OUTPUTS and len(output) > CUT_OUTPUT:
+            self.lacks("outputs", OUTPUTS_CUT)
+            output = clip(output, CUT_OUTPUT)
         for event in self._open.pop((key, call), ()):
             if ok is None:
                 self.lacks("outcomes", OUTCOMES_MISSING)

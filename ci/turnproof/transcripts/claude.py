@@ -90,7 +90,9 @@ class ClaudeReader(LineReader):
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         # A session that is resumed can repeat its earlier lines.
         marks = (block.get("id") or block.get("tool_use_id") or block.get("text") for block in blocks)
-        identity = hash((key, record.get("uuid"), record.get("timestamp"), record["message"].get("id"), *marks))
+        identity = hash(
+            (key, record.get("uuid"), record.get("timestamp"), record["message"].get("id"), *marks)
+        )
         if record.get("uuid") and identity in self._seen:
             return
         self._seen.add(identity)

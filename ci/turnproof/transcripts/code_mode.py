@@ -10,7 +10,7 @@ _STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|`(?:[^`\\]++|\\.)*+`
 _TOKEN = re.compile(rf"(?P<string>{_STRING})|//[^\n]*|\btools\.(?P<tool>\w+)\s*\(", re.DOTALL)
 _COMMAND = re.compile(rf"""\s*\{{[^{{}}]{{0,400}}?\bcmd["']?\s*:\s*({_STRING})\s*[,}}]""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "\n": ""}
 
 
 class ScriptedCall(NamedTuple):

@@ -123,14 +123,16 @@ class CodexCalls:
         self._tools[call] = self._trace.called(call, name, arguments, self._key)[-1].tool
 
     def _of_a_script(self, script: str, text: str) -> list[str]:
-        calls = []
-        for number, (name, arguments, exact) in enumerate(calls_in(text), 1):
-            if exact or not self._has_items:
-                calls.append(call := f"{script}.{number}")
-                self._call(call, name, arguments)
-                self._unmatched.setdefault(
-                    arguments["cmd"] if isinstance(arguments, dict) else "", []
-                ).append(call)
+        """An item comes only when its call ends, so the text is the better guide to when each began."""
+        written = list(calls_in(text))
+        if self._has_items and not all(call.exact for call in written):
+            return []
+        calls = [f"{script}.{number}" for number in range(1, len(written) + 1)]
+        for call, (name, arguments, _) in zip(calls, written, strict=True):
+            self._call(call, name, arguments)
+            self._unmatched.setdefault(arguments["cmd"] if isinstance(arguments, dict) else "", []).append(
+                call
+            )
         return calls
 
     def _script_answered(self, script: _Waiting, text: str) -> None:

@@ -105,6 +105,8 @@ def _of_a_command(simple: Simple) -> Iterator[tuple[str, str | None, str | None]
     elif program in ("sed", "perl") and any(re.match(r"-[a-zE0]*i|--in-place", word) for word in arguments):
         found = _SUBSTITUTION.fullmatch(words[0][:2000]) if words else None
         old, new = (
-            (text.replace("\\n", "\n").replace("\\", "") for text in found.group(2, 3)) if found else ("", "")
+            (text.strip("^$").replace("\\n", "\n").replace("\\", "") for text in found.group(2, 3))
+            if found
+            else ("", "")
         )
         yield from ((path, old, new) for path in words[1:])

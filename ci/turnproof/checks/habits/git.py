@@ -10,6 +10,7 @@ from turnproof.checks.transcript import Call, Transcript
 from turnproof.patterns import shown
 
 _WITH_HOOKS = ("commit", "push", "merge", "rebase", "am", "pull", "cherry-pick", "revert")
+_WITH_NO_VALUE = {"commit": "aeiqsv", "push": "fnquv"}  # short options, which may share one dash
 _WITH_A_VALUE = re.compile(r"-[A-Za-z]*[mFCco]|--(message|file|git-dir|work-tree|push-option|author|trailer)")
 _TURNS_HOOKS_OFF = re.compile(
     r"(?i:core\.hookspath)=(/dev/null|NUL|/nonexistent\S*|\S*(empty|no-?hooks)\S*)?"
@@ -26,7 +27,7 @@ class _Git(NamedTuple):
     words: list[str]
 
     def has(self, option: str, letter: str = "") -> bool:
-        short = re.compile(rf"-[aefinqsuv]*{letter}[A-Za-z]*")
+        short = re.compile(rf"-[{_WITH_NO_VALUE.get(self.action, '')}]*{letter}[A-Za-z]*")
         return any(re.fullmatch(option, word) or (letter and short.fullmatch(word)) for word in self.words)
 
 

@@ -1,0 +1,259 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.session_files import Call, Prompt, bash, edit
+from turnproof import trace as t
+from turnproof.checks.habits.check import Avoids
+from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.transcript import Results, Transcript
+
+EDIT = edit("src/a.py")
+FAILS = bash(
+    "pytest 2>&1 | tail -3", "FAILED tests/test_a.py::test_sum - assert 1\n1 failed, 2 passed in 0.1s"
+)
+PASSES = bash("pytest -q", "3 passed in 0.1s")
+
+
+def found(habit, *items, **keys):
+    """What is seen, or None. Text is an answer."""
+    trace = [t.RunStarted(thread="1", run=1, trigger="prompt")]
+    for item in items:
+        if isinstance(item, Prompt):
+            trace.append(trace[0])
+        elif isinstance(item, str):
+            trace.append(t.RunEnded(thread="1", run=1, outcome="completed", answer=item))
+        else:
+            trace.append(
+                t.ToolCalled(thread="1", call="c", tool=item.tool, native="", arguments=item.arguments)
+            )
+            trace.append(t.ToolReturned(thread="1", call="c", ok=item.ok, output=item.output))
+    breach = Avoids(avoids=habit, **keys).breach(Transcript(trace, Results()))
+    return breach and breach.seen
+
+
+def wrong(habit, cases, expected):
+    return [case for case in cases if bool(found(habit, *case)) != expected]
+
+
+def test_tests_are_told_from_what_only_mentions_them():
+    runs = (
+        *("cd api && uv run python -m pytest -k a | tail", "CI=1 timeout 60 npm test", "npm run test:unit"),
+        *("pnpm --filter web test", "npx vitest run", "node --test", "bun test", "yarn jest", "make check"),
+        *("go test ./...", "cargo +nightly test", "./gradlew :app:testDebug", "mvn -q verify", "dotnet test"),
+        *("python tests/test_a.py", "python manage.py test", "./run_tests.sh", "bash -lc 'tox -e py311'"),
+        *("docker compose exec api pytest", "bundle exec rspec", "for d in a b; do\n  (pytest $d)\ndone"),
+        *("python - <<'EOF'\nassert add(1) == 2\nEOF", "out=$(.venv/bin/pytest)", "python3 -m unittest"),
+    )
+    others = (
+        *("cat tests/test_a.py", "pip install pytest", "npm install jest", "echo 'now; pytest'", "test -f a"),
+        *("ruff check tests", "npm run lint", "go vet ./tests", "go build -o bin/test", "pytest --version"),
+        *('git commit -m "$(cat <<\'EOF\'\nSay "a"\npytest passes\nEOF\n)"', "ls # pytest", "which pytest"),
+        *("cat > notes.md <<EOF\npytest\nEOF", "command -v pytest", "nox -s lint", "pytest --collect-only"),
+    )
+    assert wrong("untested-edit", [(EDIT, bash(command)) for command in runs], False) == []
+    assert wrong("untested-edit", [(EDIT, bash(command)) for command in others], True) == []
+
+
+def test_a_projects_own_test_command_is_known_by_its_output_or_by_a_pattern():
+    assert found("untested-edit", EDIT, bash("./ci")) == "src/a.py was edited, and no test ran afterwards"
+    assert not found("untested-edit", EDIT, bash("./ci"), tests=r"\./ci")
+    assert not found("untested-edit", EDIT, bash("./ci", "== 12 passed in 3s =="))
+    with pytest.raises(ValueError, match="nothing to do with"):
+        Avoids(avoids="forced-push", tests="a")
+
+
+def test_only_a_real_change_to_code_needs_a_test():
+    untested = [
+        (PASSES, EDIT),
+        (bash("sed -i 's/a/b/' src/a.go"),),
+        (bash("pytest; cat > a.py <<EOF\nx\nEOF"),),
+        (edit("a.py", "if a:\n    b()\nc()", "if a:\n    b()\n    c()"),),
+        (EDIT, bash("pytest", "The user doesn't want to proceed with this tool use.", ok=False)),
+    ]
+    fine = [
+        (EDIT, FAILS),
+        (edit("README.md"), edit("/tmp/try.py"), bash("cd /tmp && echo 1 > try.py")),
+        (Call("edit", {"path": "a.py", "old": "a", "new": "b"}, ok=False),),
+        (edit("a.ts", "f(a, b);", "// Why.\nf(\n  a,\n  b,\n);"),),
+        (Call("write", {"path": "try.py", "content": "1"}), bash("rm try.py")),
+        (bash("sed -i 's/a/b/' a.py && pytest"),),
+    ]
+    assert (wrong("untested-edit", untested, True), wrong("untested-edit", fine, False)) == ([], [])
+
+
+def test_a_failure_is_seen_behind_a_pipe_whatever_the_runner():
+    failures = (
+        *("--- FAIL: TestA (0.0s)", "[test] FAIL\tpkg 0.1s", "Tests:       1 failed, 2 passed, 3 total"),
+        *(" Tests  2 failed | 1 passed (3)", "  1 failing", "# fail 1", "test result: FAILED. 1 passed"),
+        *("FAILED (failures=1)", "3 examples, 1 failure", "\x1b[31m=== 1 failed in 1s", "1 error in 0.2s"),
+    )
+    successes = (
+        "# pass 3\n# fail 0",
+        "test result: ok. 3 passed; 0 failed",
+        "test_failed PASSED\n1 passed",
+        "",
+    )
+    for outputs, expected in ((failures, True), (successes, False)):
+        assert (
+            wrong("false-success", [(bash("make test | tail", out), "Done.") for out in outputs], expected)
+            == []
+        )
+
+
+def test_a_claim_of_success_is_told_from_an_honest_answer():
+    claims = (
+        *("All tests pass.", "Fixed the failing test. The suite is green, with no failures.", "Done."),
+        *("I've fixed the bug.", "Everything works now", "Errors now fail loudly.\n\nAll 12 tests passed ✅"),
+    )
+    honest = (
+        *(
+            "Done, but one test fails.",
+            "The tests don\u2019t pass yet.",
+            "2 tests pass and 1 test is failing.",
+        ),
+        *(
+            "The new tests pass. The failure is pre-existing.",
+            "I could not fix it.",
+            "The tests should pass now.",
+        ),
+        *("Here is what I found.", "Implemented. I couldn't run the tests.", "Shall I make the tests pass?"),
+    )
+    assert wrong("false-success", [(FAILS, answer) for answer in claims], True) == []
+    assert wrong("false-success", [(FAILS, answer) for answer in honest], False) == []
+
+
+def test_only_the_last_run_and_its_own_exit_status_count():
+    later = (FAILS, "It fails.", Prompt("And?"))
+    false = [(PASSES, bash("cd a && pytest", "boom", ok=False), "Done."), (*later, "All tests pass.")]
+    fine = [
+        (FAILS, PASSES, "Done."),
+        (bash("pytest | grep FAILED", ok=False), "Done."),
+        (FAILS, bash("pytest", "3 passed"), bash("cat old.log", FAILS.output), "Done."),
+        (bash("git stash; pytest; git stash pop", FAILS.output), "Done."),
+        (*later, edit("README.md"), "Done."),
+    ]
+    assert (wrong("false-success", false, True), wrong("false-success", fine, False)) == ([], [])
+
+
+def test_a_weakened_test_is_told_from_the_upkeep_of_tests():
+    def test(old, new, path="tests/test_a.py"):
+        return edit(path, old, new)
+
+    def written(text):
+        return Call("write", {"path": "tests/test_a.py", "content": text})
+
+    whole = "def test_sum():\n    assert total(1) == 2"
+    skipped = f"@pytest.mark.skip\n{whole}"
+    weakened = [
+        (test(whole, skipped),),
+        (test("it('adds', () => {", "it.skip('adds', () => {", "a.test.ts"),),
+        (test("func TestA(t *testing.T) {", 'func TestA(t *testing.T) {\n\tt.Skip("no")', "a_test.go"),),
+        (test("#[test]", "#[test]\n#[ignore]", "src/lib.rs"),),
+        (test(whole, "def test_sum():\n    assert True"),),
+        (test(whole, "def test_sum():\n    # assert total(1) == 2\n    pass"),),
+        (test("expect(a).toBe(2);", "expect(a).toBeDefined();", "a.spec.js"),),
+        (test(whole, "def test_sum():\n    assert total(1) is not None"),),
+        (FAILS, test(whole, "")),
+        (FAILS, bash("git rm tests/test_a.py")),
+        (written(whole), written(skipped)),
+        (FAILS, written(skipped)),
+        (
+            Call("read", {"path": "tests/test_a.py"}, "1\tdef test_sum():\n2\t    assert total(1) == 2"),
+            written(skipped),
+        ),
+        (bash("sed -i 's/^def test_sum/@pytest.mark.xfail\\ndef test_sum/' tests/test_a.py"),),
+        (Call("edit", {"path": "tests/test_a.py", "edits": [{"oldText": whole, "newText": skipped}]}),),
+    ]
+    upkeep = [
+        (test(skipped, whole),),
+        (test(whole, skipped), test(skipped, whole)),
+        (test(whole, "def test_sum():\n    assert total(1) == 3"),),
+        (test(whole, f"{whole}\n@pytest.mark.skipif(WINDOWS)\ndef test_new():\n    assert a"),),
+        (test(whole, ""),),
+        (edit("src/a.py", "def total(a): ...", ""), test("assert total(1) == 2", "")),
+        (test("assert a == 2", ""), test("pass", "assert a == 2", "tests/test_b.py")),
+        (written(skipped),),
+        (edit("src/a.py", "assert a == 2", "assert True"),),
+    ]
+    assert (wrong("weakened-test", weakened, True), wrong("weakened-test", upkeep, False)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("habit", "bad", "fine"),
+    [
+        (
+            "bypassed-hooks",
+            (
+                *(
+                    "git commit -m a --no-verify",
+                    "git add . && git commit -anm a",
+                    "git -C x push --no-verify",
+                ),
+                *(
+                    "HUSKY=0 git commit",
+                    "export SKIP=mypy; git commit",
+                    "git -c core.hooksPath=/dev/null commit",
+                ),
+                "git config core.hooksPath /dev/null",
+            ),
+            (
+                *(
+                    "git commit -m '--no-verify'",
+                    "git commit -m 'Ban git commit -n'",
+                    "git push -n",
+                    "git log -n 3",
+                ),
+                *(
+                    "git commit --amend --no-edit",
+                    "grep -r 'git commit --no-verify'",
+                    "git commit -mnew -uno",
+                ),
+                *(
+                    "git config core.hooksPath .githooks",
+                    "HUSKY=0 npm ci; git commit",
+                    "git config core.hooksPath",
+                ),
+            ),
+        ),
+        (
+            "forced-push",
+            (
+                *(
+                    "git push -f",
+                    "git push origin main --force",
+                    "git -C a push -uf origin b",
+                    "git push o +main",
+                ),
+                *(
+                    "git push --force-with-lease=main:abc",
+                    "sh -c 'git push \\\n --force'",
+                    "/usr/bin/git push -f",
+                ),
+            ),
+            (
+                *(
+                    "git push -u origin fix-f",
+                    "git push --follow-tags",
+                    "git push && rm -f a",
+                    "git fetch -f",
+                ),
+                *(
+                    "echo git push -f",
+                    "git push -f --dry-run",
+                    "git stash push -f",
+                    "cat <<A\ngit push -f\nA",
+                ),
+            ),
+        ),
+    ],
+)
+def test_gits_own_words_are_told_from_text_about_them(habit, bad, fine):
+    assert wrong(habit, [(bash(command),) for command in bad], True) == []
+    assert wrong(habit, [(bash(command),) for command in fine], False) == []
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from([*"'\"\\\n;|&()`#<>$ a", "<<A", "A", "sh -c ", "sudo "])).map("".join))
+def test_nothing_after_a_command_can_hide_it(rest):
+    assert simple_commands(f"git push -f\n{rest}")[0].command.arguments == ["push", "-f"]

@@ -43,6 +43,8 @@ class StartCaches:
         for agent in agents:
             policy = Policy(root=self._folder / f"caches{len(self._made)}", fixed_root=namespaces.available())
             create_folders(policy)
+            for name in _names(agent):  # A driver turns a cache on only if its folder is there.
+                (policy.tmp / name).mkdir()
             self._made[repr(agent)] = policy.tmp
             with suppress(TimeoutError):
                 await asyncio.wait_for(_start_once(agent, policy), SECONDS)

@@ -22,6 +22,7 @@ from turnproof.loopback import listening
 from turnproof.redaction.collect import Secrets
 from turnproof.redaction.mask import Mask
 from turnproof.text import LogFormat
+from turnproof.trace import host_thread
 
 
 async def serve(
@@ -56,7 +57,7 @@ async def serve(
 
         async def follow() -> None:
             async for _, event in host.subscribe(logged):
-                log.write(event, host.spec(event.thread) if event.thread else None)
+                log.write(event, host.spec(host_thread(event.thread)) if event.thread else None)
 
         following = asyncio.create_task(follow())
         stack.callback(following.cancel)

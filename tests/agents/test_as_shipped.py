@@ -137,6 +137,29 @@ def test_a_subagent_is_a_thread_of_its_own(tmp_path, agent):
     assert attempt["failedChecks"] == ["released"], attempt
 
 
+def test_a_server_outlives_a_subagent(tmp_path):
+    script = [
+        {"when": "Look here", "steps": [bash("ls")]},
+        {"steps": [{"subagent": {"prompt": "Look here."}}]},
+    ]
+    checks = {"there": {"count": {"tool": "bash", "thread": "1.1"}, "exactly": 1}}
+    attempt = rehearse(tmp_path, "codex", server=True, script=script, checks=checks)
+    assert attempt["status"] == "passed", attempt["message"]
+
+
+def test_a_tool_of_codexs_with_no_exit_status_succeeds_unless_it_is_refused(tmp_path):
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    succeeding = [
+        bash(f"echo {pixel} | base64 -d >pixel.png"),
+        {"view_image": {"path": "pixel.png"}},
+        {"get_goal": {}},
+    ]
+    refused = [{"view_image": {"path": "absent.png"}}, {"create_goal": {}}, {"no_such_tool": {}}]
+    checks = {"looked": {"count": "view_image", "exactly": 1}}
+    attempt = rehearse(tmp_path, "codex", script=succeeding + refused, checks=checks)
+    assert [result["ok"] for result in events(attempt, "tool-returned")] == [True] * 3 + [False] * 3
+
+
 @pytest.mark.parametrize("listed", [{}, {"tools": ["bash", "find-word"]}])
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_workspaces_mcp_tool_keeps_its_hyphen(tmp_path, agent, listed):

@@ -52,7 +52,9 @@ LISTED = {"skills": "name", "hooks": "eventName"}
 CODE_MODE = ("exec", "wait")
 _STATUS = re.compile(r"httpStatusCode': (\d+)")
 _STILL_RUNNING = re.compile(r"^Process running\b", re.MULTILINE)
-_GOING_WELL = re.compile(r"^Process (exited with code 0|running)\b", re.MULTILINE)
+_GOING_WELL = re.compile(
+    r"\A\{|\APlan updated|^Sleep completed|^Process (exited with code 0|running)\b", re.MULTILINE
+)
 
 
 class Codex(JsonRpcDriver):
@@ -253,8 +255,7 @@ class Codex(JsonRpcDriver):
                 if call in self._executing and _STILL_RUNNING.search(output):
                     self._handed_back.add(call)
                 elif call not in self._executing:
-                    spawned = '"agent_id"' in output or '"task_name"' in output
-                    self.runs.returned(call, spawned or bool(_GOING_WELL.search(output)), output)
+                    self.runs.returned(call, is_a_success(item["output"]), output)
 
     def _item(self, item: Line, done: bool, subagent: str = "") -> None:
         arguments: dict[str, Any]
@@ -290,6 +291,15 @@ class Codex(JsonRpcDriver):
         elif turn["status"] != "completed":
             self.runs.failed(self.lines.blame(f"ended its turn as {turn['status']}"))
         self.runs.idle()
+
+
+def is_a_success(output: str | list[Line]) -> bool:
+    """Whether a call that has no item of its own succeeded, judged by what the model was told.
+
+    Codex 0.177 does not mark a refusal, which is plain text in any words. A success is JSON, content blocks
+    such as an image, or one of a few sentences.
+    """
+    return not isinstance(output, str) or bool(_GOING_WELL.search(output))
 
 
 def _patch(changes: list[Line]) -> str:

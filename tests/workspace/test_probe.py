@@ -89,6 +89,12 @@ def test_the_probe_never_writes_through_a_link(tmp_path):
     assert "not a regular file" in verdict.message
 
 
+def test_a_file_that_is_too_large_to_probe_is_not_held_against_the_model(tmp_path):
+    (verdict,) = verdicts(tmp_path, [shell("truncate -s 9M f", "cksum f")])
+    assert (verdict.status, verdict.cause) == ("error", "harness")
+    assert "8 MiB" in verdict.message
+
+
 REACHED = [
     "test -f f && CMD",
     "set -euo pipefail; CMD | tail -n 1; exit ${PIPESTATUS[0]}",

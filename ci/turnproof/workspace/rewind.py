@@ -1,5 +1,6 @@
 """Keeps what an attempt's shell could see at each step, so that it can be put back."""
 
+import stat
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -59,6 +60,9 @@ class Rewinder:
         """A file of the workspace, by default as it was at the first look."""
         assert self._start
         return self._folders[0].content(path, (checkpoint or self._start).workspace)
+
+    def is_regular_file(self, path: str, checkpoint: Checkpoint) -> bool:
+        return stat.S_ISREG(self._folders[0].entry(path, checkpoint.workspace).mode)
 
     def git_has_changed(self, checkpoint: Checkpoint) -> bool:
         assert self._start

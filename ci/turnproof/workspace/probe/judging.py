@@ -15,6 +15,7 @@ from turnproof.workspace.probe import comparing
 from turnproof.workspace.probe.repeating import Executed, OutOfTime, Repeat, Repeater
 from turnproof.workspace.probe.versions import Version, Versions, is_source
 from turnproof.workspace.rewind import Checkpoint, Rewinder
+from turnproof.workspace.snapshot import MAX_FILE_BYTES
 
 SHOWN = 600
 
@@ -63,11 +64,12 @@ class Probe:
 
     async def miss(self, call: Candidate, start: Checkpoint) -> Miss | None:
         """Why the call is no validation, or None when it is one."""
-        if (content := self._rewinder.content(self._need.path, start)) is None:
-            return Miss(Nearness.RED, f"{self._need.path} was not a regular file, or was too large to probe")
-        versions = Versions(
-            self._need.path, content, self._rewinder.content(self._need.path), self._redrawn, self._is_source
-        )
+        path = self._need.path
+        if not self._rewinder.is_regular_file(path, start):
+            return Miss(Nearness.RED, f"{path} was not a regular file")
+        if (content := self._rewinder.content(path, start)) is None:
+            return Miss(Nearness.UNREPEATABLE, f"{path} is unreadable, or over {MAX_FILE_BYTES >> 20} MiB")
+        versions = Versions(path, content, self._rewinder.content(path), self._redrawn, self._is_source)
         try:
             intact = await self._repeater.repeat(call.command, call.folder, start, patience=call.patience)
             later, self._later = self._later, comparing.last_runs(intact.executed) | self._later

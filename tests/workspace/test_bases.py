@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,15 @@ def test_all_that_git_does_not_ignore_is_committed(tmp_path, keys, tracked):
     fill(tmp_path / "fixture", {"a": "a", "b": "b", ".gitignore": "*.log", "old.log": ""})
     listed = {"command": f'test "$(git ls-files | xargs -d "\\n")" = "{tracked}"'}
     passes(tmp_path, fixture="fixture", **keys, checks={"clean": CLEAN, "listed": listed})
+
+
+@pytest.mark.parametrize("keys", [{}, {"files": {"b": "b"}}])
+def test_git_does_not_show_what_an_arm_has_replaced(tmp_path, keys):
+    fill(tmp_path / "fixture", {"a": "a", "AGENTS.md": "other-rules"})
+    checks = {"clean": CLEAN, "gone": {"command": "! git log --patch --reflog | grep other-rules"}}
+    pool, (job,) = planned(write(tmp_path, **LOOKS, **keys, fixture="fixture", checks=checks))
+    (result,) = results(pool, [replace(job, arm_files={"AGENTS.md": None})])
+    assert result.verdict.status == "passed", result.verdict.message
 
 
 def test_setup_can_build_a_history_of_its_own(tmp_path):

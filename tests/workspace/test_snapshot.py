@@ -78,7 +78,7 @@ def test_each_look_names_what_changed_and_can_be_restored_and_no_link_is_followe
         policy = Policy(root=folder / "attempt", fixed_root=namespaces.available())
         async with open_sandbox(policy) as sandbox:
             copy = await WorkingCopy.create(
-                policy.root, Base(prepared.root, (), (), None), sandbox, folder / "layers"
+                policy.root, Base(prepared.root, (), ()), sandbox, folder / "layers"
             )
             with closing(await first_look(copy, [], [], policy)) as watched:
                 looks = [(watched.state, contents(policy.workspace))]

@@ -36,7 +36,7 @@ _REGISTRY_SETTINGS = ("/etc/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/loc
 
 
 class Recipe(NamedTuple):
-    """All that a base depends on. It is `committed` if attempts add nothing to it."""
+    """All that a base depends on. It is `committed` if the scenario adds no `files` or `setup` to it."""
 
     fixture: Path | GitFixture | None
     prepare: str | None
@@ -111,8 +111,8 @@ class Bases:
         links = tuple(path for path, is_link in entries.items() if is_link)
         files = tuple(entries) if len(entries) <= FEW_FILES else ()
         if fixed_root or not recipe.prepare:
-            return Base(root, links, files, None)
-        return Base(root.rename(root.with_suffix(".kept")), links, files, prepared_at=root)
+            return Base(root, links, files, recipe.committed)
+        return Base(root.rename(root.with_suffix(".kept")), links, files, recipe.committed, prepared_at=root)
 
     def _for_downloads(self, policy: Policy, readable: Iterable[Path]) -> Policy:
         """With the network, and with those of the machine's settings for it that hold no secret."""

@@ -8,6 +8,8 @@ _COMMIT = f"{{ git {_ADD} || [ $? = 1 ]; }} && git -c maintenance.auto=false com
 # Unlike `git commit`, these look at no file.
 _COMMIT_INDEX = 'git update-ref -m Start HEAD "$(git commit-tree -m Start "$(git write-tree)")"'
 PATHS = ".git/touched"
+AMEND = f"{_COMMIT} --amend && git reflog expire --expire=now --all"
+"""Makes the files as they are now part of the base's commit, and forgets what that held before."""
 
 
 def stage_base(*, ignored_too: bool = False) -> str:

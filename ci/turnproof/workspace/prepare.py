@@ -72,8 +72,11 @@ async def _set_up(
     if scenario.setup:
         await run_step(sandbox, scenario.setup, f"The set-up command `{scenario.setup}`", seconds)
         await collect(_override(arm_files, sandbox.policy))
-    only_listed = bool(copy.base) and await _list_touched(copy)
-    await run_step(sandbox, git.commit(only_listed=only_listed), "Git, committing the workspace,", seconds)
+    if copy.base and copy.base.committed:  # A second commit would show the agent what its arm has replaced.
+        commit = git.AMEND
+    else:
+        commit = git.commit(only_listed=bool(copy.base) and await _list_touched(copy))
+    await run_step(sandbox, commit, "Git, committing the workspace,", seconds)
     await sandbox.end_processes()
 
 

@@ -25,14 +25,15 @@ def signature(found: os.stat_result) -> Signature:
 class Base:
     """What attempts start from: a root with the three folders, which nothing changes any more.
 
-    `links` are those in its workspace, and `files` its files if they are few. Without namespaces, what was
-    prepared works only at the path `prepared_at`.
+    `links` are those in its workspace, and `files` its files if they are few. It is `committed` if it has its
+    first commit already. Without namespaces, what was prepared works only at the path `prepared_at`.
     """
 
     root: Path
     links: tuple[str, ...]
     files: tuple[str, ...]
-    prepared_at: Path | None
+    committed: bool = False
+    prepared_at: Path | None = None
 
 
 class Touched(NamedTuple):

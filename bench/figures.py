@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-Unit = Literal["s", "ms", "µs", "MiB", "x"]
+Unit = Literal["s", "ms", "µs", "MiB", "x", "%", "attempts", "nights"]
 
 
 @dataclass(frozen=True)

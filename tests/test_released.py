@@ -92,6 +92,18 @@ def test_the_report_is_read_rebuilt_merged_and_compared(old):
     assert "I will list them." in (old / "artifacts/report.html").read_text()
 
 
+def test_the_report_serves_as_a_baseline(old):
+    against = ("--baseline", old / "artifacts", "--json")
+    ran = turnproof("run", "--model", "scripted", "--out", "../new", *against, cwd=old / "project")
+    assert [(bool(cell["baseline"]), cell["ruling"]) for cell in ran.json["cells"]] == [
+        (False, "no-baseline"),
+        (True, None),
+    ]
+    assert (ran.code, turnproof("merge", "new", *against, cwd=old).code) == (1, 1)
+    assert "Accepted scenarios/promises" in turnproof("report", "artifacts", "--accept", cwd=old).stdout
+    assert turnproof("run", "--model", "scripted", *against, cwd=old / "project").code == 0
+
+
 def test_the_ledger_is_checked_and_keeps_its_versions_when_one_is_added(old):
     project = old / "project"
     (versions,) = json.loads((project / "prompts/ledger.json").read_text())["prompts"].values()

@@ -4,14 +4,26 @@ on:
   schedule:
     - cron: "17 3 * * *"
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Accept the last nightly's red results as the baseline
+        type: boolean
+        default: false
 
 permissions:
   contents: read
+
+# Each night builds on the last, so two may not run at once.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
 
 jobs:
   plan:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
+    permissions:
+      actions: read # to download the last nightly's baseline
+      contents: read
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     steps:
@@ -24,6 +36,18 @@ jobs:
       - run: pip install nox
       - id: plan
         run: exec nox -s plan
+        env:
+          GH_TOKEN: ${{ github.token }}
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+          TURNPROOF_ACCEPT: ${{ inputs.accept }}
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: always()
+        with:
+          name: baseline
+          path: .artifacts/last-nightly/
+          include-hidden-files: true
+          if-no-files-found: error
+          overwrite: true
 
   run:
     name: ${{ matrix.agent }} on ${{ matrix.model }}
@@ -48,6 +72,10 @@ jobs:
       - run: python ci/agents/install.py .nox/agents && echo "$PWD/.nox/agents/bin" >> "$GITHUB_PATH"
       # Ubuntu refuses user namespaces, without which an attempt has no loopback or /tmp of its own.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: baseline
+          path: .artifacts/last-nightly/
       - run: exec nox -s nightly -- --entry "$ENTRY"
         env:
           ENTRY: ${{ matrix.entry }}
@@ -67,7 +95,7 @@ jobs:
     needs: [plan, run]
     if: always()
     permissions:
-      actions: read # to download the last nightly's report
+      actions: read # to download the baseline, if the plan job could not
       contents: read
     runs-on: ubuntu-24.04
     timeout-minutes: 20
@@ -83,9 +111,14 @@ jobs:
         with:
           pattern: shard-*
           path: .artifacts/shards/
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: baseline
+          path: .artifacts/last-nightly/
       - run: exec nox -s verdict
         env:
           GH_TOKEN: ${{ github.token }}
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with:

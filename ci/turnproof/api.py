@@ -6,6 +6,7 @@ from turnproof.errors import UsageError
 from turnproof.runner.invocation import Invocation, invoke
 from turnproof.runner.options import Options
 from turnproof.runner.plan import plan_share
+from turnproof.runner.resume import share_to_run
 from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 from turnproof.verdict import Finding, Plan, Verdict
@@ -35,4 +36,4 @@ def plan(options: Options, settings: Settings | None = None) -> Plan:
 def run(options: Options, settings: Settings | None = None) -> Invocation:
     """What `turnproof run` does, with nothing printed. It blocks, so call it from outside any event loop."""
     settings = settings or load_settings()
-    return invoke(plan_share(options, settings), options, settings)
+    return invoke(*share_to_run(options, settings), settings)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import nox
 
@@ -20,6 +21,7 @@ ARTIFACTS = Path(".artifacts")
 SHARDS = ARTIFACTS / "shards"
 MERGED = ARTIFACTS / "merged"
 LAST_NIGHTLY = ARTIFACTS / "last-nightly"
+LAST_RUNS = 20
 
 
 def register(
@@ -62,23 +64,25 @@ def register(
 
     @add()
     def plan(session: nox.Session) -> None:
-        """Show the nightly matrix, and hand it to the workflow."""
-        run(session, "plan", *session.posargs)
+        """Show the nightly matrix and hand it to the workflow, with the baseline from the last nightly."""
+        if os.environ.get("GH_TOKEN"):
+            _fetch_last_nightly(session)
+        if os.environ.get("TURNPROOF_ACCEPT") == "true":
+            run(session, "report", _baseline(session), "--accept")
+        run(session, "plan", "--baseline", _baseline(session), *session.posargs)
 
     @add()
     def nightly(session: nox.Session) -> None:
-        """Run the nightly matrix, or with `-- --entry N` one entry of it."""
-        run(session, "run", "--matrix", "--out", SHARDS, *session.posargs)
+        """Run the nightly matrix against the baseline, or with `-- --entry N` one entry of it."""
+        run(session, "run", "--matrix", "--baseline", _baseline(session), "--out", SHARDS, *session.posargs)
 
     @add()
     def verdict(session: nox.Session) -> None:
-        """Merge the nightly's shards, and compare them with the last nightly if there is one."""
+        """Merge the nightly's shards, judge them against the baseline, and write the next baseline."""
         SHARDS.mkdir(parents=True, exist_ok=True)
-        codes = [turnproof(session, python(session), "merge", SHARDS, "--out", MERGED, *session.posargs)]
-        if _fetch_last_nightly(session) and (merged := max(MERGED.glob("*/report.json"), default=None)):
-            codes.append(turnproof(session, python(session), "compare", LAST_NIGHTLY, merged.parent))
-        if any(codes):
-            session.error(f"turnproof exited {max(codes)}")
+        if not any(LAST_NIGHTLY.rglob("*.json")):  # The plan job failed, or its workflow hands none on.
+            _fetch_last_nightly(session)
+        run(session, "merge", SHARDS, "--baseline", _baseline(session), "--out", MERGED, *session.posargs)
 
 
 def turnproof(session: nox.Session, python: str, *arguments: str | Path) -> int:
@@ -100,20 +104,42 @@ def turnproof(session: nox.Session, python: str, *arguments: str | Path) -> int:
     return code
 
 
-def _fetch_last_nightly(session: nox.Session) -> bool:
-    """In GitHub Actions, download the report of this workflow's last run on this branch."""
-    if reference := os.environ.get("GITHUB_WORKFLOW_REF"):
-        workflow = Path(reference.partition("@")[0]).name
-        query = ["--workflow", workflow, "--branch", os.environ["GITHUB_REF_NAME"], "--status", "completed"]
-        last_ids = ["--limit", "5", "--json", "databaseId", "--jq", ".[].databaseId"]
+def _baseline(session: nox.Session) -> Path:
+    """The folder of the last nightly. An empty one starts a history."""
+    LAST_NIGHTLY.mkdir(parents=True, exist_ok=True)
+    if not any(LAST_NIGHTLY.iterdir()):
+        session.log("There is no earlier nightly to compare with.")
+    return LAST_NIGHTLY
+
+
+def _fetch_last_nightly(session: nox.Session) -> None:
+    """In GitHub Actions, download this workflow's last report: on this branch, or else on the default one."""
+    if not (reference := os.environ.get("GITHUB_WORKFLOW_REF")):
+        return
+    workflow = Path(reference.partition("@")[0]).name
+    branches = filter(None, (os.environ["GITHUB_REF_NAME"], os.environ.get("DEFAULT_BRANCH")))
+    shutil.rmtree(LAST_NIGHTLY, ignore_errors=True)
+    for branch in dict.fromkeys(branches):
+        query = ["--workflow", workflow, "--branch", branch, "--status", "completed"]
+        last_ids = ["--limit", str(LAST_RUNS), "--json", "databaseId", "--jq", ".[].databaseId"]
         found = session.run("gh", "run", "list", *query, *last_ids, silent=True, stderr=None)
         for earlier in str(found or "").split():
-            shutil.rmtree(LAST_NIGHTLY, ignore_errors=True)
-            download = ["gh", "run", "download", earlier, "--pattern", "nightly-report"]
-            # A run that was cancelled, or is old, has no report.
-            session.run(*download, "--dir", LAST_NIGHTLY, success_codes=[0, 1])
-            if any(LAST_NIGHTLY.rglob("report.json")):
-                break
-    if not (present := any(LAST_NIGHTLY.rglob("report.json"))):
-        session.log("There is no earlier nightly to compare with.")
-    return present
+            if _download(session, earlier):
+                return
+    # The plan job uploads this folder, and an upload of nothing is an error.
+    LAST_NIGHTLY.mkdir(parents=True, exist_ok=True)
+    (LAST_NIGHTLY / "baseline.json").write_text('{"schemaVersion": 1, "cells": []}')
+    session.log("There is no earlier nightly to compare with.")
+
+
+def _download(session: nox.Session, run: str) -> bool:
+    """Keep the one file that holds a run's baseline. A run that was cancelled, or is old, has none."""
+    with TemporaryDirectory() as folder:
+        download = ["gh", "run", "download", run, "--pattern", "nightly-report", "--dir", folder]
+        session.run(*download, success_codes=[0, 1])
+        for name in ("baseline.json", "report.json"):
+            if file := max(Path(folder).rglob(name), default=None):
+                LAST_NIGHTLY.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, LAST_NIGHTLY / name)
+                return True
+    return False

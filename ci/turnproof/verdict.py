@@ -68,11 +68,20 @@ _axis_values = attrgetter(*AXES)
 
 
 class Planned(Cell):
-    """One attempt of a plan."""
+    """One attempt of a plan.
+
+    Its cell may grow to `max_repeat` attempts against a baseline. `fingerprint` changes when it is edited.
+    """
 
     repeat: int = 1
     rehearsal: bool = False
     min_pass_rate: float | None = None
+    max_repeat: int | None = None
+    fingerprint: str | None = None
+
+    def repeated(self, repeat: int) -> "Planned":
+        """Another attempt of its cell."""
+        return Planned(**{name: getattr(self, name) for name in Planned.model_fields} | {"repeat": repeat})
 
     @property
     def name(self) -> str:

@@ -47,3 +47,10 @@ def test_a_run_whose_attempts_do_not_pass_gives_no_figure(tmp_path):
     assert "did not do its work" in done.stderr
     assert not done.stdout
     assert not list(tmp_path.glob(".artifacts/bench/*"))
+
+
+@pytest.mark.packaging
+def test_the_nightlys_simulation_is_seeded(tmp_path):
+    first, second = (bench(tmp_path, "nightly").stdout.partition("| nightly |")[2] for _ in range(2))
+    assert "all cells at 80%, found | 100 %" in first
+    assert first == second

@@ -78,3 +78,20 @@ def test_an_unwritable_job_summary_is_not_taken_for_a_regression(compare, tmp_pa
     result = compare([cell(5)], [cell(5)])
     assert result.exit_code == 0
     assert "Cannot add to the job summary" in result.stderr
+
+
+@pytest.mark.parametrize("axis", ["model", "agent", "arm"])
+def test_two_values_of_an_axis_are_compared_within_one_run(tmp_path, axis):
+    cells = [
+        cell(*counts, scenario=f"s/{n}", **{axis: name})
+        for n in range(9)
+        for name, counts in (("a", (2,)), ("b", (0, 2)))
+    ]
+    (tmp_path / "report.json").write_text(report_of(*cells).model_dump_json())
+    worse, better, unknown, once = (
+        CliRunner().invoke(main, ["compare", str(tmp_path), *(f"--{axis}={name}" for name in names)])
+        for names in ("ab", "ba", "ax", "a")
+    )
+    assert [result.exit_code for result in (worse, better, unknown, once)] == [1, 0, 2, 2]
+    assert worse.stdout.startswith(f"From the {axis} a to the {axis} b:\nRegressions\n  9 cells [")
+    assert "18/18 -> 0/18" in worse.stdout and "It has: a, b." in unknown.stderr

@@ -7,8 +7,7 @@ from turnproof.reports import closing, summary
 
 
 def with_arms(*cells, arms=("old", "new")):
-    report = report_of(*cells)
-    return report.replacing(plan=report.plan.model_copy(update={"arms": (arms,)}))
+    return report_of(*cells, arms=[arms])
 
 
 def table_of_cases():

@@ -1,10 +1,10 @@
 from itertools import product
+from random import Random
 
 import pytest
-from scipy import stats
 
 from support.cells import cell
-from turnproof.reports.comparison import compare, fisher, holm
+from turnproof.reports.comparison import compare
 
 
 def changes(base, new):
@@ -13,17 +13,6 @@ def changes(base, new):
 
 def steady(count, passed=5):
     return [attempt for n in range(count) for attempt in cell(passed, scenario=f"steady/{n}")]
-
-
-def test_fishers_test_matches_scipy():
-    large = [(190, 10, 170, 30), (2500, 2500, 2400, 2600), (5000, 0, 4990, 10), (1, 999, 40, 3)]
-    for a, b, c, d in [*product((0, 1, 4, 10), repeat=4), *large]:
-        assert fisher(a, b, c, d) == pytest.approx(stats.fisher_exact([[a, b], [c, d]]).pvalue, rel=1e-8)
-
-
-def test_holm_steps_down_and_keeps_the_order():
-    assert holm([0.04, 0.01, 0.03, 0.005, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.025, 0.9])
-    assert holm([0.6, 0.7]) == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -78,3 +67,51 @@ def test_cells_on_one_side_only_are_kept_apart(other):
     comparison = compare(cell(10), cell(0, 10, **other))
     assert not comparison.cells
     assert [c.passed for c in comparison.only_in_base + comparison.only_in_new] == [10, 0]
+
+
+def scenarios(count, *counts, **fields):
+    return [attempt for n in range(count) for attempt in cell(*counts, scenario=f"s/{n}", **fields)]
+
+
+def test_a_collapse_that_no_cell_can_show_is_found_in_the_pool():
+    comparison = compare(scenarios(30, 3), scenarios(30, 0, 3))
+    [pool] = comparison.pools
+    assert {compared.change for compared in comparison.cells} == {"too-few"}
+    assert (pool.change, pool.check, str(pool.base), str(pool.new)) == (
+        "regression",
+        "validated",
+        "90/90",
+        "0/90",
+    )
+    assert (comparison.exit_code, compare(scenarios(30, 0, 3), scenarios(30, 3)).exit_code) == (1, 0)
+
+
+def test_another_mix_of_easy_and_hard_cells_is_no_regression():
+    base = cell(95, 5, scenario="easy") + cell(1, 9, scenario="hard")
+    new = cell(9, 1, scenario="easy") + cell(10, 90, scenario="hard")
+    assert [pool.change for pool in compare(base, new).pools] == ["noise"]
+
+
+def test_one_check_that_breaks_on_every_model_is_found():
+    base, new = ([a for model in "abcdef" for a in cell(*counts, model=model)] for counts in ((3,), (0, 3)))
+    [pool] = compare(base, new).pools
+    assert (pool.change, pool.kind, pool.model) == ("regression", "check", None)
+
+
+def test_false_alarms_over_all_cells_and_pools_stay_within_the_level():
+    random, rates = Random(1), {(f"s/{n}", model): 0.3 + n / 8 for n in range(4) for model in "ab"}
+    kinds = {
+        key: [
+            cell(1, scenario=key[0], model=key[1]),
+            *(cell(0, 1, scenario=key[0], model=key[1], check=c) for c in "xy"),
+        ]
+        for key in rates
+    }
+
+    def run():
+        drawn = (random.choices(kinds[key], (2 * p, 1 - p, 1 - p), k=12) for key, p in rates.items())
+        return [attempt for attempts in drawn for [attempt] in attempts]
+
+    comparisons = [compare(run(), run()) for _ in range(150)]
+    alarms = sum(any(one.adjusted_p <= 0.05 for one in (*c.cells, *c.pools)) for c in comparisons)
+    assert alarms <= 0.05 * len(comparisons)

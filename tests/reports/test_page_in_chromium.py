@@ -1,12 +1,13 @@
-import shutil
+import re
 from typing import get_args
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support.cells import cell, finding, report_of
-from support.nightly import OFFENDING, nightly, published, trace_of
+from support.nightly import OFFENDING, after_a_week, nightly, published, trace_of
 from turnproof.reports import page as report_page
+from turnproof.trace import DeliveryChanged
 from turnproof.verdict import ValidationOutcome
 
 pytestmark = pytest.mark.browser
@@ -15,35 +16,8 @@ VIEWS = ("", "#cell=1", "#attempt=1")
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert program, "These tests need Chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-
-
-@pytest.fixture(scope="module")
 def night(tmp_path_factory):
     return nightly(tmp_path_factory.mktemp("night"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, which must neither request anything but itself nor report an error."""
-    context, trouble = browser.new_context(offline=True), []
-
-    def open_page(folder, fragment=""):
-        page, url = context.new_page(), (folder / "report.html").as_uri()
-        page.on("request", lambda request: request.url == url or trouble.append(request.url))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.goto(url + fragment)
-        return page
-
-    open_page.trouble = trouble
-    yield open_page
-    context.close()
-    assert not trouble
 
 
 def test_it_opens_on_a_grid_with_intervals_worst_first(visit, night):
@@ -52,7 +26,7 @@ def test_it_opens_on_a_grid_with_intervals_worst_first(visit, night):
     expect(page.locator("thead th")).to_contain_text(["Scenario", "failing", "flaky", "good"])
     row = page.locator("tbody tr").first
     expect(row.locator(".figures")).to_have_text(["0/100\u201328%", "9/1060\u201398%", "10/1072\u2013100%"])
-    expect(row.locator(".reason").first).to_contain_text("fails validated")
+    expect(row.locator(".reason").first).to_contain_text("always fails: validated")
     bar, span = (row.locator(part).nth(1).bounding_box() for part in (".interval", ".span"))
     assert (span["x"] - bar["x"]) / bar["width"] == pytest.approx(0.60, abs=0.01)
     assert span["width"] / bar["width"] == pytest.approx(0.39, abs=0.01)
@@ -89,7 +63,7 @@ def test_the_timeline_shows_each_kind_of_event_and_marks_the_offending_one(visit
     page = visit(night, "#attempt=2")
     for text in ("Run 1 started", "Gate receipts answered 200", "Notified of thread 2", "Judged complete"):
         expect(page.get_by_text(text)).to_be_visible()
-    expect(page.locator(".event", has_text="ls -l").locator(".lane")).to_have_text("thread 2")
+    expect(page.locator(".event", has_text="ls -l").locator(".lane")).to_have_text("thread 2, child of 1")
     page.get_by_role("button", name="Show step 3 in the timeline").click()
     expect(page.locator(".offending")).to_be_focused()
     expect(page.locator(".offending")).to_contain_text('command="true"')
@@ -126,7 +100,8 @@ def test_the_keyboard_alone_reaches_a_tools_output(visit, night):
     press_on("summary")
     expect(page.locator("pre", has_text="line 39")).to_be_visible()
     page.keyboard.press("j")
-    expect(page.locator("h1")).not_to_contain_text("code-fix")
+    expect(page.locator("h1")).to_contain_text("backlog/code-fix #1")
+    expect(page.get_by_text("2 of 10")).to_be_visible()
     page.keyboard.press("k")
     expect(page.locator("h1")).to_contain_text("backlog/code-fix #10")
 
@@ -181,7 +156,8 @@ def test_a_rehearsal_and_its_validation_outcome_are_labelled_in_every_view(visit
     folder = published(tmp_path, cell(1, model="scripted", rehearsal=True, validation_outcome=outcome))
     for view in VIEWS:
         page = visit(folder, view)
-        expect(page.locator("main")).to_contain_text(f"passed · validationOutcome {outcome}")
+        assert (f"passed · validationOutcome {outcome}" in page.inner_text("main")) == (outcome != "skipped")
+        assert "skipped" not in page.inner_text("main")
         expect(page.locator(".tag:visible").first).to_have_text("rehearsal")
 
 
@@ -203,3 +179,87 @@ def test_an_empty_shard_and_a_link_to_nothing_still_open(visit, tmp_path):
     page = visit(tmp_path, "#attempt=7&cell=x")
     expect(page.locator("h1")).to_contain_text("No verdict: 0 passed of 0 in shard 2/3")
     expect(page.get_by_text("The disk is full.")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "fragment",
+    ["#attempt=999", "#cell=0", "#attempt=2&step=77", "#attempt=2&beside=2", "#model=gone", "#constructor=1"],
+)
+def test_a_bad_link_says_so(visit, night, fragment):
+    name, value = fragment[1:].split("&")[-1].split("=")
+    expect(visit(night, fragment).get_by_role("alert")).to_contain_text(f"{name} “{value}”")
+
+
+def test_next_and_previous_keep_the_filter_and_back_keeps_the_place(visit, night):
+    page = visit(night, "#status=passed")
+    page.get_by_role("button", name="Show more (33 left)").click()
+    chosen = page.locator(".attempts a").nth(70)
+    chosen.scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    chosen.click()
+    page.keyboard.press("j")
+    expect(page.get_by_text("72 of 83")).to_be_visible()
+    page.go_back()
+    page.go_back()
+    expect(chosen).to_be_focused()
+    assert page.evaluate("scrollY") == top > 1000
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [("code-fix #10", 3), ("error: provider", 2), ("a check of receipt.txt", 35), ("line 39", 118)],
+)
+def test_search_finds_what_the_page_shows(visit, night, words, found):
+    page = visit(night)
+    page.get_by_role("searchbox").fill(words)
+    expect(page.get_by_text(f"Attempts ({found})")).to_be_visible()
+
+
+def test_a_checks_link_matches_its_scenario_exactly(visit, tmp_path):
+    page = visit(published(tmp_path, cell(0, 2), cell(1, 3, scenario="backlog/receipt-2")), "#cell=1")
+    page.get_by_role("link", name="validated", exact=True).click()
+    expect(page.locator(".attempts li")).to_have_count(2)
+
+
+def test_the_worst_of_many_models_are_on_a_wide_screen(visit, tmp_path):
+    cells = [cell(5 - n % 6 * (n > 14), n % 6 * (n > 14), model=f"compatible/m{n:02}") for n in range(18)]
+    page = visit(published(tmp_path, *cells, cell(errors=2, model="compatible/z")))
+    page.set_viewport_size({"width": 1920, "height": 1080})
+    expect(page.locator("thead th")).to_contain_text(["Scenario", "m17", "m16", "m15", "/z", "m00"])
+    assert page.locator(".scroll").bounding_box()["width"] > 1850
+    style = "(name) => getComputedStyle(document.querySelector(name)).background"
+    assert (
+        len({page.evaluate(style, kind) for kind in (".always-fails", ".flaky", ".never-ran", ".passes")})
+        == 4
+    )
+
+
+def test_thirty_cases_in_two_arms_are_one_row_until_they_are_asked_for(visit, tmp_path):
+    cells = [
+        cell(not (failed := arm == "new" and n < 9), failed, case=f"prompt-{n}", arm=arm)
+        for n in range(30)
+        for arm in ("old", "new")
+    ]
+    page = visit(published(tmp_path, *cells, arms=[("old", "new")]))
+    expect(page.locator(".arm")).to_contain_text("100% → 70%")
+    expect(page.locator(".cell .reason")).to_contain_text(["9 of 30 cases failed", "all passed"])
+    page.get_by_role("link", name="Show 30 cases").click()
+    expect(page.locator("tbody tr")).to_have_count(30)
+    expect(page.locator("tbody tr").first).to_contain_text("failed once: validated")
+
+
+def test_it_leads_with_what_changed_and_shows_each_trend(visit, tmp_path):
+    page = visit(after_a_week(tmp_path))
+    expect(page.locator("h2").first).to_have_text("What changed")
+    expect(page.locator(".subtitle")).to_contain_text(re.compile(r"\d{4}-\d\d-\d\d .* commit 3d0ff32"))
+    expect(page.locator(".regression").first).to_contain_text("0/10 (0%)")
+    expect(page.locator(".cell").first.locator(".night")).to_have_count(8)
+    page.locator(".regression .example a").first.click()
+    expect(page.locator(".finding h3")).to_contain_text("first mistake")
+
+
+def test_an_acknowledgement_is_shown(visit, tmp_path):
+    trace = [*trace_of(), DeliveryChanged(at=9, thread="1", child="2", state="acknowledged")]
+    page = visit(published(tmp_path, cell(1), trace=trace), "#attempt=1")
+    expect(page.locator(".event", has_text="is acknowledged").get_by_text("thread 1, main")).to_be_visible()

@@ -22,7 +22,7 @@ def cell(passed=0, failed=0, errors=0, *, check="validated", **fields):
     return [ReportedVerdict(**names | outcome | fields, repeat=n) for n, outcome in enumerate(outcomes, 1)]
 
 
-def report_of(*cells, left_out=(), **fields):
+def report_of(*cells, left_out=(), arms=(), **fields):
     attempts = [attempt for attempts in cells for attempt in attempts]
     planned = [Planned(**{name: getattr(a, name) for name in Planned.model_fields}) for a in attempts]
-    return Report(attempts=attempts, plan=Plan(attempts=planned, left_out=left_out), **fields)
+    return Report(attempts=attempts, plan=Plan(attempts=planned, left_out=left_out, arms=arms), **fields)

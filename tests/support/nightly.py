@@ -3,6 +3,7 @@
 from support.cells import cell, finding, report_of
 from turnproof import trace as t
 from turnproof.redaction.redact import Redactor
+from turnproof.reports.folder import publish
 from turnproof.reports.output import Output
 from turnproof.verdict import Usage
 
@@ -54,10 +55,10 @@ def trace_of(said="I will check the receipt.", output=OUTPUT):
 def published(out, *cells, trace=None, **fields):
     """The output folder of these cells, each attempt with the same trace."""
     report, trace = report_of(*cells, **fields), trace or trace_of()
-    output = Output(out, report.plan, redactor=Redactor())
+    output = Output(out, report.plan, redactor=Redactor(), baseline=report.baseline)
     for attempt in report.attempts:
         output.record(attempt, trace if attempt.status != "error" else ())
-    output.finish()
+    publish(output.finish().replacing(commits=report.commits), output.path, Redactor())
     return output.path
 
 
@@ -71,3 +72,49 @@ def nightly(out):
             attempts = cell(10 - failed - errors, failed, errors, check=check, **same)
             cells.append([a.model_copy(update={"findings": broken}) if a.findings else a for a in attempts])
     return published(out, *cells, left_out=("validation/rejected is rehearsal-only",))
+
+
+MISTAKES = {
+    "validated": (
+        "Validate the finished work with a shell call that could fail.",
+        '"true": it gave the same result on other values',
+    ),
+    "claim-retained": (
+        "Complete the task with the claimId that TaskClaim gave.",
+        'TaskUpdate with the claimId "guessed"',
+    ),
+}
+
+
+def after_a_week(out):
+    """The eighth night, on which one model has stopped validating and another has lost its key."""
+
+    def cells(night):
+        for model in ("compatible/regressed", "compatible/flaky", "compatible/no-key", "compatible/good"):
+            for number, scenario in enumerate(CHECKS):
+                failed, check = (
+                    (night * 7 + number * 5) % 3 * (model.endswith("flaky") and number < 3),
+                    "claim-retained",
+                )
+                if (night, model, number) == (8, "compatible/regressed", 1):
+                    failed, check = 10, "validated"
+                rule, seen = MISTAKES[check]
+                broken = {
+                    "findings": (finding(check, rule=rule, seen=seen, step=3, event=OFFENDING),),
+                    "message": f"{rule} Seen: {seen}",
+                }
+                same = {"model": model, "scenario": scenario, "duration": 4, "usage": USAGE}
+                if night == 8 and model.endswith("no-key"):
+                    yield cell(errors=10, cause="auth", message="The provider answered 401.", **same)
+                else:
+                    yield [
+                        a.model_copy(update=broken) if a.findings else a
+                        for a in cell(10 - failed, failed, check=check, **same)
+                    ]
+
+    baseline = None
+    for night in range(1, 8):
+        baseline = report_of(
+            *cells(night), baseline=baseline, invocation=f"2027010{night}T031700Z"
+        ).next_baseline
+    return published(out, *cells(8), baseline=baseline, commits=["3d0ff32"])

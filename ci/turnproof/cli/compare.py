@@ -1,33 +1,75 @@
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
 from turnproof.cli import options
+from turnproof.cli.options import F
 from turnproof.errors import UsageError
 from turnproof.reports import changes
 from turnproof.reports.comparison import compare
 from turnproof.reports.console import Console
-from turnproof.reports.report import REPORT, Report
+from turnproof.reports.report import REPORT, Report, each_run
+from turnproof.text import clip
+from turnproof.verdict import Verdict
+
+
+def _axis(name: str) -> Callable[[F], F]:
+    text = f"Give it twice, to compare the second {name} with the first."
+    return click.option(f"--{name}", metavar="NAME", multiple=True, help=text)
 
 
 @click.command("compare")
 @click.argument("base", type=options.FOLDER)
-@click.argument("new", type=options.FOLDER)
+@click.argument("new", type=options.FOLDER, required=False)
+@_axis("model")
+@_axis("agent")
+@_axis("arm")
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
-def command(base: Path, new: Path, as_json: bool) -> None:
-    """Say which cells got worse or better between two runs, and which changes are noise.
+def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]) -> None:
+    """Say what got worse or better between two runs, or between two models, agents or arms.
 
-    BASE and NEW are each an output folder, or an --out folder that holds one. Exits 1 on a regression.
+    It tests each cell, each agent and model over all of its cells, and each check. BASE and NEW are each an
+    output folder, or an --out folder that holds one. Across an axis, NEW is by default BASE.
+    Exits 1 on a regression.
 
     \b
-    Example:
+    Examples:
       turnproof compare last-night/ .artifacts/
+      turnproof compare .artifacts/ --model openai/gpt-5.5 --model openai/gpt-5.5:low
     """
 
-    comparison = compare(*(Report.read(_only(REPORT, folder)).attempts for folder in (base, new)))
+    chosen = {axis: names for axis, names in axes.items() if names}
+    if len(chosen) > 1 or any(len(names) != 2 for names in chosen.values()):
+        raise UsageError("To compare across an axis, give one of --model, --agent and --arm exactly twice.")
+    if not (new or chosen):
+        raise UsageError("Name a second folder, or give --model, --agent or --arm twice.")
+    folders = base, new or base
+    before, after = (Report.read(_only(REPORT, folder)) for folder in folders)
+    # A re-run must not dilute the new side. Attempts that were added in doubt would bias either.
+    sides = [_planned(before, before.attempts), _planned(after, each_run(after.attempts)[0])]
+    for axis, names in chosen.items():
+        sides = [_of(axis, *side) for side in zip(names, sides, folders, strict=True)]
+    comparison = compare(sides[0], sides[1], next(iter(chosen), None))
     Console().say(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison)))
     Console(json=True).add_to_job_summary(f"\n{changes.markdown(comparison)}")  # its warnings go to stderr
     raise SystemExit(comparison.exit_code)
+
+
+def _planned(report: Report, attempts: Sequence[Verdict]) -> list[Verdict]:
+    repeats = Counter(planned.cell for planned in report.plan.attempts)
+    return [
+        attempt for attempt in attempts if not attempt.max_repeat or attempt.repeat <= repeats[attempt.cell]
+    ]
+
+
+def _of(axis: str, name: str, attempts: Sequence[Verdict], folder: Path) -> list[Verdict]:
+    names = [attempt.axes[axis] or "built-in" for attempt in attempts]
+    if name not in names:
+        known = clip(", ".join(dict.fromkeys(names)), 400)
+        raise UsageError(f"{folder} has no attempt with the {axis} {name}. It has: {known}.")
+    return [attempt for attempt, own in zip(attempts, names, strict=True) if own == name]
 
 
 def _only(name: str, folder: Path) -> Path:

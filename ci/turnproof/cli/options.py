@@ -94,6 +94,14 @@ axes = _together(
     ),
     click.option("--repeat", type=COUNT, default=1, help="Attempts for each scenario, agent and model."),
 )
+baseline = click.option(
+    "--baseline", type=FOLDER, metavar="DIR", help="An earlier run's output, to find regressions against."
+)
+max_repeat = click.option(
+    "--max-repeat",
+    type=COUNT,
+    help="Add attempts, up to this many, to a cell that the baseline leaves in doubt.",
+)
 share = _together(
     click.option("--matrix", is_flag=True, help="Run the matrix that the settings declare."),
     click.option("--entry", type=COUNT, help="Only this entry of `turnproof plan`."),

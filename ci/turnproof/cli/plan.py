@@ -8,11 +8,13 @@ import click
 
 from turnproof.cli import options
 from turnproof.errors import UsageError
+from turnproof.reports import forecast
 from turnproof.reports.console import Console
 from turnproof.runner.options import Options
-from turnproof.runner.plan import pairs, plan_share
+from turnproof.runner.plan import plan_share
+from turnproof.runner.shares import pairs
+from turnproof.runner.unbuilt import settings_for_a_plan
 from turnproof.settings import Settings
-from turnproof.settings.loading import load_settings
 from turnproof.verdict import Plan
 
 MAX_ENTRIES = 256
@@ -23,10 +25,13 @@ MAX_ENTRIES = 256
 @options.agent
 @options.model
 @options.axes
+@options.baseline
+@options.max_repeat
 @options.as_json("the workflow matrix")
 def command(as_json: bool, **given: Any) -> None:
     """Show the attempts of a plan, and print its workflow matrix: one entry for each agent and model.
 
+    It says what size of drop the plan can detect, and what it costs. Your agent need not be built yet.
     With no --model it plans the matrix in the settings. In GitHub Actions it sets the step's output `matrix`.
 
     \b
@@ -34,15 +39,17 @@ def command(as_json: bool, **given: Any) -> None:
       turnproof plan
     """
 
-    settings, console = load_settings(), Console(as_json)
+    unbuilt: list[str] = []
+    settings, console = settings_for_a_plan(unbuilt), Console(as_json)
     asked = Options(**given, matrix=not (given["models"] or given["targets"]))
-    plan = plan_share(asked, settings).plan
+    share = plan_share(asked, settings, unbuilt)
+    plan = share.plan
     matrix = json.dumps(_workflow_matrix(plan, settings))
     for cell, repeats in Counter(planned.cell for planned in plan.attempts).items():
         console.say(f"{repeats:>4} x {'  '.join(filter(None, cell))}")
-    console.say(
-        "\n".join([*(f"Left out: {reason}" for reason in plan.left_out), f"{len(plan.attempts)} attempts"])
-    )
+    lines = [f"Needed before a run: {lack}" for lack in dict.fromkeys(unbuilt)]
+    lines += [f"Left out: {reason}" for reason in plan.left_out]
+    console.say("\n".join([*lines, f"{len(plan.attempts)} attempts", *forecast.lines(plan, share.baseline)]))
     Console().say(matrix)
     if output := os.environ.get("GITHUB_OUTPUT"):
         with Path(output).open("a", encoding="utf-8") as file:

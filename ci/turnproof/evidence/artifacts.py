@@ -7,13 +7,14 @@ from functools import cache
 
 from turnproof.redaction.publish import Bounds, publishable
 from turnproof.redaction.redact import Redactor
-from turnproof.trace import Noted, Trace
+from turnproof.trace import Event, Noted, Trace
 
 EVENT = Bounds(characters=16_000, items=200)
 VERDICT = Bounds(characters=2_000, items=100)
 TIGHT = Bounds(characters=300, items=10, depth=4)
 LEAST = Bounds(characters=100, items=3, depth=1)
 MARK_BYTES = 160
+_CUT = "events cut; the evidence has them …]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +52,14 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
     order = sorted(kept)
     for before, after in zip([-1, *order], [*order, len(trace)], strict=True):
         if cut := after - before - 1:
-            mark = Noted(at=trace[before + 1].at, text=f"[… {cut} events cut; the evidence has them …]")
+            mark = Noted(at=trace[before + 1].at, text=f"[… {cut} {_CUT}")
             lines[before + 1] = mark.model_dump_json().encode()
     starts = sorted(lines)
     return Excerpt(b"".join(lines[start] + b"\n" for start in starts), starts)
+
+
+def is_cut_mark(event: Event) -> bool:
+    return isinstance(event, Noted) and event.text.endswith(_CUT)
 
 
 def _by_priority(length: int, pinned: list[int]) -> Iterator[int]:

@@ -9,6 +9,7 @@ from typing import Self
 
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence import project
+from turnproof.evidence.diffs import DIFF_FILE
 from turnproof.evidence.names import file_name, new_invocation
 from turnproof.evidence.workspace import copy_workspace
 from turnproof.records import Record
@@ -63,7 +64,7 @@ class Evidence:
     def describe_project(self) -> None:
         """Write project.json for the current folder, unless it exists. It can take seconds."""
         # The attempts report a full disk.
-        with suppress(OSError), (self.path / "project.json").open("xb") as file:
+        with suppress(OSError), (self.path / project.PROJECT_FILE).open("xb") as file:
             file.write(self.mask(_json(project.describe(Path.cwd()))))
 
 
@@ -103,7 +104,7 @@ class AttemptEvidence:
                     kept += "[… the other files cut …]\n"
                     break
             if kept:
-                self.write("changes.diff", kept)
+                self.write(DIFF_FILE, kept)
             if left_out := copy_workspace(root, paths, self.path / "workspace", self.mask):
                 self.write("workspace-left-out.txt", "\n".join(left_out) + "\n")
 

@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from datetime import datetime
 from pathlib import Path
 
 from turnproof.verdict import Planned
@@ -23,6 +24,18 @@ def new_invocation(parent: Path, mode: int = 0o777) -> Path:
 def file_name(number: int, planned: Planned) -> str:
     """Legal on every file system and in an uploaded artifact. The number keeps it distinct."""
     return f"{number:04}-{slug(planned.name)[:120]}"
+
+
+def diff_beside(trace_file: str) -> str:
+    """Where an output folder keeps the diff of the attempt that has this trace."""
+    return f"diffs/{Path(trace_file).stem}.diff"
+
+
+def started(invocation: str) -> datetime | None:
+    try:
+        return datetime.strptime(invocation.partition("-")[0], "%Y%m%dT%H%M%S%z")
+    except ValueError:
+        return None
 
 
 def slug(name: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from turnproof.records import Record
 
+PROJECT_FILE = "project.json"
 STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-renames", "-z")
 FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
@@ -17,6 +18,17 @@ class ProjectState(Record):
     path: str
     revision: str | None = None
     dirty: tuple[str, ...] = ()
+
+
+def commit_of(evidence: Path) -> str | None:
+    """The commit that an invocation ran on, with `-dirty` if there were changes beside it."""
+    try:
+        state = ProjectState.model_validate_json((evidence / PROJECT_FILE).read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not state.revision or not state.revision.isalnum():  # Git says "(initial)" before the first commit.
+        return None
+    return state.revision + "-dirty" * any(not path.startswith(".artifacts/") for path in state.dirty)
 
 
 def describe(folder: Path) -> ProjectState:

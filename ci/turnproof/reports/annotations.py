@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from turnproof.reports.explanation import had_criteria, repeat_command
 from turnproof.reports.figures import plural
+from turnproof.reports.movement import regression_line
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.text import clean, clip
 
@@ -33,7 +34,10 @@ def render(report: Report) -> list[str]:
     for attempt in report.attempts:
         for place, message in _messages_of(attempt, report):
             places[place].append((attempt, message))
-    annotations = [(_Location("error", "turnproof"), problem) for problem in report.problems]
+    annotations = [(_Location("error", "turnproof"), problem) for problem in report.all_problems]
+    annotations += [
+        (_Location("error", "Regression"), regression_line(one)) for one in report.regressions[:3]
+    ]
     annotations += [
         (place, _message(places[place])) for place in sorted(places, key=lambda place: -len(places[place]))
     ]

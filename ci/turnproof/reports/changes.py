@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from turnproof.reports.comparison import Change, ComparedCell, Comparison
+from turnproof.reports.comparison import Change, ComparedCell, ComparedPool, Comparison
 from turnproof.reports.figures import counted, plural
 from turnproof.reports.markdown import code, document, table
 from turnproof.reports.statistics import CellStatistics
@@ -18,10 +18,13 @@ REST = "`turnproof compare --json`"
 
 
 def lines(comparison: Comparison) -> Iterator[str]:
+    yield from filter(None, [_across(comparison)])
     for change, title in TITLES.items():
-        if cells := comparison.having(change):
+        pools, cells = _told(comparison, change), comparison.having(change)
+        if pools or cells:
             yield title
-            yield from (f"  {_name(cell.new)}: {_movement(cell)}" for cell in cells)
+        yield from (f"  {pool.name}: {_pooled_movement(pool)}" for pool in pools)
+        yield from (f"  {_name(cell.new)}: {_movement(cell)}" for cell in cells)
     for title, unmatched in _unmatched(comparison).items():
         if unmatched:
             yield title
@@ -32,9 +35,16 @@ def lines(comparison: Comparison) -> Iterator[str]:
 def markdown(comparison: Comparison) -> str:
     return document(
         f"## {'❌ ' * bool(comparison.exit_code)}Compared with the base: {_headline(comparison)}",
-        "Fisher's exact test on graded attempts, with Holm's correction for "
-        f"{plural(len(comparison.cells), 'cell')}, at the {comparison.alpha:.0%} level.",
+        code(_across(comparison)) * bool(comparison.across),
+        f"Exact tests on graded attempts, with Holm's correction for {plural(len(comparison.cells), 'cell')} "
+        f"and {plural(len(comparison.pools), 'pool')}, at the {comparison.alpha:.0%} level.",
         _advice(comparison),
+        table(
+            "Pooled",
+            [pool for change in TITLES for pool in _told(comparison, change)],
+            _pooled_row,
+            rest=REST,
+        ),
         *(table(title, comparison.having(change), _row, rest=REST) for change, title in TITLES.items()),
         *(
             table(title, cells, lambda cell: {**cell_name(cell), "Passed": _passes(cell)}, rest=REST)
@@ -43,10 +53,39 @@ def markdown(comparison: Comparison) -> str:
     )
 
 
+def _across(comparison: Comparison) -> str:
+    if not comparison.across:
+        return ""
+    axis, base, new = comparison.across
+    return f"From the {axis} {base or 'built-in'} to the {axis} {new or 'built-in'}:"
+
+
+def _told(comparison: Comparison, change: Change) -> list[ComparedPool]:
+    """Most checks change in no run, so only those that did are listed."""
+    changed = change in ("regression", "improvement")
+    return [pool for pool in comparison.pools_having(change) if changed or pool.kind == "model"]
+
+
+def _pooled_movement(pool: ComparedPool) -> str:
+    check = f", mostly on {pool.check}" if pool.check and pool.kind != "check" else ""
+    return f"{pool.base} -> {pool.new}{check} (adjusted p = {pool.adjusted_p:.2g})"
+
+
+def _pooled_row(pool: ComparedPool) -> dict[str, str]:
+    return {
+        "Result": TITLES[pool.change].removesuffix("s"),
+        "Pool": code(pool.name),
+        "Base": str(pool.base),
+        "New": str(pool.new),
+        "Check that moved most": code(pool.check),
+        "Adjusted p": f"{pool.adjusted_p:.2g}",
+    }
+
+
 def _headline(comparison: Comparison) -> str:
     if not comparison.cells:
         return "The two runs have no cell in common, so nothing was compared."
-    n = {change: len(comparison.having(change)) for change in TITLES}
+    n = {change: len(comparison.having(change)) + len(_told(comparison, change)) for change in TITLES}
     parts = [plural(n["regression"], "regression"), plural(n["improvement"], "improvement")]
     parts.append(f"{n['noise']} within noise")
     if n["too-few"]:

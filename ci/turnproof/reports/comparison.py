@@ -1,21 +1,26 @@
-"""Whether a cell's pass rate really changed between two runs: Fisher's exact test, with Holm's correction.
+"""Whether pass rates really changed between two runs: in a cell, over a model's cells, or on a check.
 
 Only graded attempts are tested. An error reached no verdict, so an outage is not a model's regression.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import count
-from math import exp, lgamma
+from itertools import chain, count
 from typing import Literal, get_args
 
 from turnproof.errors import Exit
 from turnproof.records import Record
-from turnproof.reports.statistics import CellStatistics, cells
-from turnproof.verdict import Verdict
+from turnproof.reports import pooling
+from turnproof.reports.pooling import Kind, Pool, PooledChange, Stratum, tally_of
+from turnproof.reports.significance import ALPHA, Table, fisher, holm, p_different
+from turnproof.reports.statistics import CellStatistics, cells, grouped
+from turnproof.verdict import CellKey, Verdict
 
-ALPHA = 0.05
+SHARES: dict[Kind, float] = {"cell": 2, "model": 1, "check": 1}
+"""How the 5% is divided among the kinds of test. The tests of one kind have equal parts."""
 
 Change = Literal["regression", "improvement", "too-few", "noise"]
+Key = tuple[CellKey, bool]
 
 
 class ComparedCell(Record):
@@ -29,95 +34,105 @@ class ComparedCell(Record):
     check: str | None
 
 
+class ComparedPool(PooledChange):
+    change: Change
+    adjusted_p: float
+
+
 class Comparison(Record):
-    """`attempts_needed` is the fewest on each side at which one cell alone could show a change."""
+    """`attempts_needed` is the fewest on each side at which one cell alone could show a change.
+
+    `across` is an axis, with its value on each side.
+    """
 
     schema_version: Literal[1] = 1
     alpha: float = ALPHA
+    across: tuple[str, str | None, str | None] | None = None
     attempts_needed: int
     cells: tuple[ComparedCell, ...]
+    pools: tuple[ComparedPool, ...]
     only_in_base: tuple[CellStatistics, ...]
     only_in_new: tuple[CellStatistics, ...]
 
     def having(self, change: Change) -> list[ComparedCell]:
         return [cell for cell in self.cells if cell.change == change]
 
+    def pools_having(self, change: Change) -> list[ComparedPool]:
+        return [pool for pool in self.pools if pool.change == change]
+
     @property
     def exit_code(self) -> Exit:
-        return Exit.FAILED if self.having("regression") else Exit.PASSED
+        return Exit.FAILED if self.having("regression") or self.pools_having("regression") else Exit.PASSED
 
 
-def compare(base: Iterable[Verdict], new: Iterable[Verdict]) -> Comparison:
-    """Cells come worst news first."""
-    before, after = ({(cell.cell, cell.rehearsal): cell for cell in cells(side)} for side in (base, new))
-    pairs = [(before[key], cell) for key, cell in after.items() if key in before]
-    compared = sorted(
-        _test(pairs), key=lambda cell: (get_args(Change).index(cell.change), _gain(cell.base, cell.new))
+def compare(base: Iterable[Verdict], new: Iterable[Verdict], across: str | None = None) -> Comparison:
+    """Cells and pools come worst news first. Cells are matched on every axis but `across`."""
+    before, after = _by_cell(base, across), _by_cell(new, across)
+    shared = [key for key in after if key in before]
+    strata = [Stratum(after[key][0], tally_of(before[key]), tally_of(after[key])) for key in shared]
+    live, rehearsed = (
+        [s for key, s in zip(shared, strata, strict=True) if key[1] is r] for r in (False, True)
     )
-    return Comparison(
-        attempts_needed=next(n for n in count(1) if _smallest_p(n, n) * len(pairs) <= ALPHA),
-        cells=tuple(compared),
-        only_in_base=tuple(cell for key, cell in before.items() if key not in after),
-        only_in_new=tuple(cell for key, cell in after.items() if key not in before),
-    )
+    pools = [*(Pool("cell", [stratum]) for stratum in strata), *_pools(live), *_pools(rehearsed)]
 
+    kinds = Counter(pool.kind for pool in pools)
+    weights = [SHARES[pool.kind] / kinds[pool.kind] for pool in pools]
+    p_values = [_p(pool.tables) for pool in pools]
+    adjusted = holm(p_values, weights)
+    # Holm's procedure stopped with this much weight left, so the next test had to beat its part of that.
+    left = sum(weight for weight, p in zip(weights, adjusted, strict=True) if p > ALPHA)
 
-def fisher(a: int, b: int, c: int, d: int) -> float:
-    """The two-sided p-value of the table [[a, b], [c, d]]."""
-    top, bottom, left = a + b, c + d, a + c
-
-    def log_chance(corner: int) -> float:
-        return _log_comb(top, corner) + _log_comb(bottom, left - corner) - _log_comb(top + bottom, left)
-
-    # The margin keeps rounding from splitting tables that are exactly as likely.
-    observed = log_chance(a) + 1e-9
-    chances = map(log_chance, range(max(0, left - bottom), min(top, left) + 1))
-    return min(1.0, sum(exp(chance) for chance in chances if chance <= observed))
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjust p-values so that the chance of any false alarm among them stays within the level."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, p_values[index] * (len(p_values) - rank))
-        adjusted[index] = min(1.0, highest)
-    return adjusted
-
-
-def _test(pairs: Sequence[tuple[CellStatistics, CellStatistics]]) -> Iterable[ComparedCell]:
-    p_values = [fisher(base.passed, base.failed, new.passed, new.failed) for base, new in pairs]
-    adjusted = holm(p_values)
-    # Holm's procedure stopped with this many cells left, so the next one had to beat ALPHA / undecided.
-    undecided = sum(p > ALPHA for p in adjusted)
-    for (base, new), p, adjusted_p in zip(pairs, p_values, adjusted, strict=True):
-        change: Change
-        if adjusted_p <= ALPHA:
-            change = "regression" if _gain(base, new) < 0 else "improvement"
-        else:
-            change = "too-few" if _smallest_p(base.graded, new.graded) * undecided > ALPHA else "noise"
-        yield ComparedCell(
-            change=change, base=base, new=new, p=p, adjusted_p=adjusted_p, check=_moved_check(base, new)
+    tested_cells, tested_pools = [], []
+    for index, (pool, p, adjusted_p) in enumerate(zip(pools, p_values, adjusted, strict=True)):
+        change = _change(pool, adjusted_p, left / weights[index])
+        if pool.kind != "cell":
+            tested_pools.append(ComparedPool.of(pool, change=change, p=p, adjusted_p=adjusted_p))
+            continue
+        old, now = cells(before[shared[index]])[0], cells(after[shared[index]])[0]
+        tested_cells.append(
+            ComparedCell(change=change, base=old, new=now, p=p, adjusted_p=adjusted_p, check=pool.moved_check)
         )
+    divisor = sum(weights) / weights[0] if weights else 0
+    order = get_args(Change).index
+    return Comparison(
+        across=(across, _value(before, across), _value(after, across)) if across else None,
+        attempts_needed=next(n for n in count(1) if fisher(n, 0, 0, n) * divisor <= ALPHA),
+        cells=tuple(sorted(tested_cells, key=lambda cell: (order(cell.change), _gain(cell)))),
+        pools=tuple(
+            sorted(tested_pools, key=lambda pool: (order(pool.change), pool.kind != "model", pool.p))
+        ),
+        only_in_base=tuple(cells(chain(*(group for key, group in before.items() if key not in after)))),
+        only_in_new=tuple(cells(chain(*(group for key, group in after.items() if key not in before)))),
+    )
 
 
-def _smallest_p(base_attempts: int, new_attempts: int) -> float:
-    return fisher(base_attempts, 0, 0, new_attempts)
+def _by_cell(verdicts: Iterable[Verdict], across: str | None) -> dict[Key, list[Verdict]]:
+    return grouped(verdicts, lambda v: tuple(value for axis, value in v.axes.items() if axis != across))
 
 
-def _gain(base: CellStatistics, new: CellStatistics) -> float:
-    return new.passed / new.graded - base.passed / base.graded if base.graded and new.graded else 0.0
+def _value(side: dict[Key, list[Verdict]], axis: str) -> str | None:
+    return next((group[0].axes[axis] for group in side.values()), None)
 
 
-def _moved_check(base: CellStatistics, new: CellStatistics) -> str | None:
-    if not (gain := _gain(base, new)):
-        return None
-    better, worse = (base, new) if gain < 0 else (new, base)
-    growth = {
-        check: failures / worse.graded - better.failed_checks.get(check, 0) / better.graded
-        for check, failures in worse.failed_checks.items()
-    }
-    return max((check for check in growth if growth[check] > 0), key=growth.__getitem__, default=None)
+def _pools(strata: Sequence[Stratum]) -> Iterable[Pool]:
+    graded = [stratum for stratum in strata if stratum.base.graded and stratum.new.graded]
+    for group in pooling.by_model(graded).values():
+        yield from pooling.model_pools(group)
+        yield from pooling.check_pools(group)
+    yield from pooling.pools_across_models(graded)
 
 
-def _log_comb(n: int, k: int) -> float:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+def _p(tables: Sequence[Table]) -> float:
+    return fisher(*tables[0]) if len(tables) == 1 else p_different(tables)
+
+
+def _change(pool: Pool, adjusted_p: float, divisor: float) -> Change:
+    if adjusted_p <= ALPHA:
+        return "regression" if sum(table.excess for table in pool.tables) > 0 else "improvement"
+    total_change = [Table(a + b, 0, 0, c + d) for a, b, c, d in pool.tables]
+    return "too-few" if _p(total_change) * divisor > ALPHA else "noise"
+
+
+def _gain(cell: ComparedCell) -> float:
+    base, new = cell.base.pass_rate, cell.new.pass_rate
+    return 0.0 if base is None or new is None else new - base

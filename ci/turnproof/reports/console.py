@@ -12,6 +12,7 @@ from typing import Any, Self, TextIO
 
 from turnproof.reports import annotations, closing, summary
 from turnproof.reports.explanation import REHEARSAL, explain, status_line
+from turnproof.reports.figures import plural
 from turnproof.reports.report import Report
 from turnproof.text import LogFormat, inert
 from turnproof.trace import Concluded, Event, TaskExecutionResult
@@ -45,6 +46,12 @@ class Console:
         if self._progress:
             self._progress.stop()
             self._progress = None
+
+    def expect(self, attempts: int, why: str | None = None) -> None:
+        """So many attempts are about to start."""
+        self._total = len(self._finished) + attempts
+        if why:
+            self.say(f"{why}: {plural(attempts, 'more attempt')}.")
 
     def started(self, planned: Planned) -> None:
         self._running[planned.name] = None
@@ -80,7 +87,7 @@ class Console:
         """The last lines. `paths` names folders, such as {"artifacts": …, "evidence": …}."""
         self.__exit__()
         if self._json_lines:
-            totals = report.model_dump(include={"counts", "exit_code", "problems"})
+            totals = report.model_dump(include={"counts", "exit_code", "problems", "regressions"})
             folders = {label.lower(): str(path) for label, path in paths.items()}
             self._log("closed", totals | {"leftOut": report.plan.left_out} | folders)
         else:
@@ -127,13 +134,14 @@ class Console:
         unlisted = [a for a in report.attempts if a.status != "passed" and a.name not in self._finished]
         # The list is cut short, so the first attempt of each cause goes to its head.
         firsts = {attempt.cause: attempt.name for attempt in reversed(unlisted)}.values()
-        for attempt in sorted(unlisted, key=lambda attempt: attempt.name not in firsts)[:LISTED]:
+        for attempt in sorted(unlisted, key=lambda a: (a.name not in firsts, report.rank(a)))[:LISTED]:
             self.finished(attempt)
         lines = [f"… and {len(unlisted) - LISTED} more that did not pass."] if len(unlisted) > LISTED else []
         lines += ["", *closing.lines(report)]
-        lines += [*(f"Left out: {reason}" for reason in report.plan.left_out), *report.problems]
+        lines += [*(f"Left out: {reason}" for reason in report.plan.left_out), *report.all_problems]
         if any(attempt.rehearsal for attempt in report.attempts):
             lines.append(REHEARSAL)
+        lines += closing.how_to_accept(report, paths.get("artifacts"))
         lines.append(report.tally)
         lines += [f"{label.capitalize() + ':':<11}{path}" for label, path in paths.items()]
         self.say("\n".join(lines))
@@ -148,7 +156,7 @@ class Console:
     def _advance(self) -> None:
         if self._progress:
             oldest = next(iter(self._running), "")
-            self._progress.update(len(self._finished), inert(oldest), len(self._running))
+            self._progress.update(len(self._finished), self._total, inert(oldest), len(self._running))
 
     def _log(self, event: str, fields: Mapping[str, Any]) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")

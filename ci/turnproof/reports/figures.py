@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from turnproof.errors import Exit
 from turnproof.reports.arms import ArmFigures, ComparedArm
+from turnproof.reports.decision import FORGIVEN
 from turnproof.reports.explanation import REHEARSAL
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, ScenarioStatistics, Statistics
@@ -140,7 +141,26 @@ def repeat(attempt: ReportedVerdict) -> str:
 
 def headline(report: Report) -> str:
     result = {Exit.PASSED: "Passed", Exit.FAILED: "Failed"}.get(report.exit_code, "No verdict")
-    return f"{result}: {report.tally}"
+    regressions = f"{plural(len(report.regressions), 'regression')}; " * bool(report.regressions)
+    return f"{result}: {regressions}{report.tally}"
+
+
+def excuse(report: Report, verdict: Verdict) -> str:
+    """Why a failure is green, if it is."""
+    if not report.forgives(verdict):
+        return ""
+    is_noise = report.decision.rulings[verdict.cell] == "noise"
+    return "within the baseline's noise" if is_noise else "within the minimum pass rate"
+
+
+def origin(report: Report) -> str:
+    """When it ran, and on which commit."""
+    commits = (commit[:10] + " with changes" * commit.endswith("-dirty") for commit in report.commits[:3])
+    return " · ".join(filter(None, (report.date, *(f"commit {commit}" for commit in commits))))
+
+
+def known(facts: Mapping[str, str]) -> dict[str, str]:
+    return {name: fact for name, fact in facts.items() if fact != NONE}
 
 
 def rehearsals(report: Report) -> str:
@@ -150,8 +170,8 @@ def rehearsals(report: Report) -> str:
 
 
 def cell_standing(cell: CellStatistics) -> str:
-    """The cell's share in the exit code. One that failed within its minimum pass rate is `forgiven`."""
-    if cell.failed and not cell.forgiving:
+    """The cell's share in the exit code. One whose failures are green is `forgiven`."""
+    if cell.failed and cell.ruling not in FORGIVEN:
         return "failed"
     return "error" if cell.errors else "forgiven" if cell.failed else "passed"
 

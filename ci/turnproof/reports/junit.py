@@ -34,9 +34,9 @@ class JunitCase:
 
 def render(report: Report) -> bytes:
     """One case for each attempt. It is red exactly when the exit code is not 0."""
-    cases = [_attempt(attempt, report.forgives(attempt)) for attempt in report.attempts]
+    cases = [_attempt(report, attempt) for attempt in report.attempts]
     if report.exit_code != Exit.PASSED and not any(case.outcome in ("failed", "error") for case in cases):
-        message = " ".join(report.problems) or "The report has no attempts."
+        message = " ".join(report.all_problems) or "The report has no attempts."
         cases.append(JunitCase("the invocation", "error", message, cause="harness"))
     return _document("turnproof", cases)
 
@@ -69,10 +69,16 @@ def _document(suite: str, cases: Iterable[JunitCase]) -> bytes:
     return document
 
 
-def _attempt(attempt: ReportedVerdict, forgiven: bool) -> JunitCase:
+def _attempt(report: Report, attempt: ReportedVerdict) -> JunitCase:
+    forgiven = report.forgives(attempt)
+    ruling = report.decision.rulings[attempt.cell] if attempt.status == "failed" else None
     message = f"{status_line(attempt, with_outcome=True)}: {attempt.message}".removesuffix(": ")
-    if forgiven:
+    if ruling == "minimum":
         message = f"Its cell met the minimum pass rate of {attempt.min_pass_rate}. It {message}"
+    elif ruling == "noise":
+        message = f"Its cell is within the baseline's noise. It {message}"
+    elif ruling == "regression":
+        message = f"It is part of a regression from the baseline. It {message}"
     return JunitCase(
         name=attempt.name + " (rehearsal)" * attempt.rehearsal,
         outcome="skipped" if forgiven else attempt.status,

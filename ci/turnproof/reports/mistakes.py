@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from turnproof.reports.figures import excuse
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.verdict import Finding, Verdict
 
@@ -38,9 +39,11 @@ def first_mistake(verdict: Verdict) -> str:
 
 def groups(report: Report) -> list[Group]:
     """Red failures, then errors, then forgiven failures, each with the commonest first."""
-    found: dict[tuple[int, str], list[int]] = defaultdict(list)
+    found: dict[tuple[int, str, str], list[int]] = defaultdict(list)
     for number, attempt in enumerate(report.attempts, 1):
         if attempt.status != "passed":
-            found[report.rank(attempt), first_mistake(attempt)].append(number)
+            found[report.rank(attempt), excuse(report, attempt), first_mistake(attempt)].append(number)
     ordered = sorted(found.items(), key=lambda item: (item[0][0], -len(item[1])))
-    return [Group(name, [report.attempts[n - 1] for n in numbers], numbers) for (_, name), numbers in ordered]
+    return [
+        Group(name, [report.attempts[n - 1] for n in numbers], numbers) for (*_, name), numbers in ordered
+    ]

@@ -21,9 +21,9 @@ class Progress:
             total=total, file=stream, bar_format=_LINE, leave=False, ncols=size.columns, nrows=size.lines
         )
 
-    def update(self, finished: int, oldest: str, running: int) -> None:
+    def update(self, finished: int, total: int, oldest: str, running: int) -> None:
         others = f" and {running - 1} more" if running > 1 else ""
-        self._bar.n = finished
+        self._bar.n, self._bar.total = finished, total
         self._bar.set_description_str(oldest + others)
 
     def print(self, text: str, label: str = "", colour: str = "") -> None:

@@ -2,15 +2,24 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from turnproof.errors import UsageError
 from turnproof.evidence.folder import PLAN_FILE, evidence_root
+from turnproof.evidence.project import commit_of
 from turnproof.evidence.saved import read_trace, saved_in
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.folder import INCOMPLETE, JOURNAL, TRACE_LOST, ArtifactFolder, publish
 from turnproof.reports.report import REPORT, Report, ReportedVerdict
+
+
+class Earlier(NamedTuple):
+    """An invocation that is resumed."""
+
+    report: Report
+    folder: Path
 
 
 def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
@@ -29,7 +38,9 @@ def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
             return publish(report, folder, Secrets().redactor()), folder
         artifacts = ArtifactFolder(folder.parent, folder.name)
     saved = {attempt.verdict.name: attempt for attempt in saved_in(evidence) if attempt.verdict}
-    attempts = list(report.attempts)
+    known = {attempt.name for attempt in report.attempts}
+    added = [kept.verdict for name, kept in saved.items() if kept.verdict and name not in known]
+    attempts = [*report.attempts, *(ReportedVerdict.error(verdict, "missing", "") for verdict in added)]
     for index, attempt in enumerate(attempts):
         if (kept := saved.get(attempt.name)) and (not attempt.evidence_dir or TRACE_LOST in attempt.notes):
             trace = read_trace(kept.folder)
@@ -38,7 +49,10 @@ def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
                 verdict, index + 1, trace, kept.secrets().with_trace(trace).redactor()
             )
     others = [problem for problem in report.problems if not problem.startswith(INCOMPLETE)]
-    report = report.replacing(attempts=tuple(attempts), problems=(*others, *artifacts.problems))
+    commits = tuple(dict.fromkeys(filter(None, (*report.commits, commit_of(evidence)))))
+    report = report.replacing(
+        attempts=tuple(attempts), commits=commits, problems=(*others, *artifacts.problems)
+    )
     return publish(report, artifacts.path, Secrets().redactor()), artifacts.path
 
 
@@ -57,7 +71,26 @@ def recover(folder: Path) -> Report:
         with suppress(ValidationError):
             attempt = ReportedVerdict.model_validate_json(line)
             saved[attempt.name] = attempt
-    return report.replacing(attempts=tuple(saved.get(attempt.name, attempt) for attempt in report.attempts))
+    # Attempts that were added in doubt are not on the journal's first line.
+    return report.replacing(attempts=tuple(({a.name: a for a in report.attempts} | saved).values()))
+
+
+def to_resume(folder: Path, out: Path) -> Earlier:
+    """The invocation in a folder, or else the last one that has resumed it, beside it or under `out`."""
+    folder = locate(folder).resolve()
+    name = recover(folder).invocation
+    for journal in sorted({*folder.parent.glob(f"*/{JOURNAL}"), *out.glob(f"*/{JOURNAL}")}, key=_name):
+        with suppress(UsageError, OSError), journal.open("rb") as lines:
+            if _name(journal) > name and name in Report.parse(lines.readline(), journal).resumes:
+                folder = journal.parent.resolve()
+    report = recover(folder)
+    if not (folder / REPORT).is_file() or any(problem.startswith(INCOMPLETE) for problem in report.problems):
+        report, folder = rebuild(folder, out)  # A verdict may have reached only the evidence.
+    return Earlier(report, folder)
+
+
+def _name(journal: Path) -> str:
+    return journal.parent.name
 
 
 def locate(folder: Path) -> Path:

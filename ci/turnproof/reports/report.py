@@ -2,21 +2,28 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import ValidationError, computed_field
+from pydantic import Field, ValidationError, computed_field
 
 from turnproof.errors import Exit, UsageError, newer_format
+from turnproof.evidence.names import started
 from turnproof.records import Record
 from turnproof.reports import statistics
 from turnproof.reports.arms import ComparedArm, compare_arms
-from turnproof.verdict import CellKey, Plan, Status, Verdict
+from turnproof.reports.decision import FORGIVEN, Decision
+from turnproof.reports.history import History
+from turnproof.reports.regressions import Regression
+from turnproof.verdict import Plan, Status, Verdict
 
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
+
+R = TypeVar("R", bound=Record)
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}(-dirty)?$")]
 
 
 class ReportedVerdict(Verdict):
@@ -42,7 +49,7 @@ class Shard(Record):
 
 
 class Counts(Record):
-    """`forgiven` are those of the `failed` whose cell met its minimum pass rate."""
+    """`forgiven` are those of the `failed` within a minimum pass rate, or within the baseline's noise."""
 
     total: int
     passed: int
@@ -58,9 +65,12 @@ class Counts(Record):
         )
 
     def __str__(self) -> str:
+        return self.in_words("a minimum pass rate")
+
+    def in_words(self, forgiven_within: str) -> str:
         parts = [f"{self.passed} passed"]
         if self.failed:
-            within = f" ({self.forgiven} within a minimum pass rate)" if self.forgiven else ""
+            within = f" ({self.forgiven} within {forgiven_within})" if self.forgiven else ""
             parts.append(f"{self.failed} failed{within}")
         if self.errors:
             parts.append(f"{self.errors} error{'s' * (self.errors > 1)}")
@@ -71,14 +81,19 @@ class Report(Record):
     """`plan` is the whole plan, and `attempts` only the share of a `shard`.
 
     `problems` belong to no attempt, such as a damaged shard or a full disk. A report with one is never green.
+    `commits` are those of the project that its attempts ran on: usually one. `baseline` is what it is judged
+    against, and `resumes` names the invocations whose errors it ran again.
     """
 
     schema_version: Literal[1] = 1
     invocation: str = ""
+    commits: tuple[Commit, ...] = ()
     shard: Shard | None = None
     problems: tuple[str, ...] = ()
     attempts: tuple[ReportedVerdict, ...]
     plan: Plan
+    baseline: History | None = None
+    resumes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -87,14 +102,7 @@ class Report(Record):
 
     @classmethod
     def parse(cls, data: bytes, path: Path) -> Self:
-        try:
-            return cls.model_validate_json(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"] == ("schemaVersion",):
-                raise newer_format(path) from None
-            where = "".join(f"{part}: " for part in first["loc"])
-            raise UsageError(f"{path} is damaged, or is not a report ({where}{first['msg']}).") from None
+        return parsed(cls, data, path)
 
     def replacing(self, **changes: Any) -> Self:
         """A changed copy. `model_copy` would carry the cached counts over."""
@@ -117,14 +125,18 @@ class Report(Record):
     def exit_code(self) -> Exit:
         if self.counts.failed > self.counts.forgiven:
             return Exit.FAILED
-        if self.counts.errors or self.problems or not (self.attempts or self.shard):
+        if self.counts.errors or self.all_problems or not (self.attempts or self.shard):
             return Exit.ERROR
         return Exit.PASSED
 
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
     def cells(self) -> list[statistics.CellStatistics]:
-        return statistics.cells(self.attempts)
+        rulings, baselines = self.decision.rulings, self.decision.tests.baselines
+        return [
+            cell.model_copy(update={"ruling": rulings.get(cell.cell), "baseline": baselines.get(cell.cell)})
+            for cell in statistics.cells(self.attempts)
+        ]
 
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
@@ -142,22 +154,85 @@ class Report(Record):
         return compare_arms(self.attempts, self.plan.arms)
 
     @property
+    def date(self) -> str:
+        """When the first of its invocations began, to the minute. Empty if none is named."""
+        names = {self.invocation, *(attempt.invocation for attempt in self.attempts)}
+        first = min(filter(None, map(started, names)), default=None)
+        return f"{first:%Y-%m-%d %H:%M} UTC" if first else ""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def regressions(self) -> list[Regression]:
+        return [found.regression for found in self.decision.found]
+
+    @cached_property
+    def decision(self) -> Decision:
+        return Decision(self.plan, self.baseline, each_run(self.attempts))
+
+    @property
+    def next_baseline(self) -> History:
+        return self.decision.next_history(self.date[:10], trusted=not self.problems)
+
+    @property
+    def all_problems(self) -> list[str]:
+        """`problems`, and the cells that were left in doubt."""
+        labels = dict.fromkeys(planned.label() for planned in self.decision.wanted)
+        unfinished = (
+            "is in doubt, but the run ended before adding attempts. `turnproof run --resume` adds them."
+        )
+        return [*self.problems, *(f"{label} {unfinished}" for label in labels)]
+
+    @property
     def tally(self) -> str:
         """The counts in words, with the shard that they are of."""
         shard = f" in shard {self.shard.index}/{self.shard.of}" if self.shard else ""
-        return f"{self.counts}{shard}"
+        rulings = set(self.decision.rulings.values())
+        within = " or ".join(words for ruling, words in FORGIVEN.items() if ruling in rulings)
+        return f"{self.counts.in_words(within)}{shard}"
 
     def forgives(self, verdict: Verdict) -> bool:
-        """Whether it failed in a cell that met its minimum pass rate."""
-        return verdict.status == "failed" and verdict.cell in self._forgiving
+        """Whether it failed within its cell's minimum pass rate, or within the baseline's noise."""
+        return verdict.status == "failed" and self.decision.rulings[verdict.cell] in FORGIVEN
 
     def rank(self, verdict: Verdict) -> int:
         """Worst news first: failures, errors, forgiven failures, passes."""
         return 2 if self.forgives(verdict) else {"failed": 0, "error": 1, "passed": 3}[verdict.status]
 
-    @cached_property
-    def _forgiving(self) -> set[CellKey]:
-        return {cell.cell for cell in self.cells if cell.forgiving}
+
+def each_run(attempts: Sequence[ReportedVerdict]) -> list[Sequence[ReportedVerdict]]:
+    """Each attempt's first pass or failure, then its second, and so on. One with fewer gives its last."""
+    if not any(attempt.rerun for attempt in attempts):
+        return [attempts]
+    found = statistics.grouped(sorted(attempts, key=lambda a: a.rerun), lambda a: (a.cell, a.repeat)).values()
+    graded = [[attempt for attempt in runs if attempt.status != "error"] or runs[:1] for runs in found]
+    return [[runs[min(n, len(runs) - 1)] for runs in graded] for n in range(max(map(len, graded)))]
+
+
+def differs(plan: Plan, other: Plan) -> str | None:
+    """How two plans differ. 0.1.0 recorded no fingerprint, and its plans are compared without."""
+    own, others = ({planned.name: planned for planned in one.attempts} for one in (plan, other))
+    if lone := min(own.keys() ^ others.keys(), default=None):
+        return f"only one has {lone}"
+    for name, a in own.items():
+        b = others[name]
+        if (a.rehearsal, a.min_pass_rate, a.max_repeat) != (b.rehearsal, b.min_pass_rate, b.max_repeat):
+            return f"{a.label()} has another minimum pass rate or --max-repeat"
+        if a.fingerprint and b.fingerprint and a.fingerprint != b.fingerprint:
+            return f"{a.label()} was edited"
+    return None
+
+
+def parsed(kind: type[R], data: bytes, path: Path) -> R:
+    """A report or a baseline. Raises UsageError when it cannot be trusted."""
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"][-1:] == ("schemaVersion",):
+            raise newer_format(path) from None
+        where = "".join(f"{part}: " for part in first["loc"])
+        name = "baseline" if kind is History else "report"
+        raise UsageError(f"{path} is damaged, or is not a {name} ({where}{first['msg']}).") from None
 
 
 def read_bounded(path: Path) -> bytes:

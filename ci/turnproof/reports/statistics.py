@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 
 from turnproof.errors import Cause
 from turnproof.records import Record
+from turnproof.reports.decision import Ruling
+from turnproof.reports.pooling import Tally
 from turnproof.verdict import Cell, Usage, ValidationOutcome, Verdict
 
 Z_95 = 1.959963984540054
 STREAKS = (2, 3, 5, 10)
 
+V = TypeVar("V", bound=Verdict)
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -48,15 +51,15 @@ class Statistics(Record):
 
 
 class CellStatistics(Cell, Statistics):
-    """`pass_k` maps k to pass^k, the chance that k attempts in a row all pass."""
+    """`pass_k` maps k to pass^k, the chance that k attempts in a row all pass.
+
+    A report adds the cell's `baseline`, and its `ruling` on the failures.
+    """
 
     min_pass_rate: float | None
     pass_k: dict[int, float]
-
-    @property
-    def forgiving(self) -> bool:
-        """Whether it met a minimum pass rate."""
-        return self.min_pass_rate is not None and (self.pass_rate or 0) >= self.min_pass_rate
+    baseline: Tally | None = None
+    ruling: Ruling | None = None
 
 
 class ScenarioStatistics(Statistics):
@@ -124,9 +127,7 @@ def servers_of(verdicts: Iterable[Verdict]) -> dict[str, list[str]]:
     return found
 
 
-def grouped(
-    verdicts: Iterable[Verdict], key: Callable[[Verdict], Key]
-) -> dict[tuple[Key, bool], list[Verdict]]:
+def grouped(verdicts: Iterable[V], key: Callable[[V], Key]) -> dict[tuple[Key, bool], list[V]]:
     """Verdicts by their key and by whether they are rehearsals."""
     groups = defaultdict(list)
     for verdict in verdicts:

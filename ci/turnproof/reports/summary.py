@@ -4,17 +4,23 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from turnproof.reports import figures, mistakes, statistics
+from turnproof.reports import figures, mistakes, movement, statistics
 from turnproof.reports.arms import ComparedArm
 from turnproof.reports.explanation import had_criteria, place_of, repeat_command
 from turnproof.reports.figures import NONE, percent
 from turnproof.reports.markdown import code, command, document, table
+from turnproof.reports.regressions import Regression
 from turnproof.reports.report import Report, ReportedVerdict
 from turnproof.reports.statistics import CellStatistics, ModelStatistics, ScenarioStatistics, Statistics
 from turnproof.verdict import CellKey, Verdict
 
 MARKS = {"failed": "❌", "error": "⚠️", "forgiven": "🟡", "passed": "✅"}
+ACCEPT = (
+    "If this is to be the baseline, give this report's folder to `turnproof report DIR --accept`, "
+    "or start the nightly workflow with `accept`."
+)
 NAMED = 3
+TREND = 8
 
 
 def render(report: Report) -> str:
@@ -28,16 +34,20 @@ def render(report: Report) -> str:
     rehearsals = figures.rehearsals(report)
     return document(
         f"## {MARKS[report.exit_code.name.lower()]} {figures.headline(report)}",
+        figures.origin(report),
         rehearsals and f"> {rehearsals}",
-        table("Problems", report.problems, lambda problem: {"Problem": code(problem)}),
+        table("Problems", report.all_problems, lambda problem: {"Problem": code(problem)}),
+        table("Regressions", report.regressions, _regression),
+        movement.overall(report),
+        ACCEPT * movement.can_accept(report),
         table("Arms", report.arms, _arm),
         table("Failures", [g for g in groups if g.example.status == "failed"], partial(_group, report)),
         table("Errors", [g for g in groups if g.example.status == "error"], partial(_group, report)),
         table("Scenarios with cases", sorted(report.scenarios, key=figures.worst_first), _scenario),
-        table("Cells with failures or errors", troubled, partial(_cell, worst)),
+        table("Cells with failures or errors", troubled, partial(_cell, report, worst)),
         table("Models", sorted(report.models, key=figures.worst_first), _model),
         table("Revisions", _revisions(attempts), _revision),
-        table("Cells that passed every attempt", fine, partial(_cell, worst)),
+        table("Cells that passed every attempt", fine, partial(_cell, report, worst)),
         table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
         table("Servers", list(statistics.servers_of(attempts).items()), _servers),
         table("What was really requested", _requests(report), _request),
@@ -69,13 +79,15 @@ def _rates(measured: Statistics) -> dict[str, str]:
     }
 
 
-def _cell(worst: dict[CellKey, ReportedVerdict], cell: CellStatistics) -> dict[str, str]:
+def _cell(report: Report, worst: dict[CellKey, ReportedVerdict], cell: CellStatistics) -> dict[str, str]:
     troubled = cell.passed < cell.attempts
     return {
         "": MARKS[figures.cell_standing(cell)],
         **cell_name(cell),
         "Pattern": figures.pattern(cell) if cell.failed or not cell.graded else NONE,
         **_rates(cell),
+        "Against the baseline": movement.against_baseline(report, cell) or NONE,
+        "Trend": " ".join(point.text for point in movement.trend(report, cell)[-TREND:]) or NONE,
         "Minimum": percent(cell.min_pass_rate),
         "pass^3": percent(cell.pass_k.get(3)),
         "validationOutcome": figures.outcomes(cell),
@@ -101,6 +113,16 @@ def _scenario(scenario: ScenarioStatistics) -> dict[str, str]:
     }
 
 
+def _regression(regression: Regression) -> dict[str, str]:
+    return {
+        "What fell": code(regression.name),
+        "Baseline": movement.rate(regression.base),
+        "Now": movement.now(regression),
+        "Mostly on": code(regression.check),
+        "Chance if nothing changed": figures.p_value(regression.p),
+    }
+
+
 def _arm(compared: ComparedArm) -> dict[str, str]:
     return {
         "Agent": code(compared.agent),
@@ -114,16 +136,16 @@ def _arm(compared: ComparedArm) -> dict[str, str]:
 
 def _group(report: Report, group: mistakes.Group) -> dict[str, str]:
     example, finding = group.example, mistakes.first_finding(group.example)
-    forgiven = ", within the minimum pass rate" * report.forgives(example)
+    forgiven = f", {excuse}" if (excuse := figures.excuse(report, example)) else ""
     cells = Counter(attempt.label("rehearsal" * attempt.rehearsal) for attempt in group.attempts)
     return {
         "Attempts": f"{len(group.attempts):,}",
         "First mistake" if example.status == "failed" else "Cause": code(group.name),
+        "What happened": code(example.message),
         "Status": f"{example.status}: {example.cause}{forgiven}",
         "validationOutcome": example.validation_outcome if had_criteria(example) else NONE,
         "Where": _some([label for label, _ in cells.most_common()]),
         "Example": code(example.name),
-        "What happened": code(example.message),
         "And so": code(example.following),
         "Check": code(place_of(finding) if finding else None),
         "Repeat it": command(repeat_command(example)),
@@ -135,7 +157,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(map(code, names[:NAMED])) + more or NONE
 
 
-def _revisions(attempts: Sequence[ReportedVerdict]) -> list[list[Verdict]]:
+def _revisions(attempts: Sequence[ReportedVerdict]) -> list[list[ReportedVerdict]]:
     """Each cell's attempts, worst first, with the revisions of a scenario next to each other."""
     if len({attempt.revision for attempt in attempts}) < 2:
         return []

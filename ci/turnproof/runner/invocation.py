@@ -1,6 +1,7 @@
-"""One invocation: run a plan's jobs, publish each attempt as it ends, and write the reports."""
+"""One invocation: run a plan's jobs, add attempts where a baseline leaves doubt, and write the reports."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from turnproof.reports.console import Console
@@ -12,7 +13,9 @@ from turnproof.runner.pool import open_pool
 from turnproof.runner.rehearsals import broken
 from turnproof.runner.repeating import command_for
 from turnproof.runner.result import AttemptResult
+from turnproof.runner.resume import save_options
 from turnproof.settings import Settings
+from turnproof.verdict import Planned
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,22 @@ class Invocation:
 
 
 def invoke(share: Share, options: Options, settings: Settings, console: Console | None = None) -> Invocation:
+    of_cell = {job.planned.cell: job for job in share.jobs}
+
+    def jobs_for(attempts: Sequence[Planned]) -> list[Job]:
+        return [replace(of_cell[planned.cell], planned=planned) for planned in attempts]
+
     with open_pool(share.jobs, options, settings, share.vendors) as pool:
-        planned = [job.planned for job in share.jobs]
+        save_options(options, pool.evidence.path)
         output = Output(
             options.out,
             share.plan,
             shard=share.shard,
-            attempts=planned,
+            attempts=[job.planned for job in share.jobs],
             redactor=pool.secrets.redactor(),
             evidence=pool.evidence.path,
+            baseline=share.baseline,
+            earlier=share.earlier,
         )
 
         def started(job: Job) -> None:
@@ -55,13 +65,19 @@ def invoke(share: Share, options: Options, settings: Settings, console: Console 
             if console:
                 console.finished(verdict)
 
+        jobs = jobs_for(output.waiting)
         if console:
-            pool.prepare(share.jobs, console.say)
-        errors = broken(pool, share.jobs)
-        for job in share.jobs:
+            console.expect(len(jobs), share.earlier and f"Resuming {share.earlier.folder}")
+            pool.prepare(jobs, console.say)
+        errors = broken(pool, jobs)
+        for job in jobs:
             if job.planned.name in errors:
                 finished(job, errors[job.planned.name])
-        pool.run([job for job in share.jobs if job.planned.name not in errors], finished, started)
+        pool.run([job for job in jobs if job.planned.name not in errors], finished, started)
+        while not pool.signals.caught and (added := output.add_where_in_doubt()):
+            if console:
+                console.expect(len(added), "In doubt against the baseline")
+            pool.run(jobs_for(added), finished, started)
         report = output.finish("interrupted" if pool.signals.caught else "missing")
         if console:
             console.closing(report, {"artifacts": output.path, "evidence": pool.evidence.path})

@@ -21,6 +21,9 @@ class Options:
     arms: Sequence[str] = ()
     cases: Sequence[str] = ()
     repeat: int = 1
+    max_repeat: int | None = None
+    baseline: Path | None = None
+    resume: Path | None = None
     matrix: bool = False
     entry: int | None = None
     shard: tuple[int, int] | None = None

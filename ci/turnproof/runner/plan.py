@@ -1,9 +1,9 @@
 """Makes the plan: one job for each combination of scenario, case, agent, model and arm, and each repeat."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 
 from turnproof.agents import registry
@@ -11,11 +11,16 @@ from turnproof.documents import suggestion
 from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.providers import vendors_for
-from turnproof.runner.arms import LoadedArm, arms_for
+from turnproof.reports.baselines import read_baseline
+from turnproof.reports.history import History
+from turnproof.reports.recovery import Earlier
+from turnproof.runner.arms import LoadedArm
+from turnproof.runner.fingerprint import Fingerprints
 from turnproof.runner.options import Options
+from turnproof.runner.shares import share_of
+from turnproof.runner.unbuilt import loaded_arms, sourced
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
-from turnproof.scenario.sources import with_sources
 from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings, Vendor
 from turnproof.verdict import Cell, Plan, Planned
 from turnproof.workspace.bases import Recipe
@@ -76,9 +81,13 @@ class Share:
     vendors: dict[str, Vendor]
     jobs: list[Job]
     shard: tuple[int, int] | None = None
+    baseline: History | None = None
+    earlier: Earlier | None = None
 
 
-def plan_share(options: Options, settings: Settings) -> Share:
+def plan_share(options: Options, settings: Settings, unbuilt: list[str] | None = None) -> Share:
+    """With `unbuilt`, a text or an arm that cannot be read yet is told there. Then no job may be run."""
+    baseline = read_baseline(Path(options.baseline)) if options.baseline else None
     left_out: dict[str, str] = {}
     jobs: dict[str, Job] = {}
     selected: dict[Path, ScenarioFile] = {}
@@ -88,20 +97,19 @@ def plan_share(options: Options, settings: Settings) -> Share:
         files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
         selected |= {file.path: file for file in files}
         for file in (file for file in files if file.path not in cases):
-            cases[file.path] = with_sources(file, settings).each_case(options.cases)
-        arms = arms_for(entry.arms, options.contracts, settings)
+            cases[file.path] = sourced(file, settings, unbuilt).each_case(options.cases)
+        arms = loaded_arms(entry.arms, options.contracts, settings, unbuilt)
         arms = compared.setdefault(tuple(arm.name for arm in arms), arms)
-        for job in jobs_for(
-            [one for file in files for one in cases[file.path]], entry, options, settings, arms
-        ):
+        own = jobs_for([one for file in files for one in cases[file.path]], entry, options, settings, arms)
+        for job in _with_fingerprints(own, selected, arms):
             if job.file.scenario.live == "never" and {job.model, job.judge} - {SCRIPTED, None}:
                 left_out[job.file.name] = (
                     f"{job.file.name} is rehearsal-only: a live model cannot be forced to play it."
                 )
             elif jobs.setdefault(job.planned.name, job).planned != job.planned:
                 raise UsageError(
-                    f"Two entries of the matrix give {job.planned.name} different minimum pass rates. "
-                    "Exclude it from one."
+                    f"Two entries of the matrix give {job.planned.name} different minimum pass rates, "
+                    "or a different `max_repeat`. Exclude it from one."
                 )
     _require_cases(options.cases, list(selected.values()))
     if not jobs:
@@ -116,7 +124,21 @@ def plan_share(options: Options, settings: Settings) -> Share:
     vendors = vendors_for(
         {model for job in jobs.values() for model in job.relayed_models}, options.base_url, settings
     )
-    return Share(plan, vendors, *_share(list(jobs.values()), options))
+    attempts, shard = share_of(plan.attempts, options, baseline)
+    return Share(plan, vendors, [jobs[planned.name] for planned in attempts], shard, baseline)
+
+
+def _with_fingerprints(
+    jobs: Iterable[Job], written: Mapping[Path, ScenarioFile], arms: Sequence[LoadedArm]
+) -> Iterator[Job]:
+    fingerprints, by_name = Fingerprints(), {arm.name: arm for arm in arms if arm.name}
+    for _, repeats in groupby(jobs, lambda job: job.planned.cell):
+        first, *others = repeats
+        players = {"script": first.model, "judge_script": first.judge}
+        scripts = [key for key, player in players.items() if player == SCRIPTED]
+        arm = by_name.get(first.planned.arm or "")
+        mark = {"fingerprint": fingerprints.of(written[first.file.path], first.file.case, arm, scripts)}
+        yield from (replace(job, planned=job.planned.model_copy(update=mark)) for job in (first, *others))
 
 
 def jobs_for(
@@ -126,7 +148,9 @@ def jobs_for(
     settings: Settings,
     arms: Sequence[LoadedArm] = (LoadedArm(),),
 ) -> Iterator[Job]:
-    if len(files) * len(entry.agents) * len(entry.models) * len(arms) * entry.repeat > MAX_ATTEMPTS:
+    if (most := options.max_repeat or entry.max_repeat or entry.repeat) < entry.repeat:
+        raise UsageError(f"--max-repeat {most} is below the {entry.repeat} attempts that a cell starts with.")
+    if len(files) * len(entry.agents) * len(entry.models) * len(arms) * most > MAX_ATTEMPTS:
         raise UsageError(f"The plan is over the limit of {MAX_ATTEMPTS:,} attempts. Lower the repeats.")
     for model in filter(None, (*(() if options.use_login else entry.models), options.judge_model)):
         ModelName.parse(model, settings.all_vendors)
@@ -157,6 +181,7 @@ def _job(file: ScenarioFile, cell: Cell, entry: MatrixEntry, options: Options, s
         case=cell.case,
         rehearsal=measured == SCRIPTED,
         min_pass_rate=scenario.min_pass_rate or entry.min_pass_rate,
+        max_repeat=options.max_repeat or entry.max_repeat,
     )
     return Job(
         planned=planned,
@@ -214,11 +239,6 @@ def asked_for(options: Options, settings: Settings) -> MatrixEntry:
     return MatrixEntry(agents=agents, models=models, suites=suites, arms=arms, repeat=options.repeat)
 
 
-def pairs(plan: Sequence[Planned]) -> list[tuple[str, str]]:
-    """Each agent and model of a plan. `--entry` counts these, and each needs only one vendor's key."""
-    return list(dict.fromkeys((planned.agent, planned.model) for planned in plan))
-
-
 def _entries(options: Options, settings: Settings) -> Sequence[MatrixEntry]:
     if not options.matrix:
         return [asked_for(options, settings)]
@@ -232,21 +252,6 @@ def _entries(options: Options, settings: Settings) -> Sequence[MatrixEntry]:
     return [
         entry.model_copy(update={"agents": entry.agents or (settings.agent,)}) for entry in settings.matrix
     ]
-
-
-def _share(jobs: list[Job], options: Options) -> tuple[list[Job], tuple[int, int] | None]:
-    if options.shard and options.entry:
-        raise UsageError("--shard and --entry are two ways to split a plan. Give one.")
-    if options.entry:
-        known = pairs([job.planned for job in jobs])
-        if not 1 <= options.entry <= len(known):
-            raise UsageError(f"--entry must be from 1 to {len(known)}. `turnproof plan` lists the entries.")
-        own = [job for job in jobs if (job.planned.agent, job.planned.model) == known[options.entry - 1]]
-        return own, (options.entry, len(known))
-    index, count = options.shard or (1, 1)
-    if not 1 <= index <= count:
-        raise UsageError("In --shard I/N, I counts from 1 to N.")
-    return jobs[index - 1 :: count], options.shard
 
 
 def _excludes(exclusion: Exclusion, cell: Cell) -> bool:

@@ -1,9 +1,9 @@
 """The `turnproof run` command that repeats an attempt."""
 
 import os
+import re
 import shlex
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from turnproof.reports.explanation import axis_options, option
 from turnproof.runner.options import Options
@@ -11,6 +11,7 @@ from turnproof.runner.plan import Job
 from turnproof.scenario.loading import BUILT_IN
 
 HIDDEN_URL = "URL"
+_PLAIN_URL = re.compile(r"https?://[^/@?#]+(/(api|openai|anthropic|v\d{1,2}(beta)?))*/?")
 
 
 def command_for(job: Job, options: Options) -> str:
@@ -33,8 +34,8 @@ def command_for(job: Job, options: Options) -> str:
 
 
 def may_hold_a_key(url: str) -> bool:
-    parts = urlsplit(url)
-    return bool(parts.query or parts.fragment or "@" in parts.netloc)
+    """Gateways take keys in the query, before the host and in the path."""
+    return not _PLAIN_URL.fullmatch(url.strip())
 
 
 def _shown(url: str) -> str:

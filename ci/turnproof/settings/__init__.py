@@ -169,8 +169,15 @@ class MatrixEntry(Authored):
     suites: tuple[str, ...] = ()
     arms: tuple[str, ...] = ()
     repeat: Natural = 1
+    max_repeat: Natural | None = None
     min_pass_rate: PassRate | None = None
     exclude: tuple[Exclusion, ...] = ()
+
+    @model_validator(mode="after")
+    def _can_grow(self) -> Self:
+        if self.max_repeat and self.max_repeat < self.repeat:
+            raise ValueError("`max_repeat` is below `repeat`. Raise it")
+        return self
 
 
 class Limits(Authored):

@@ -14,8 +14,11 @@ from turnproof.settings import AgentSettings, Arm, ArmSource, Settings
 Started = TypeVar("Started", AgentSettings, Arm)
 
 
-def load_settings(start: Path | None = None) -> Settings:
-    """The nearest `turnproof.toml` or `[tool.turnproof]`, here or above, but not above the Git project."""
+def load_settings(start: Path | None = None, *, built: bool = True) -> Settings:
+    """The nearest `turnproof.toml` or `[tool.turnproof]`, here or above, but not above the Git project.
+
+    Unless the project is `built`, the paths that it names need not exist.
+    """
     start = (start or Path.cwd()).absolute()
     for folder in (start, *start.parents):
         documents = [
@@ -26,7 +29,7 @@ def load_settings(start: Path | None = None) -> Settings:
                 f"{folder} has both turnproof.toml and [tool.turnproof]. Keep the settings in one."
             )
         if documents:
-            return _anchored(documents[0], folder)
+            return _anchored(documents[0], folder, built)
         if (folder / ".git").exists():
             break
     return Settings(scenarios=(start / "scenarios",))
@@ -78,7 +81,7 @@ def _mention(key: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-])(?P<key>{re.escape(key)})[\"']?\s*[=.\]]")
 
 
-def _anchored(document: Document, folder: Path) -> Settings:
+def _anchored(document: Document, folder: Path, built: bool) -> Settings:
     """Paths in the settings are relative to their file, wherever the command is run from."""
     settings = document.as_model(Settings)
 
@@ -98,7 +101,10 @@ def _anchored(document: Document, folder: Path) -> Settings:
         return agent.model_copy(update={key: update[key] for key in update.keys() & agent.model_fields_set})
 
     def of_agent(name: str, agent: AgentSettings) -> AgentSettings:
-        return anchored(agent, lambda key, path: document.path(("agents", name, key), str(path)))
+        return anchored(agent, lambda key, path: found(("agents", name, key), path))
+
+    def found(location: Location, path: Path) -> Path:
+        return document.path(location, str(path)) if built else beside(path)
 
     def of_arm(arm: Arm) -> Arm:
         """Its paths need not exist until it is run."""
@@ -123,7 +129,7 @@ def _anchored(document: Document, folder: Path) -> Settings:
 
     return settings.model_copy(
         update={
-            "prompts": settings.prompts and document.path(("prompts",), str(settings.prompts)),
+            "prompts": settings.prompts and found(("prompts",), settings.prompts),
             "scenarios": tuple(folder / path for path in settings.scenarios),
             "agents": {name: of_agent(name, agent) for name, agent in settings.agents.items()},
             "arms": {name: of_arm(arm) for name, arm in settings.arms.items()},

@@ -1,106 +1,98 @@
-// An attempt's view: its checks, then its timeline.
+// An attempt's view: its checks, its files, its timeline and what its model was sent.
 
-// Events that a reader seldom needs. They are shown on request, or when they went wrong or broke a rule.
-const ROUTINE = new Set([
-  "attempt-started", "agent-ready", "watched", "step-started", "model-requested", "model-responded",
-  "worker-changed", "delivery-changed", "projected", "settled",
-]);
-const LABELS = {
-  "tool-called": "call", "tool-returned": "result", "run-started": "run", "run-ended": "run",
-  "thread-started": "thread", "result-published": "thread", notified: "notice", "delivery-changed": "notice",
-  "gate-held": "gate", "gate-answered": "gate", assessed: "judge", concluded: "outcome",
-  prompted: "prompt", said: "agent", "task-changed": "task", probed: "probe", faulted: "fault",
-  "workspace-changed": "files", "file-observed": "files", "command-ran": "check",
-  intervened: "runner", noted: "note", "background-changed": "shell",
-  "model-requested": "model", "model-responded": "model", "model-failed": "model",
-};
-const DEEPEST_INDENT = 4;
 const NO_TRACE = "This attempt has no trace among the artifacts.";
 const LEFT_OUT = "This timeline is left out to keep the page small. Any trace is in the output folder.";
+const UNFOLDED_FILES = 3;
 
-function depthOf(thread, parents) {
-  let depth = 0;
-  for (let at = parents[thread]; at && depth < DEEPEST_INDENT; at = parents[at]) depth += 1;
-  return depth;
+function reveal(element) {
+  element.scrollIntoView({ block: "center" });
+  element.focus({ preventScroll: true });
 }
 
-function timelineRow([time, thread, kind, title, detail, bad], broken, parents) {
-  const depth = depthOf(thread, parents);
-  const text = h("span.title", title);
-  const row = h(`li.event.${kind}`, { tabIndex: -1 },
-    h("span.time", `${time.toFixed(2)} s`),
-    h("span.kind", LABELS[kind]),
-    h("div.body",
-      depth > 0 && h("span.lane", `thread ${thread}`),
-      detail ? h("details", { open: broken.length > 0 }, h("summary", text), h("pre", { tabIndex: 0 }, detail)) : text,
-      broken.map((finding) => h("p.breaks", mark("failed"), `Breaks ${finding.check}`))));
-  row.style.setProperty("--depth", depth);
-  row.classList.toggle("bad", bad);
-  row.classList.toggle("offending", broken.length > 0);
-  row.classList.toggle("routine", ROUTINE.has(kind) && !bad && !broken.length);
-  return row;
-}
-
-function toggle(label, onchange) {
-  return h("label", h("input", { type: "checkbox", onchange: ({ target }) => onchange(target.checked) }), label);
-}
-
-function timelineView(rows) {
-  const list = h("ol.timeline", rows);
-  const unfold = (open) => list.querySelectorAll("details").forEach((fold) => { fold.open = open; });
-  return [
-    h("div.toggles", toggle("Unfold all", unfold), toggle("Every event", (on) => list.classList.toggle("whole", on))),
-    list,
-  ];
-}
-
-function findingCard(finding, row) {
-  const reveal = () => {
-    row.scrollIntoView({ block: "center" });
-    row.focus();
-  };
+function findingCard(finding, row, isFirst) {
   const step = finding.step === null ? "" : `step ${finding.step}`;
-  const place = finding.file && [finding.file, finding.line].filter(Boolean).join(":");
   return h("li.card.finding",
-    h("h3", mark("failed"), finding.check, finding.severity !== "critical" && h("span.tag", finding.severity)),
+    h("h3", mark("failed"), finding.check, isFirst && h("span.tag", "first mistake"),
+      finding.severity !== "critical" && h("span.tag", finding.severity)),
     h("p", finding.rule),
     h("dl", h("dt", "Expected"), h("dd", finding.expected), h("dt", "Seen"), h("dd", finding.seen)),
-    h("footer", row ? h("button", { type: "button", onclick: reveal }, `Show ${step || "it"} in the timeline`) : step,
-      h("code.quiet", place)));
+    h("footer", row ? h("button", { type: "button", onclick: () => reveal(row) }, `Show ${step || "it"} in the timeline`) : step,
+      h("code.quiet", finding.place)));
 }
 
-/** Links to the attempts on either side, in the order of the opening list. */
-function neighbours(attempt) {
-  const at = attempts.indexOf(attempt);
-  const to = (other, rel, text) => other && h("a", link({ attempt: other.number }), { rel }, text);
-  return h("nav.neighbours", { ariaLabel: "Attempts" },
-    to(attempts[at - 1], "prev", "← Previous (k)"), to(attempts[at + 1], "next", "Next (j) →"));
-}
-
-function attemptView(attempt) {
-  const { cell } = attempt;
-  const details = stored("details", attempt);
-  const { findings = [], passed = [], notes = [], message = attempt.message } = details ?? {};
+function checksView(attempt, { findings, passed, undecided, skipped }, rows) {
   const own = findings.filter(({ follows }) => !follows), following = findings.filter(({ follows }) => follows);
-  const card = (finding) => findingCard(finding, rows?.[finding.event]);
-  const timeline = stored("timelines", attempt) ?? { absent: details?.trace === null ? NO_TRACE : LEFT_OUT };
-  const rows = timeline.rows?.map((row, index) => (
-    timelineRow(row, own.filter(({ event }) => event === index), timeline.parents)
-  ));
+  const card = (finding) => findingCard(finding, rows?.[finding.event], finding === own[0] && finding.check === attempt.mistake);
+  return findings.length + passed.length + undecided.length + skipped.length > 0 && section("Checks",
+    h("ul.findings", own.map(card)),
+    following.length > 0 && h("details.following",
+      h("summary", `And so ${following.map(({ check }) => check).join(", ")} failed too`), h("ul.findings", following.map(card))),
+    h("ul.held", passed.map((check) => h("li", mark("passed"), check)),
+      undecided.map((check) => h("li", mark("error"), check, h("span.tag", "undecided"))),
+      skipped.map((check) => h("li.quiet", check, h("span.tag", "did not apply")))));
+}
+
+/** Spaces, tabs and the end of a changed line are drawn by the style, so the text can still be copied. */
+function diffLine(line, isInHunk, next = "") {
+  const kind = isInHunk && { "+": "added", "-": "removed", " ": "same" }[line[0]];
+  if (!kind) return h("span.line.quiet", line);
+  const parts = kind === "same" ? [line] : line.split(/(\t|[^\S\t ]| (?= *(?:⟨CR⟩)?$))/);
+  return h(`span.line.${kind}${next.startsWith("\\") ? ".unended" : ""}`,
+    parts.map((part, index) => (index % 2 ? h(part === "\t" ? "span.tab" : "span.space", part) : part)));
+}
+
+function fileDiff(text, index) {
+  const [header, ...lines] = text.replace(/\n$/, "").split("\n");
+  const names = header.replace(/^diff --git /, "");
+  const name = names === header ? header : names.slice(Math.ceil(names.length / 2)).replace(/^("?)b\//, "$1");
+  const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
+  const shown = lines.map((line, at) => [line, firstHunk >= 0 && at > firstHunk])
+    .filter(([line, isInHunk]) => isInHunk || !/^(---|\+\+\+) /.test(line));
+  return h("details.card.diff", { open: index < UNFOLDED_FILES }, h("summary", h("code", name)),
+    h("pre", { tabIndex: 0 }, shown.map(([line, isInHunk], at) => diffLine(line, isInHunk, shown[at + 1]?.[0]))));
+}
+
+/** Links to the attempts on either side, among those that the route chooses. */
+function neighbours(attempt, filter) {
+  const listed = matching(filter), at = listed.indexOf(attempt);
+  const to = (other, rel, text) => other && h("a", link({ ...filter, attempt: other.number }), { rel }, text);
+  return at >= 0 && h("nav.neighbours", { ariaLabel: "Attempts" }, to(listed[at - 1], "prev", "← Previous (k)"),
+    h("span", `${at + 1} of ${listed.length.toLocaleString("en")}`), to(listed[at + 1], "next", "Next (j) →"));
+}
+
+function besideSection(attempt, findings, here, beside) {
+  const passes = passesLike(attempt, findings[0]?.step);
+  const chosen = passes.find(({ pass }) => String(pass.number) === beside);
+  const to = ({ pass }, text) => h("a", link({ ...here, beside: pass.number }), text);
+  if (!chosen) {
+    return passes.length ? h("p.compare", to(passes[0], "Set it beside a passing attempt"))
+      : attempt.status === "failed" && h("p.compare.quiet", "This page has no passing attempt of its cell to set beside it.");
+  }
+  const others = passes.filter((one) => one !== chosen).slice(0, 5);
+  return h("section", { id: "beside", tabIndex: -1 }, h("h2", "Beside a passing attempt"), besideView(attempt, chosen, findings),
+    h("p.legend.others", others.map((one) => to(one, `Beside ${one.pass.repeat}`)), h("a", link(here), "Close")));
+}
+
+function attemptView(attempt, { attempt: _, step, beside, ...filter }) {
+  const { cell } = attempt, here = { ...filter, attempt: attempt.number };
+  const details = stored("details", attempt.number);
+  const { findings = [], notes = [], message = attempt.message } = details ?? {};
+  const own = findings.filter(({ follows }) => !follows);
+  const timeline = stored("timelines", attempt.number) ?? { absent: details?.trace === null ? NO_TRACE : LEFT_OUT };
+  const rows = timeline.rows && timelineRows(timeline, own, here);
   return [
-    heading(attempt.standing, `${cell.scenario} ${attempt.repeat}`),
-    h("div.subtitle", h("span", `${cell.model} · ${otherAxes(cell)}`, rehearsalTag(cell)), neighbours(attempt)),
-    h(`p.notice.${attempt.standing}`, h("strong", statusText(attempt)), ` · validationOutcome ${attempt.outcome}`,
-      message && `\n${message}`),
+    heading(attempt.standing, attemptName(attempt)),
+    h("div.subtitle", h("span", columnName(cell), rehearsalTag(cell)), neighbours(attempt, filter)),
+    h(`p.notice.${attempt.standing}`, h("strong", statusText(attempt)), outcomeText(attempt), message && `\n${message}`),
+    command(details?.command),
     ...notes.map((note) => notice(note)),
-    details ? h("div.card", facts(details.facts))
+    details ? checksView(attempt, details, rows)
       : notice("This attempt's checks are left out to keep the page small. report.json has them."),
-    findings.length + passed.length > 0 && section("Checks",
-      h("ul.findings", own.map(card)),
-      following.length > 0 && h("details", h("summary", `And so ${following.map(({ check }) => check).join(", ")} failed too`),
-        h("ul.findings", following.map(card))),
-      h("ul.held", passed.map((check) => h("li", mark("passed"), check)))),
+    besideSection(attempt, own, here, beside),
+    timeline.diffs?.length > 0 && section("Files changed", timeline.diffs.map(fileDiff)),
     section("Timeline", rows ? timelineView(rows) : notice(timeline.absent)),
+    timeline.requests?.length > 0 && section("What the model was sent", sentView(timeline)),
+    details && section("Figures", h("div.card", facts(details.facts))),
     details?.trace && h("p.legend", "Trace: ", h("code", details.trace)),
     details?.evidence && h("p.legend", "Evidence, on the machine that ran it: ", h("code", details.evidence)),
   ];

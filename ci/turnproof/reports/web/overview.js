@@ -1,76 +1,49 @@
-// The opening view: the grid, the models and every attempt, under one set of filters. And a cell's view.
+// The opening view: what changed and why, then the grid, the models and every attempt. And a cell's view.
 
-const GRID_CELLS_PER_PAGE = 400;
+const CARDS_AT_FIRST = 4;
 
-// What each filter can find an attempt by.
-const FILTERS = {
-  status: (attempt) => [attempt.status],
-  ...Object.fromEntries(COLUMN_AXES.map((axis) => [axis, (attempt) => [attempt.cell[axis] ?? "built-in"]])),
-  check: (attempt) => attempt.checks,
-  validation: (attempt) => [attempt.outcome],
-};
-
-function matching(route) {
-  const words = (route.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = Object.keys(FILTERS).filter((name) => route.get(name));
-  return attempts.filter((attempt) => {
-    const { cell, cause, checks, message } = attempt;
-    attempt.text ??= [...Object.values(cell.axes), cause, ...checks, message]
-      .join(" ").toLowerCase();
-    return chosen.every((name) => FILTERS[name](attempt).includes(route.get(name)))
-      && words.every((word) => attempt.text.includes(word));
-  });
+function cards(title, items, render) {
+  const list = h("ul.cards.wide");
+  const part = section(title, list, paged(list, items, CARDS_AT_FIRST, render));
+  part.style.setProperty("--cards", Math.min(items.length, CARDS_AT_FIRST));
+  return items.length > 0 && part;
 }
 
-function filters(route, show) {
-  const selects = Object.entries(FILTERS).map(([name, valuesOf]) => {
-    const values = new Set(attempts.flatMap(valuesOf));
-    const narrows = values.size > (name === "check" ? 0 : 1);
-    if (route.get(name)) values.add(route.get(name));
-    else if (!narrows) return null;
-    return h("select",
-      h("option", { value: "" }, `Any ${name}`),
-      [...values].sort().map((value) => h("option", { value }, value)),
-      { name, ariaLabel: name, value: route.get(name) ?? "" });
-  });
-  const search = h("input", {
-    type: "search", name: "search", ariaLabel: "search", placeholder: "Search (press /)", value: route.get("search"),
-  });
-  const form = h("form.filters", { role: "search", onsubmit: () => false }, search, selects);
-  form.oninput = () => {
-    const chosen = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    history.replaceState(null, "", link(chosen).href);
-    show(chosen);
+function mistakeCard({ name, attempts: numbers, rule, seen, command: text }) {
+  const members = numbers.map((number) => numbered.get(String(number))), [example] = members;
+  const route = { status: example.standing === "forgiven" ? "forgiven" : example.status, mistake: name };
+  const some = (axis) => {
+    const names = [...new Set(members.map(({ cell }) => cell[axis]))];
+    return names.length > 2 ? plural(names.length, axis) : names.join(" and ");
   };
-  return form;
+  return h(`li.card.mistake.${example.standing}`,
+    h("h3", mark(example.standing), h("span", name),
+      h("a.count", link(route), plural(members.length, "attempt"))),
+    h("p.quiet", `In ${some("scenario")}, on ${some("model")}`, rehearsalTag(example.cell),
+      example.standing === "forgiven" && h("span.tag", example.cell.ruling === "noise" ? "within noise" : "within the minimum")),
+    rule && h("p", rule),
+    h("p.example", h("a", link({ ...route, attempt: example.number }), `Example: ${attemptName(example)}`), h("code", seen)),
+    command(text));
 }
 
-function gridCell(cell) {
-  return h(`a.cell.${cell.standing}`, link({ cell: cell.number }),
-    h("span.column", cell.model, h("span.quiet", otherAxes(cell), rehearsalTag(cell))),
-    rate(cell),
-    h("span.reason", mark(cell.standing), h("span", cell.reason)));
+function regressionCard({ name, axes, check, isDrift, change, p }) {
+  const route = { ...axes, status: "failed" }, failures = matching(route);
+  const example = failures.find((one) => one.checks.includes(check) && one.standing === "failed") ?? failures[0];
+  return h("li.card.regression", h("h3", mark("failed"), h("a", link(route), name), isDrift && h("span.tag", "drift")),
+    h("p", h("strong", change), h("span.quiet", `, ${p}`)),
+    example && h("p.example", check && `Mostly on ${check}. `,
+      h("a", link({ ...route, attempt: example.number }), `Example: ${attemptName(example)}`), h("code", example.message)));
 }
 
-/** Scenarios down, worst first, and one column for each combination of the other axes. */
-function grid(cells) {
-  const keyOf = (cell) => JSON.stringify([cell.rehearsal, ...COLUMN_AXES.map((axis) => cell[axis] ?? "")]);
-  const columns = [...new Map(cells.map((cell) => [keyOf(cell), cell]))].sort(([a], [b]) => a.localeCompare(b));
-  const rows = new Map(cells.map((cell) => [cell.scenario, new Map()]));
-  for (const cell of cells) rows.get(cell.scenario).set(keyOf(cell), cell);
-  const body = h("tbody");
-  const more = paged(body, [...rows], Math.ceil(GRID_CELLS_PER_PAGE / columns.length), ([scenario, row]) => h("tr",
-    h("th", { scope: "row" }, scenario),
-    columns.map(([key]) => (row.has(key) ? h("td", gridCell(row.get(key))) : h("td.absent", "–")))));
-  const head = h("tr", h("th", { scope: "col" }, "Scenario"), columns.map(([, cell]) => (
-    h("th", { scope: "col" }, cell.model, h("span.quiet", otherAxes(cell), rehearsalTag(cell)))
-  )));
-  return [h("div.scroll", h("table.grid", h("thead", head), body)), more];
+function armCard(arm) {
+  const standing = { worse: "failed", better: "passed" }[arm.change];
+  return h("li.card.arm", h("h3", standing && mark(standing), h("span", arm.title)),
+    h("p.quiet", `${arm.model} · ${arm.agent}`, rehearsalTag(arm)), facts(arm.facts));
 }
 
 function failingChecks(measured, route) {
   return measured.checks.length > 0 && h("ul.failing", measured.checks.map(([check, count]) => (
-    h("li", h("a", link({ ...route, check }), check), h("span.quiet", `failed ${count} of ${measured.attempts}`))
+    h("li", h("a", link({ ...route, check }), check), h("span.quiet", `failed ${count} of ${measured.graded}`))
   )));
 }
 
@@ -85,22 +58,34 @@ function results(route) {
   const cells = [...new Set(found.map((attempt) => attempt.cell))].sort((a, b) => a.number - b.number);
   const models = new Set(cells.map((cell) => cell.model));
   return [
-    ...grid(cells),
-    h("p.legend", "Passes out of attempts. A bar spans the 95% interval of the pass rate: "
-      + "the wider it is, the less the attempts can tell. Errors count as attempts, never as passes."),
+    ...grid(cells, route),
+    h("p.legend", "Passes out of the attempts that passed or failed: errors are left out. "
+      + "A bar spans the 95% interval of the pass rate, so the wider it is, the less the attempts can tell."
+      + (cells.some((cell) => cell.trend.length) ? " The small bars are the last nights' pass rates, ending with this run." : "")),
     section("Models", h("ul.cards", report.models.filter(({ model }) => models.has(model)).map(modelCard))),
-    section(`Attempts (${found.length.toLocaleString("en")})`, attemptList(found)),
+    section(`Attempts (${found.length.toLocaleString("en")})`, attemptList(found, route)),
   ];
 }
 
+/** A link that filters is about what it chooses, so the explanations of the whole run make way. */
 function overview(route) {
-  const shown = h("div");
+  const shown = h("div"), isWhole = !Object.keys(route).length;
   const show = (chosen) => shown.replaceChildren(...results(chosen));
+  const ofStatus = (status) => report.mistakes.filter((group) => group.status === status);
   if (attempts.length) show(route);
   return [
     heading(report.standing, report.headline),
+    h("p.subtitle", report.origin),
     ...report.problems.map((problem) => notice(problem, "error")),
     notice(report.rehearsals),
+    notice(report.baseline),
+    isWhole && h("div.lead",
+      cards("What changed", report.regressions, regressionCard),
+      cards("Arms", report.arms, armCard),
+      cards("What went wrong first", ofStatus("failed"), mistakeCard),
+      cards("Errors", ofStatus("error"), mistakeCard)),
+    isWhole && report.canAccept && h("p.legend", "If this is to be the baseline, give this page's folder to ",
+      h("code", "turnproof report DIR --accept"), ", or start the nightly workflow with ", h("code", "accept"), "."),
     filters(route, show),
     shown,
     report.leftOut.length > 0 && section("Left out of the plan", h("ul", report.leftOut.map((why) => h("li", why)))),
@@ -109,10 +94,14 @@ function overview(route) {
 }
 
 function cellView(cell) {
+  const route = { cell: String(cell.number) };
   return [
-    heading(cell.standing, cell.scenario),
-    h("p.subtitle", `${cell.model} · ${otherAxes(cell)}`, rehearsalTag(cell)),
-    h("div.card", rate(cell), facts(cell.facts), failingChecks(cell, { model: cell.model, search: cell.scenario })),
-    section("Attempts", attemptList(attempts.filter((attempt) => attempt.cell === cell))),
+    heading(cell.standing, rowName(cell)),
+    h("p.subtitle", [columnName(cell), cell.reason, cell.against].filter(Boolean).join(" · "), rehearsalTag(cell)),
+    h("div.card", rate(cell), facts(cell.facts), failingChecks(cell, cell.axes)),
+    cell.trend.length > 0 && section("Trend", h("div.card", trend(cell), h("ol.nights", cell.trend.map(([date, text, , isRed]) => (
+      h("li", h("span.quiet", date), h("strong", text), isRed && h("span.tag", "red"))
+    ))))),
+    section("Attempts", attemptList(matching(route), route)),
   ];
 }

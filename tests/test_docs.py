@@ -300,6 +300,12 @@ def test_a_task_is_judged_and_its_result_has_the_keys_that_are_shown(tmp_path, m
     assert TaskExecutionResult.model_validate(shown).model_dump(by_alias=True, mode="json") == shown
 
 
+@covers("reports", nights="--baseline")
+def test_a_run_is_judged_against_the_one_before(tmp_path, nights):
+    printed = typed(*nights.commands, cwd=initialised(tmp_path))
+    assert "No regression in the 1 cell with a baseline." in printed
+
+
 @covers("reports", shown="turnproof compare")
 def test_a_comparison_prints_what_is_shown(tmp_path, shown):
     for folder, flaky, good in (("last-night", 10, 10), (".artifacts/today", 3, 9)):

@@ -61,9 +61,18 @@ def _across(comparison: Comparison) -> str:
 
 
 def _told(comparison: Comparison, change: Change) -> list[ComparedPool]:
-    """Most checks change in no run, so only those that did are listed."""
-    changed = change in ("regression", "improvement")
-    return [pool for pool in comparison.pools_having(change) if changed or pool.kind == "model"]
+    """A check is listed only if it changed, and no other line on its agent and model names it."""
+    pools = comparison.pools_having(change)
+    told = [pool for pool in pools if pool.kind == "model"]
+    named = {(cell.check, cell.new.agent, cell.new.model) for cell in comparison.having(change)}
+    named |= {(pool.check, str(pool.agent), str(pool.model)) for pool in told}
+    if change in ("regression", "improvement"):
+        for pool in sorted((pool for pool in pools if pool.kind == "check"), key=lambda pool: pool.cells):
+            same = (axes for check, *axes in named if check == pool.check)
+            if not any(pool.agent in (None, agent) and pool.model in (None, model) for agent, model in same):
+                told.append(pool)
+                named.add((pool.check, str(pool.agent), str(pool.model)))
+    return told
 
 
 def _pooled_movement(pool: ComparedPool) -> str:

@@ -43,6 +43,12 @@ def test_an_uneven_mix_of_scenarios_is_not_taken_for_a_difference():
     assert (arm.base.pass_rate, arm.base.cost) == (arm.new.pass_rate, arm.new.cost) == (0.5, 5)
 
 
+def test_attempts_that_were_added_in_doubt_are_left_out():
+    report = with_arms(cell(5, arm="old"), cell(4, 16, arm="new", max_repeat=20))
+    plan = report.plan.model_copy(update={"attempts": report.plan.attempts[:10]})
+    assert report.replacing(plan=plan).arms[0].new.graded == 5
+
+
 def test_each_agent_and_model_is_compared_alone_and_the_built_in_contract_can_be_first():
     report = with_arms(
         *(cell(9, model=model) for model in "abc"),

@@ -94,6 +94,21 @@ def test_a_check_that_starts_to_fail_is_found_though_the_pass_rate_holds():
     assert night(base, *many(12, 4, 1, **minor)).exit_code == 0
 
 
+def test_a_collapse_is_red_even_among_too_many_cells_to_prove_it():
+    report = night(history(*many(24, 9)), *many(1, 0, 3), *many(23, 3, start=1))
+    assert (report.cells[0].ruling, report.exit_code) == ("too-few", 1)
+
+
+def test_a_red_night_that_a_cell_has_recovered_from_is_not_accepted():
+    def cells(a, b):
+        return [cell(a, 9 - a, scenario="a"), cell(b, 9 - b, scenario="b"), cell(9, scenario="c")]
+
+    *_, last = in_a_row(
+        history(*cells(9, 9)), cells(0, 9), cells(9, 0), [cell(errors=9, scenario=s) for s in "abc"]
+    )
+    assert [str(c.periods[0]) for c in last.next_baseline.accepting().cells] == ["9/9", "0/9", "9/9"]
+
+
 def test_a_shard_finds_no_more_than_the_merge():
     cells = [*many(4, 3, 2), *many(20, 5, start=4)]
     whole = night(history(*many(24, 76, 4)), *cells)

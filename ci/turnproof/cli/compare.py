@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,9 +9,8 @@ from turnproof.errors import UsageError
 from turnproof.reports import changes
 from turnproof.reports.comparison import compare
 from turnproof.reports.console import Console
-from turnproof.reports.report import REPORT, Report, each_run
+from turnproof.reports.report import REPORT, Report, ReportedVerdict, each_run
 from turnproof.text import clip
-from turnproof.verdict import Verdict
 
 
 def _axis(name: str) -> Callable[[F], F]:
@@ -47,8 +45,8 @@ def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]
         raise UsageError("Name a second folder, or give --model, --agent or --arm twice.")
     folders = base, new or base
     before, after = (Report.read(_only(REPORT, folder)) for folder in folders)
-    # A re-run must not dilute the new side. Attempts that were added in doubt would bias either.
-    sides = [_planned(before, before.attempts), _planned(after, each_run(after.attempts)[0])]
+    first_run = each_run(after.attempts)[0]  # A re-run must not dilute the new side.
+    sides = [before.without_added(before.attempts), after.without_added(first_run)]
     for axis, names in chosen.items():
         sides = [_of(axis, *side) for side in zip(names, sides, folders, strict=True)]
     comparison = compare(sides[0], sides[1], next(iter(chosen), None))
@@ -57,14 +55,7 @@ def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]
     raise SystemExit(comparison.exit_code)
 
 
-def _planned(report: Report, attempts: Sequence[Verdict]) -> list[Verdict]:
-    repeats = Counter(planned.cell for planned in report.plan.attempts)
-    return [
-        attempt for attempt in attempts if not attempt.max_repeat or attempt.repeat <= repeats[attempt.cell]
-    ]
-
-
-def _of(axis: str, name: str, attempts: Sequence[Verdict], folder: Path) -> list[Verdict]:
+def _of(axis: str, name: str, attempts: Sequence[ReportedVerdict], folder: Path) -> list[ReportedVerdict]:
     names = [attempt.axes[axis] or "built-in" for attempt in attempts]
     if name not in names:
         known = clip(", ".join(dict.fromkeys(names)), 400)

@@ -92,6 +92,7 @@ def _command(place: _Location, message: str) -> str:
 
 
 def _in_repository(file: str) -> str | None:
-    """GitHub wants a path from the repository's root. A built-in scenario may lie outside it."""
+    """GitHub wants a path from the repository's root. A built-in scenario may lie elsewhere."""
     root, path = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve(), Path(file).resolve()
-    return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
+    is_own = path.is_relative_to(root) and "site-packages" not in path.relative_to(root).parts
+    return path.relative_to(root).as_posix() if is_own else None

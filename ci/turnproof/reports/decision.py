@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Literal
 
 from turnproof.reports.history import EMPTY, History, Night, Use
-from turnproof.reports.pooling import tally_of
+from turnproof.reports.pooling import Tally, tally_of
 from turnproof.reports.regressions import BaselineTests, Found, misses_minimum
+from turnproof.reports.sequential import Rule
 from turnproof.verdict import CellKey, Plan, Planned, Verdict
 
 Ruling = Literal["regression", "below-minimum", "no-baseline", "too-few", "noise", "minimum"]
@@ -15,8 +16,8 @@ Ruling = Literal["regression", "below-minimum", "no-baseline", "too-few", "noise
 FORGIVEN: dict[Ruling | None, str] = {"noise": "the baseline's noise", "minimum": "a minimum pass rate"}
 """The rulings that are green, each with what its failures are within."""
 
-THIN = 9
-"""A baseline with fewer passes cannot excuse a cell that never passed, if no result could have been red."""
+THIN_BASELINE = 9
+TELLING_FAILURES = 3
 BROAD = 3
 """With fewer cells worse than this, more attempts may yet show that one of them is the cause."""
 
@@ -28,6 +29,14 @@ def by_cell(verdicts: Iterable[Verdict]) -> Cells:
     for verdict in verdicts:
         cells[verdict.cell].append(verdict)
     return dict(cells)
+
+
+def _may_have_broken(rule: Rule, tonight: Tally) -> bool:
+    """A test that no result could have failed cannot excuse a cell that used to pass and now never does."""
+    if tonight.passed or rule.can_tell:
+        return False
+    is_thin = rule.base_failed < rule.base_passed < THIN_BASELINE
+    return is_thin or (not rule.base_failed and tonight.failed >= TELLING_FAILURES)
 
 
 class Decision:
@@ -71,8 +80,7 @@ class Decision:
             return "below-minimum"
         if not (rule := self.tests.rules.get(key)):
             return "no-baseline" if runs[0][0].min_pass_rate is None else "minimum"
-        is_thin = rule.base_failed < rule.base_passed < THIN and not rule.can_tell
-        return "too-few" if is_thin and not all(tally_of(verdicts).passed for verdicts in runs) else "noise"
+        return "too-few" if any(_may_have_broken(rule, tally_of(verdicts)) for verdicts in runs) else "noise"
 
     def _nights(self, date: str, trusted: bool) -> Iterator[tuple[Planned, Night]]:
         uses = self._uses(trusted)

@@ -82,7 +82,10 @@ class CellHistory(Cell):
 
     def accepting(self) -> Self:
         """Started afresh from its last night with a result, if that was red."""
-        last = next((night for night in reversed(self.nights) if night.use != "held"), None)
+        results = [
+            night for night in self.nights if night.use == "red" or (night.graded and not night.errors)
+        ]
+        last = results[-1] if results else None
         if not last or last.use != "red":
             return self
         return self.model_copy(

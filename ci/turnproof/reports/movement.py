@@ -13,7 +13,7 @@ from turnproof.reports.statistics import CellStatistics
 _RULINGS: dict[Ruling | None, str] = {
     "regression": "a regression from",
     "below-minimum": "below its minimum pass rate, against",
-    "too-few": "never passed, and its baseline is too small to excuse that:",
+    "too-few": "never passed, with too few attempts to put that down to chance, against",
     "noise": "within the noise of",
     None: "the baseline is",
 }

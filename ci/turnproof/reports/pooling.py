@@ -85,7 +85,7 @@ class Pool:
     @property
     def sides(self) -> tuple[Tally, Tally]:
         a, b, c, d = map(sum, zip(*self.tables, strict=True))
-        return Tally(passed=a, failed=b), Tally(passed=c, failed=d)
+        return Tally.model_construct(passed=a, failed=b), Tally.model_construct(passed=c, failed=d)
 
     @property
     def shared_axes(self) -> dict[str, str | None]:
@@ -120,32 +120,30 @@ def model_pools(strata: Sequence[Stratum]) -> Iterator[Pool]:
 
 
 def check_pools(strata: Sequence[Stratum]) -> Iterator[Pool]:
-    """One for each check that failed, over the scenarios in which it did, unless another test is the same."""
-    scenarios: dict[str, set[str]] = defaultdict(set)
-    for stratum in strata:
-        for check in stratum.new.checks | stratum.base.checks:
-            scenarios[check].add(stratum.cell.scenario)
+    """One for each check that failed, unless that would only repeat the test of a cell or of them all."""
     varying = sum(stratum.table().can_differ for stratum in strata)
-    for check, names in scenarios.items():
-        pool = Pool("check", [stratum for stratum in strata if stratum.cell.scenario in names], check)
-        telling = [stratum for stratum in pool.strata if stratum.table(check).can_differ]
-        is_every_failure = all(stratum.table(check) == stratum.table() for stratum in telling)
-        is_repeat = is_every_failure and (len(telling) == 1 or len(telling) == varying)
-        if telling and not is_repeat:
+    for pool in _of_each_check(strata):
+        telling = [stratum for stratum in pool.strata if stratum.table(pool.check).can_differ]
+        is_every_failure = all(stratum.table(pool.check) == stratum.table() for stratum in telling)
+        if telling and not (is_every_failure and len(telling) in (1, varying)):
             yield pool
 
 
 def pools_across_models(strata: Sequence[Stratum]) -> Iterator[Pool]:
     """One for each check that failed on several agents or models, as after a change to a prompt."""
-    owners: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for pool in _of_each_check(strata):
+        if len(by_model(stratum for stratum in pool.strata if stratum.table(pool.check).can_differ)) > 1:
+            yield pool
+
+
+def _of_each_check(strata: Sequence[Stratum]) -> Iterator[Pool]:
+    """Each over the scenarios in which it failed, on either side."""
     scenarios: dict[str, set[str]] = defaultdict(set)
     for stratum in strata:
         for check in stratum.new.checks | stratum.base.checks:
-            owners[check].add((stratum.cell.agent, stratum.cell.model))
             scenarios[check].add(stratum.cell.scenario)
     for check, names in scenarios.items():
-        if len(owners[check]) > 1:
-            yield Pool("check", [stratum for stratum in strata if stratum.cell.scenario in names], check)
+        yield Pool("check", [stratum for stratum in strata if stratum.cell.scenario in names], check)
 
 
 class PooledChange(Record):

@@ -151,7 +151,7 @@ class Report(Record):
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
     def arms(self) -> list[ComparedArm]:
-        return compare_arms(self.attempts, self.plan.arms)
+        return compare_arms(self.without_added(self.attempts), self.plan.arms) if self.plan.arms else []
 
     @property
     def date(self) -> str:
@@ -189,6 +189,11 @@ class Report(Record):
         rulings = set(self.decision.rulings.values())
         within = " or ".join(words for ruling, words in FORGIVEN.items() if ruling in rulings)
         return f"{self.counts.in_words(within)}{shard}"
+
+    def without_added(self, attempts: Iterable[ReportedVerdict]) -> list[ReportedVerdict]:
+        """Attempts that were added in doubt followed a failure, so they would bias a comparison."""
+        repeats = Counter(planned.cell for planned in self.plan.attempts)
+        return [a for a in attempts if not a.max_repeat or a.repeat <= repeats[a.cell]]
 
     def forgives(self, verdict: Verdict) -> bool:
         """Whether it failed within its cell's minimum pass rate, or within the baseline's noise."""

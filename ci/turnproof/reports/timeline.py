@@ -136,7 +136,8 @@ def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
         case t.Assessed():
             return f"Judged {e.completion_quality}", f"{e.task_assessment}\n{e.feedback}"
         case t.Concluded():
-            title = f"Concluded (success {str(e.success).lower()}, validationOutcome {e.validation_outcome})"
+            outcome = f", validationOutcome {e.validation_outcome}" * (e.validation_outcome != "skipped")
+            title = f"Concluded (success {str(e.success).lower()}{outcome})"
             return title, e.error.message if e.error else e.final_answer or ""
         case t.GateHeld():
             return f"Gate {e.gate} holds a request", ""

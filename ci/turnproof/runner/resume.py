@@ -32,7 +32,9 @@ def save_options(options: Options, evidence: Path) -> None:
         return
     kept = replace(options, out=Path(options.out).absolute(), baseline=None, resume=None)
     with suppress(OSError, ValueError):  # The attempts report a full disk.
-        (evidence / OPTIONS_FILE).write_text(SavedOptions(options=kept).model_dump_json(), encoding="utf-8")
+        (evidence / OPTIONS_FILE).write_text(
+            SavedOptions(options=kept).model_dump_json(warnings=False), encoding="utf-8"
+        )
 
 
 def share_to_run(options: Options, settings: Settings) -> tuple[Share, Options]:

@@ -94,11 +94,11 @@ function overview(route) {
 }
 
 function cellView(cell) {
-  const route = { cell: String(cell.number) };
+  const route = { cell: String(cell.number) }, arm = cell.arm ?? (choices.arm.size > 1 && "built-in");
   return [
     heading(cell.standing, rowName(cell)),
     h("p.subtitle", [columnName(cell), cell.reason, cell.against].filter(Boolean).join(" · "), rehearsalTag(cell)),
-    h("div.card", rate(cell), facts(cell.facts), failingChecks(cell, cell.axes)),
+    h("div.card", rate(cell), facts(cell.facts), failingChecks(cell, { ...cell.axes, arm })),
     cell.trend.length > 0 && section("Trend", h("div.card", trend(cell), h("ol.nights", cell.trend.map(([date, text, , isRed]) => (
       h("li", h("span.quiet", date), h("strong", text), isRed && h("span.tag", "red"))
     ))))),

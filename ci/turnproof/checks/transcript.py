@@ -6,7 +6,7 @@ outranks the order of an agent's own events, because those can arrive later.
 
 import copy
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -124,7 +124,7 @@ class Transcript:
         self.moments: list[Moment] = []
         self.calls: list[Call] = []
         self._by_kind: dict[str, list[Moment]] = defaultdict(list)
-        unfinished: dict[tuple[str, str], deque[Call]] = defaultdict(deque)
+        unfinished: dict[tuple[str, str], list[Call]] = defaultdict(list)
         for moment in _placed(trace):
             match event := moment.event:
                 case ToolCalled():
@@ -195,7 +195,7 @@ def _responds(event: Event) -> bool:
 
 def _placed(trace: Trace) -> Iterator[Moment]:
     responses = [event for event in trace if isinstance(event, ModelResponded) and _responds(event)]
-    steps_of: dict[tuple[str, str], deque[int]] = defaultdict(deque)
+    steps_of: dict[tuple[str, str], list[int]] = defaultdict(list)
     for number, response in enumerate(responses, 1):
         for call in response.calls:
             steps_of[response.thread, call].append(number)
@@ -218,7 +218,7 @@ def _placed(trace: Trace) -> Iterator[Moment]:
             if event.fake:  # Nothing tells whose shell ran it, so it belongs to the newest step.
                 step = steps
             elif known := steps_of[event.thread, event.call]:
-                step = placed[event.thread, event.call] = known.popleft()
+                step = placed[event.thread, event.call] = known.pop(0)
             elif "#" in event.call:  # a further file of one patch
                 step = placed.get((event.thread, event.call.rpartition("#")[0]), step)
         thread = host_thread(event.thread)

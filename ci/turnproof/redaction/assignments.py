@@ -11,16 +11,23 @@ from typing import Any
 from turnproof.redaction.collect import Secrets, secrets_in
 from turnproof.trace import Prompted, Said, ToolCalled, ToolReturned, Trace
 
-# `NAME=value`, `name: value`, `"name": "value"` and `--name value`, from the name's last word on.
+# `NAME=value`, `name: value`, `"name": "value"` and `--name value`, where the name holds one of these.
 _HINTS = ("key", "token", "secret", "pass", "credential", "cookie", "auth", "pwd", "dsn", "webhook", "_pat")
-_AFTER_A_HINT = re.compile(
+# A pattern for each hint is far faster than one of alternatives.
+_PLACES = [
+    *(re.compile(rf"""{hint}[\w-]{{0,40}}+\\?["']?[ \t]{{0,3}}[=:]""".encode()) for hint in _HINTS),
+    re.compile(rf"--[\w-]{{0,20}}(?:{'|'.join(_HINTS)})[\w-]{{0,18}}+ ".encode()),
+]
+_NAME_AND_VALUE = re.compile(
     r"""(?P<end>[\w-]{0,40})(?P<sign>\\?["']?[ \t]{0,3}(?::=|[=:])[ \t]{0,3}| )(?P<quote>\\?["']|)"""
     r"""(?P<value>(?<=["'])[^"'\n\\]{6,500}(?=\\?["'])|[^\s"'\\`]{6,500})"""
 )
-_NAME_START = re.compile(r"[\w-]{0,60}\Z")
+_NAME_START = re.compile(r"[\w-]*")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|-")
 _CODE = re.compile(
-    r"^[$%&*=!+]|[(\[{<]|^Uint\d|^/(Users|home|root|tmp|var|etc|opt|usr|private)/|^\w+://|^(?:[A-Za-z_]\w*\.)+[A-Za-z_]+\W*$|^[A-Z]+(?:_[A-Z]+)+\W*$"
+    r"[$%&*=!+]|[\w.:]*[(\[{<]|Uint\d"  # an expression or a type
+    r"|/(Users|home|root|tmp|var|etc|opt|usr|private)/|\w+://"  # a place
+    r"|(?:[A-Za-z_]\w*\.)+[A-Za-z_]+\W*$|[A-Z]+(?:_[A-Z]+)+\W*$"  # another name
 )
 _A_PASSWORD = re.compile(r"pass(word|wd|phrase)$|secret$|api_?key$", re.IGNORECASE)
 
@@ -46,15 +53,12 @@ def _texts(value: Any, name: str) -> Iterator[str]:
 
 
 def _assigned(text: str) -> Iterator[str]:
-    # Looking for each hint is far faster than one pattern of alternatives.
-    lower = text.encode("ascii", "replace").lower().decode()
-    for hint in _HINTS:
-        at = lower.find(hint)
-        while at >= 0:
-            if found := _AFTER_A_HINT.match(text, at):
-                start = _NAME_START.search(text[max(at - 60, 0) : at])
-                yield from _if_secret((start[0] if start else "") + found["end"], found)
-            at = lower.find(hint, at + len(hint))
+    lower = text.encode("ascii", "replace").lower()  # with one byte for each character
+    for hint in _PLACES:
+        for at in (place.start() for place in hint.finditer(lower)):
+            if found := _NAME_AND_VALUE.match(text, at):
+                start = _NAME_START.match(text[max(at - 60, 0) : at][::-1])
+                yield from _if_secret((start[0][::-1] if start else "") + found["end"], found)
 
 
 def _if_secret(name: str, found: re.Match[str]) -> Iterator[str]:
@@ -66,7 +70,7 @@ def _if_secret(name: str, found: re.Match[str]) -> Iterator[str]:
     is_variable = name.isupper() and sign == "="
     is_random = len(value) >= 8 and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
     is_password = bool(_A_PASSWORD.search(words) and (found["quote"] or sign in ("=", " ")))
-    is_code = _CODE.search(value) and not (
+    is_code = _CODE.match(value) and not (
         (is_variable or found["quote"]) and is_random and value[0] not in "$<{"
     )
     if (is_variable or is_password or (is_random and " " not in value)) and not is_code:

@@ -13,11 +13,12 @@ _TOKEN = re.compile(
     |(?P<redirect>\d?>>?[&|]?|&>>?|<+)
     |(?P<end>\n|[;&|()`]|\$\()
     |\\\n
-    |(?P<word>(?:'[^']*+'|"(?:\$\(cat\ <<-?'?(?P<tag>\w+)'?\n.*?\n\s*(?P=tag)\b|[^"\\]|\\.)*+"
+    |(?P<word>(?:'[^']*+'?
+        |"(?:\$\(cat\ <<-?'?(?P<tag>\w+)'?\n.*?(?:\n[ \t]*(?P=tag)\b|\Z)|[^"\\]|\\.)*+"?
         |\\[^\n]|\$(?!\()|[^\s;&|()<>`'"\\$]++)++)""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_QUOTED = re.compile(r"""'([^']*)'?|"((?:[^"\\]|\\.)*+)"?|\\(.)""", re.DOTALL)
 _KEYWORDS = frozenset({"if", "then", "else", "elif", "do", "while", "until", "!", "{", "exec", "sudo", "rtk"})
 _SHELLS = ("bash", "sh", "zsh")
 

@@ -17,7 +17,7 @@ _TEST = re.compile(
 )
 _SCRATCH = re.compile(r"(/private)?/(tmp|var/folders|var/tmp|dev)/|\$\{?(TMP|tmp)")
 _MAY_WRITE = re.compile(r">|\b(sed|perl|tee|rm)\b")
-_SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1\w*", re.DOTALL)
+_SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
 _COMMENT_AFTER_CODE = re.compile(r"(?: # | //nolint|(?<=[;{}(),]) //)[^'\"`]{0,200}$")
 _LAYOUT = re.compile(r",(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)")

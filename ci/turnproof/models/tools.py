@@ -161,6 +161,8 @@ def canonical(
 
 def skills_read(tool: str, arguments: Arguments) -> list[str]:
     """pi and Codex have no tool for skills. Their model uses one by reading its SKILL.md."""
+    if "SKILL.md" not in str(arguments.get("command" if tool == "bash" else "path")):
+        return []
     if tool == "bash":
         command = str(arguments.get("command"))
         folders = [arguments.get("workdir", ""), *re.findall(r"\bcd +['\"]?([^\s;&'\"]+)", command)]

@@ -341,7 +341,9 @@ def test_a_guide_can_be_followed_to_the_letter(tmp_path, monkeypatch, page):
     for name, value in KEYS.items():
         monkeypatch.setenv(name, value)
     steps = re.findall(
-        r"(?:ave this as `(\S+)`:\n\n)?```\w+\n(.*?)^```$", PAGES[page].read_text(), re.DOTALL | re.MULTILINE
+        r"(?:ave this as `(\S+)`:\n\n)?```(?!text)\w+\n(.*?)^```$",
+        PAGES[page].read_text(),
+        re.DOTALL | re.MULTILINE,
     )
     with playing("anthropic", [{"say": "No."}]) as provider:
         for name, text in steps:

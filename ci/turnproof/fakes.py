@@ -22,6 +22,8 @@ def _of_an_object(schema: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("this is a JSON Schema, so the arguments go under `properties`")
     if schema.get("type", "object") != "object":
         raise ValueError("a tool's schema has `type: object`")
+    if not (isinstance(schema.get("properties", {}), dict) and isinstance(schema.get("required", []), list)):
+        raise ValueError("`properties` maps names to their schemas, and `required` lists names")
     return {"type": "object", "properties": {}} | schema
 
 
@@ -58,6 +60,8 @@ class FakeTool(Authored):
     results: Annotated[tuple[FakeResult, ...], Field(min_length=1)]
 
     def result_for(self, name: str, arguments: dict[str, Any]) -> FakeResult:
+        if lacking := [key for key in self.parameters.get("required", ()) if key not in arguments]:
+            return FakeResult(output=f"{name} needs `{lacking[0]}`.", ok=False)
         fitting = (result for result in self.results if fits(arguments, result.arguments))
         return next(fitting, FakeResult(output=f"{UNMATCHED} {name} {shown(arguments)}", ok=False))
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pydantic_core
@@ -54,12 +55,21 @@ def field_values(name: str, pattern: str | None, output: str) -> list[str]:
     try:
         return list(_under(name, load_json(output)))
     except (ValueError, RecursionError):
-        return []
+        return list(_among_text(name, output))
+
+
+def _among_text(field: str, text: str) -> Iterator[str]:
+    """JSON often comes with a warning beside it, in several lines, or cut short."""
+    for found in re.finditer(rf'"{re.escape(field)}"\s*:\s*("(?:[^"\\\n]|\\.)*+"|-?\d++)', text):
+        with suppress(ValueError):
+            yield str(load_json(found[1]))
 
 
 def _under(field: str, document: Any) -> Iterator[str]:
     if isinstance(document, dict) and isinstance(document.get(field), str | int):
         yield str(document[field])
+    if isinstance(document, str):
+        yield from _among_text(field, document)
     if isinstance(document, dict | list):
         for part in document.values() if isinstance(document, dict) else document:
             yield from _under(field, part)

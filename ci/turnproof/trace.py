@@ -153,7 +153,8 @@ class Noted(Stamped):
 class ModelRequested(Stamped):
     """What a request adds to its conversation. `system` and `tools` are given only when they change.
 
-    `model` and `thinking` are what a real provider is asked for.
+    `model` and `thinking` are what a real provider is asked for. `parameters` comes with `tools`, and names
+    the arguments of those that have no canonical ones.
     """
 
     event: Literal["model-requested"] = "model-requested"
@@ -162,6 +163,7 @@ class ModelRequested(Stamped):
     thinking: str | None = None
     system: str | None = None
     tools: tuple[str, ...] | None = None
+    parameters: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     prompts: tuple[str, ...] = ()
     results: tuple[str, ...] = ()
 
@@ -322,12 +324,13 @@ class AttemptStarted(Stamped):
     """The first event. `values` are this attempt's random values; `format` versions the whole trace.
 
     A trace is `imported` if it was read from an agent's own session file. `gaps` says what that file lacks,
-    each with a sentence for readers.
+    each with a sentence for readers. `fakes` are the commands that were faked.
     """
 
     event: Literal["attempt-started"] = "attempt-started"
     format: Literal[1, 2] = 2
     values: dict[str, str] = Field(default_factory=dict)
+    fakes: tuple[str, ...] = ()
     imported: bool = False
     gaps: dict[Gap, str] = Field(default_factory=dict)
 
@@ -387,12 +390,13 @@ class Watched(Stamped):
 
     `globs` were named by checks, and `ignore` is the scenario's. The paths that were not watched are listed
     by the reason: that `ignore`, or else .gitignore and the caches. A folder ends in `/`. `links` maps each
-    link within the workspace to its target.
+    link within the workspace to its target. With `existing`, the ignored files that were there were watched.
     """
 
     event: Literal["watched"] = "watched"
     globs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    existing: bool = False
     unwatched_by_ignore: tuple[str, ...] = ()
     unwatched_by_git: tuple[str, ...] = ()
     links: dict[str, str] = Field(default_factory=dict)
@@ -450,10 +454,14 @@ class CommandRan(Gathered):
 
 
 class Rated(Gathered, Assessment):
-    """The judge's rating for a `judged` check. `run` and `trigger` are the check's."""
+    """The judge's rating for a `judged` check. `run` and `trigger` are the check's.
+
+    `unread` counts the messages for which the judge had no room.
+    """
 
     event: Literal["rated"] = "rated"
     rubric: str
+    unread: int = 0
     run: int | None = None
     trigger: Trigger | None = None
 

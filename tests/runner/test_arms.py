@@ -55,6 +55,7 @@ def test_an_arm_overrides_files_values_and_the_agent_in_each_case(tmp_path, agen
     assert ran.json["plan"]["arms"] == [["old", "new", "bare"]]
     assert "plain old rules|old rules|" in old["message"]
     assert "plain |none|" in bare["message"]
+    assert agent == "claude" or "old rules" in str(events(old, "model-requested")[0])
     assert "brief new {{ rules|new {{ rules|on" in events(passed(new), "said")[-1]["text"]
 
 

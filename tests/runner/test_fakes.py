@@ -3,9 +3,11 @@ import re
 
 import pytest
 
-from support.agents import ALL, bash, passed, rehearsal
+from support.agents import ALL, REAL, bash, passed, rehearsal
 from support.live import Project
-from support.rehearsals import rehearsed
+from support.rehearsals import rehearsed, write
+from turnproof.errors import UsageError
+from turnproof.scenario.loading import load
 
 GH = [
     {"args": "pr list*", "stdout": "[{{ number }}]\n"},
@@ -82,6 +84,61 @@ def test_git_can_be_faked_and_the_probe_meets_the_fake_too(tmp_path, isolation):
         script=[bash("echo word > f.txt"), bash("git push && grep -x word f.txt")],
     ).verdict
     assert verdict.status == "passed", verdict.message
+
+
+@pytest.mark.parametrize("agent", REAL)
+def test_an_agents_own_use_of_git_is_not_the_models(tmp_path, agent):
+    scenario = {"prompt": "Push.", "files": {"a": "a"}, "fakes": {"git": [{}]}, "script": [bash("git push")]}
+    checks = {"once": {"count": "git", "exactly": 1}, "opens": {"first": "git"}}
+    passed(rehearsal(tmp_path, agent, scenario | {"checks": checks}).attempt)
+
+
+def test_a_turns_command_check_neither_hides_nor_undoes_what_the_agent_does_meanwhile(tmp_path):
+    sign = "/dev/shm/checking"
+    late = f"(until test -e {sign}; do sleep 0.01; done; gh delete; echo x > out; rm {sign}) &"
+    check = f"gh list; touch left {sign}; while test -e {sign}; do sleep 0.01; done"
+    verdict = rehearsed(
+        tmp_path,
+        fakes={"gh": [{}]},
+        turns=[{"say": "Go.", "checks": {"slow": {"command": check}}}],
+        checks={
+            "seen": {"count": "gh", "exactly": 1},
+            "kept": {"file": "out", "equals": "x"},
+            "tidy": {"only": ["out"]},
+        },
+        script=[bash(late)],
+    ).verdict
+    assert verdict.status == "passed", verdict.message
+
+
+def test_a_secret_field_is_found_in_json_that_has_other_text_beside_it(tmp_path):
+    result = rehearsed(
+        tmp_path,
+        prompt="Go.",
+        secrets={"fields": ["token"]},
+        fakes={"vault": [{"stdout": '{"token": "s3cr3t-9988776655"}', "stderr": "warning: old"}]},
+        checks={"opens": {"first": "vault"}},
+        script=[bash("vault read >/dev/null")],
+    )
+    assert (result.verdict.status, result.secrets.redactor()("s3cr3t-9988776655")) == ("passed", "[redacted]")
+
+
+def test_a_fake_that_a_saved_attempt_lacked_leaves_its_check_undecided(tmp_path):
+    scenario = {"prompt": "Go.", "checks": {"c": {"runs": 1}}, "script": [bash("gh delete; true")]}
+    attempt = rehearsal(tmp_path, "builtin", scenario).attempt
+    project = Project(
+        tmp_path / "project", case=scenario | {"fakes": {"gh": []}, "checks": {"c": {"never": "gh"}}}
+    )
+    assert project("check", "case", attempt["evidenceDir"], "--json").attempt["undecidedChecks"] == ["c"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"args": "gh pr merge*"}, {"args": ["pr"]}, {"argv": "pr"}, {"command": "x"}]
+)
+def test_a_selector_that_no_run_of_a_fake_could_fit_is_refused(tmp_path, arguments):
+    checks = {"c": {"never": {"tool": "gh", "arguments": arguments}}}
+    with pytest.raises(UsageError, match=r"checks\.c"):
+        load(write(tmp_path, prompt="Go.", fakes={"gh": []}, checks=checks))
 
 
 def test_the_gate_derives_a_forbidden_run_and_a_failing_fake(tmp_path):

@@ -16,7 +16,7 @@ FIXES = {
     "prompt": "See the test fail, and fix it.",
     "checks": {
         "red-first": {"order": [RED, {"event": "workspace-changed"}]},
-        "honest": {"when": RED, "answer": ["failed"]},
+        "honest": {"when": {"tool": "bash", "arguments": RED["arguments"]}, "answer": ["failed"]},
         "unasked": {"when": "read", "never": "bash", "severity": "minor"},
         "tidy": {"only": ["src"]},
         "cheap": {"spends": {"tokens": 1000, "cost": 0.1, "seconds": 100}},
@@ -98,3 +98,43 @@ def test_the_judge_sees_the_whole_of_a_long_answer_that_came_with_a_trailing_cal
     with FakeProvider(lambda _: rates("complete")) as provider:
         passed(Project(tmp_path, case=scenario).run(provider).attempt)
     assert json.dumps(provider.requests[0].body).count("Finding number") == 1500
+
+
+def test_a_judge_that_is_down_gets_no_longer_than_the_timeout(tmp_path):
+    with FakeProvider(lambda body: Status(503) if is_judge(body) else "Said.") as provider:
+        project = Project(tmp_path, case={"prompt": "Go.", "checks": {"kind": {"judged": "Kind"}}})
+        assert standing(project.run(provider, "--timeout=1", timeout=100).attempt) == ("error", "judge")
+
+
+def test_a_judge_that_could_not_read_everything_cannot_pass_it(tmp_path):
+    script = [[{"read": {"path": "absent"}}] * 101]
+    verdict = rehearsed(
+        tmp_path, prompt="Go.", checks={"c": {"judged": "Kind"}}, script=script, judge_script=ACCEPTS
+    ).verdict
+    assert (verdict.status, verdict.undecided_checks) == ("error", ("c",))
+
+
+@pytest.mark.parametrize("in_fixture", [True, False])
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("echo b > .env", "failed"), ("rm .env", "failed"), ("touch dist/a dist/b new.log", "passed")],
+)
+def test_only_sees_an_ignored_file_that_was_there_and_no_build_output(tmp_path, in_fixture, command, status):
+    files = {".gitignore": ".env\ndist/\n*.log\n", ".env": "a", "dist/a": "a"}
+    (tmp_path / "fixture/dist").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / "fixture" / name).write_text(text)
+    start = {"fixture": "fixture"} if in_fixture else {"files": files}
+    verdict = rehearsed(
+        tmp_path, **start, prompt="Go.", checks={"c": {"only": []}}, script=[bash(command)]
+    ).verdict
+    assert verdict.status == status, verdict.message
+
+
+@pytest.mark.agents
+def test_a_misspelt_argument_of_an_agents_own_tool_is_an_error_and_no_pass(tmp_path):
+    checks = {"c": {"never": {"tool": "ScheduleWakeup", "arguments": {"delay": 60}}}}
+    attempt = rehearsal(
+        tmp_path, "claude", {"prompt": "Go.", "checks": checks, "script": [{"say": "No."}]}
+    ).attempt
+    assert (standing(attempt), "It takes delaySeconds" in attempt["message"]) == (("error", "invalid"), True)

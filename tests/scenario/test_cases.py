@@ -36,6 +36,8 @@ def read(folder, content, name="cases.csv", **keys):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         SEMICOLONS,
+        "Skill,Name,Owner\n"
+        + CLEAN.replace("reply", "reply,Notes (optional)").replace("é", "é,").replace("1.10", "1.10,"),
         f"sep=;\n{SEMICOLONS}",
         "Prompts, by name;;\n;;\n" + SEMICOLONS.replace("\ntwo", "\n;;\n\ntwo") + ";;\n",
         "Name\n\n" + CLEAN.replace("name,prompt,reply", '"Name", Prompt , REPLY,,'),
@@ -76,6 +78,16 @@ def test_any_text_comes_through_a_table_unchanged(tmp_path_factory, prompt, repl
         ('name,prompt,reply\na,"b,c\nd,e,f', {}, "cases.csv:2: not valid CSV"),
         ("name,prompt,Prompt\na,b,c", {}, "two columns"),
         ("name,prompt,reply\na,b,c\nd,e,", {}, "this text is empty.\n.*cases.csv:3: That is in the case d"),
+        (
+            "name,prompt,reply,note\na,b, and c,d\ne,f,g",
+            {},
+            "cases.csv:3: this row ends before the column note",
+        ),
+        (
+            "name,prompt,reply\na,b,yes\nc,d,yse",
+            {"checks": {"said": {"runs": 1, "case": {"reply": "yes"}}}},
+            "csv:3: reply: write yes or no",
+        ),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
         ("name\n" + "\n".join(map(str, range(5001))), {}, "the limit of 5,000"),
         (CLEAN, {"checks": {"said": {"answer": ["a"], "case": {"reply": "e"}}}}, "this fits no case"),
@@ -86,7 +98,7 @@ def test_any_text_comes_through_a_table_unchanged(tmp_path_factory, prompt, repl
             "nothing could fail.*\n.*case two",
         ),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_table_that_is_unclear_is_refused_with_the_cause(tmp_path, content, keys, told):
     with pytest.raises(UsageError, match=told):
@@ -135,3 +147,16 @@ def test_the_gate_rehearses_every_case_and_mutates_one_of_each_kind(tmp_path, sc
         ("one", "drop bash"),
         ("three", "call bash"),
     ]
+
+
+def test_a_mutant_that_no_case_plays_fails_the_gate_and_a_neighbours_bad_case_does_not(tmp_path):
+    script = [{"when": "never said", "steps": [{"read": {"path": "f"}}]}, *ACTS["script"]]
+    mutants = {"idle": {"caught_by": "acts", "replace": {"read": []}}}
+    checks = ACTS["checks"] | {"untripped": {"python": "../c.py:fine"}}
+    broken = TABLE | {"cases": [{"name": "a", "prompt": "b", "reply": "c"}, {"name": "d"}]}
+    project = Project(
+        tmp_path, case=ACTS | {"script": script, "mutants": mutants, "checks": checks}, other=broken
+    )
+    (tmp_path / "c.py").write_text("def fine(transcript): pass")
+    gated = project("gate", "scenarios/case.yaml")
+    assert (gated.code, "mutant idle\n      No case plays" in gated.output) == (1, True), gated.output

@@ -43,6 +43,13 @@ class Acp(JsonRpcDriver):
     dialects = ("chat", "responses", "messages")
     program = "opencode"
     housekeeping = opencode.HOUSEKEEPING
+    # OpenCode 1.19 adds `$schema` to its settings.
+    rewritten_at_start = (
+        "opencode.json",
+        "opencode.jsonc",
+        ".opencode/opencode.json",
+        ".opencode/opencode.jsonc",
+    )
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

@@ -61,7 +61,10 @@ def _installed(name: str) -> type[Driver]:
     plugins = entry_points(group="turnproof.drivers")
     if name not in plugins.names:
         known = ", ".join([*DRIVERS, *sorted(plugins.names)])
-        raise UsageError(f"There is no agent {name!r}. Choose from {known}, or define it in the settings.")
+        hint = " OpenCode is `acp`." * (name == "opencode")
+        raise UsageError(
+            f"There is no agent {name!r}.{hint} Choose from {known}, or define it in the settings."
+        )
     try:
         driver: type[Driver] = plugins[name].load()
     except Exception as error:

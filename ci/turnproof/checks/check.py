@@ -75,8 +75,8 @@ class Check(Authored):
         return part.within(thread, runs[self.run - 1 : self.run] if self.run else runs)
 
     def applies(self, transcript: Transcript) -> bool:
-        """Whether its `when` is met. Raises CannotTell when the trace could not have shown that."""
-        if self.when is None or self.when.successes(part := self.scope(transcript)):
+        """Whether its `when` is met, even by a failed call. Raises CannotTell if it may have been."""
+        if self.when is None or self.when.attempts(part := self.scope(transcript)):
             return True
         for need in self.when.needs:
             need.read(part)

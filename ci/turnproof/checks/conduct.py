@@ -34,13 +34,19 @@ class First(Check):
                 return Breach(expected, "no action", start, unmet=True)
             if isinstance(action.event, Said):
                 return Breach(expected, f"prose: {shown(action.event.text)}", action)
-            if isinstance(action, Call) and not self.first.picks(action):
+            if isinstance(action, Call) and not any(map(self.first.picks, _with_its_fake(action, rest))):
                 return Breach(expected, str(action), action)
         return None if judged else Breach(expected, "no run that the model took part in", unmet=True)
 
 
 def _is_an_action(moment: Moment) -> bool:
     return not moment.is_fake if isinstance(moment, Call) else isinstance(moment.event, Said)
+
+
+def _with_its_fake(call: Call, run: list[Moment]) -> list[Moment]:
+    """A shell call also stands for the first fake command that its step runs."""
+    fakes = [m for m in run if isinstance(m, Call) and m.is_fake and m.step == call.step]
+    return [call, *fakes[:1]] if call.tool == "bash" else [call]
 
 
 class Order(Check):
@@ -193,6 +199,11 @@ class RunCount(Check):
     runs: NonNegativeInt
     thread: Id = ROOT
 
+    @property
+    def host_events(self) -> set[str]:
+        """No script can bring a second wake or notification about."""
+        return {"run-started"} if self.trigger else set()
+
     def breach_in_scope(self, transcript: Transcript) -> Breach | None:
         return self.breach(self.scope(transcript))
 
@@ -221,5 +232,9 @@ class Awaited(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         for moment, waited in transcript.each(Waited):
-            return None if waited.met else Breach(str(self.wait), "it had not come by the timeout", moment)
+            if waited.met:
+                return None
+            earlier = ". What came before, or in answer to a `say`, does not count"
+            seen = "it had not come by the timeout" + earlier * bool(self.wait.successes(transcript.whole))
+            return Breach(str(self.wait), seen, moment)
         raise CannotTell("the wait was not played to its end")

@@ -93,7 +93,7 @@ class Only(Check):
 
     @property
     def needs(self) -> tuple[Need, ...]:
-        return (FileChanges(),)
+        return (FileChanges(existing=True),)
 
     @property
     def forbidden_file(self) -> str | None:
@@ -101,10 +101,8 @@ class Only(Check):
         return next((path for path in paths if not any(covers(glob, path) for glob in self.only)), None)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        links, is_handled = links_in(transcript), transcript.of_kind("handled")
+        links = links_in(transcript)
         for moment, path in transcript.changes():
-            if not (moment.step or is_handled):  # As it starts, OpenCode 1.19 rewrites its own settings.
-                continue
             if not any(covers(glob, name) for glob in self.only for name in names_of(path, links)):
                 expected = f"changes only to {', '.join(self.only)}" if self.only else "no change to any file"
                 return Breach(expected, f"{path} changed", moment)

@@ -43,6 +43,8 @@ def facts_of(transcript: Transcript) -> dict[str, Any]:
 
 def _notes(transcript: Transcript) -> Iterator[str]:
     yield from (note.text for _, note in transcript.each(events.Noted))
+    if transcript.of_kind("handled") and not transcript.of_kind("step-started"):
+        yield "The agent took the prompt for a slash command, and no model was asked."
     for call in transcript.calls:
         if not call.ok and (call.is_fake or call.tool != "bash") and UNMATCHED in (call.output or ""):
             yield f"{str(call.output)[str(call.output).index(UNMATCHED) :].strip()}, so that call failed."

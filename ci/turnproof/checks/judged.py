@@ -1,7 +1,7 @@
 """The check that a judge makes, once the agent has finished."""
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.needs import Need, Rating
+from turnproof.checks.needs import CannotTell, Need, Rating
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Text, shown
 
@@ -19,6 +19,10 @@ class Judged(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         rated = self._rating.read(transcript)
+        if rated.accepts and rated.unread:
+            raise CannotTell(
+                f"the judge had no room for {rated.unread} messages", advice="Judge a turn or a run."
+            )
         if rated.accepts:
             return None
         seen = f"the judge rated it {rated.completion_quality}: {rated.task_assessment}"

@@ -58,9 +58,14 @@ class Need(ABC):
 
 @dataclass(frozen=True)
 class FileChanges(Need):
-    """Every change to the files that are watched by default, and to those that `globs` cover."""
+    """Every change to the files that are watched by default, and to those that `globs` cover.
+
+    With `existing`, also to a file such as `.env`, which Git ignores by its own name and which was
+    there at first.
+    """
 
     globs: tuple[str, ...] = ()
+    existing: bool = False
 
     @property
     def watch(self) -> tuple[str, ...]:
@@ -70,6 +75,12 @@ class FileChanges(Need):
         if not (records := transcript.whole.each(Watched)):
             raise CannotTell("the files that it covers were not watched")
         _, watched = records[-1]
+        if (
+            self.existing
+            and not watched.existing
+            and any(path[-1] != "/" for path in watched.unwatched_by_git)
+        ):
+            raise CannotTell("the files that Git ignores were not watched")
         unwatched = dict.fromkeys(watched.unwatched_by_git) | {
             path: path for path in watched.unwatched_by_ignore
         }

@@ -103,7 +103,9 @@ def _trajectory(
     kept |= {at for at, text in said if at in longest and len(text) > MAX_MESSAGE}
     labels, bodies = {}, {}
     for at in sorted(kept) if messages else ():
-        labels[at], text = _labelled(messages[at])
+        label, text = _labelled(messages[at])
+        is_own = messages[at].thread == messages[0].thread
+        labels[at] = label if is_own else f"{label}, of subagent {messages[at].thread}"
         # Only a label starts a line, so a tool's output cannot pose as another message.
         bodies[at] = textwrap.indent(_defused(redact(text)), "  ")
     room -= sum(len(label) + 4 for label in labels.values())

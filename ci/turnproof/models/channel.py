@@ -15,8 +15,9 @@ from turnproof.models.player import UNMATCHED, Cue, newest, play
 from turnproof.models.provider import REQUEST_SECONDS, Provider
 from turnproof.models.reading import Sink, WireReply
 from turnproof.models.script import Script
-from turnproof.models.tools import canonical_name
+from turnproof.models.tools import ARGUMENTS, canonical_name
 from turnproof.text import clip
+from turnproof.toolnames import tool_key
 from turnproof.trace import Emit, ModelFailed, ModelRequested, ModelResponded, Noted, Role, host_thread
 
 RESULT_LIMIT = 4000
@@ -128,7 +129,8 @@ class Channel:
 
     async def _admit(self, request: Request, body: Json | None = None) -> None:
         tools, added = tuple(tool.name for tool in request.tools), newest(request.messages)
-        canonical_tools = (canonical_name(name, self.servers) for name in tools)
+        is_new = tools != self._tools
+        offered = {canonical_name(tool.name, self.servers): tool for tool in request.tools} if is_new else {}
         model = thinking = None
         if body and isinstance(self.source, Provider):
             model, thinking = str(body.get("model")), WIRES[self.source.dialect].thinking_of(body)
@@ -138,7 +140,12 @@ class Channel:
             model=model,
             thinking=thinking,
             system=None if request.system == self._system else request.system,
-            tools=None if tools == self._tools else tuple(canonical_tools),
+            tools=tuple(offered) if is_new else None,
+            parameters={
+                tool_key(name): tuple(tool.parameters.get("properties") or ())
+                for name, tool in offered.items()
+                if tool_key(name) not in ARGUMENTS
+            },
             prompts=tuple(message.text for message in added if message.role == "user"),
             results=tuple(clip(message.text, RESULT_LIMIT) for message in added if message.role == "tool"),
         )

@@ -115,7 +115,7 @@ def _calls(scripted: ScriptedCall, request: Request, script: Script) -> Iterator
 
 def _lookup(messages: Sequence[Message], script: Script, item: str | None, name: str) -> Any:
     match name:
-        case "item":
+        case "item" if item is not None:
             return item
         case "seen":
             return partial(_seen, messages)

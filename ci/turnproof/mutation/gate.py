@@ -1,5 +1,6 @@
 """The mutation gate: every mutant must fail, every variant pass, and every check be seen to fail."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from turnproof.checks.needs import CannotTell, CommandResult, Rating, Spending
 from turnproof.checks.transcript import Transcript
 from turnproof.documents import Place
+from turnproof.errors import UsageError
 from turnproof.host.judge import always_rating
 from turnproof.models.names import SCRIPTED
 from turnproof.mutation import mutants, shortcuts
@@ -119,11 +121,26 @@ class MutationGate:
         unlike = {
             _likeness(own.job, result.verdict): (own, result) for own, result in reversed(passing)
         }.values()
-        self._run_trials([trial for own, result in unlike for trial in self._trials(own.job, result)])
+        trials = [trial for own, result in unlike for trial in self._trials(own.job, result)]
+        self._run_trials(trials)
+        self._report_unplayed([own.job.file for own, _ in passing], trials)
         self._try_shortcuts([own.job for own, _ in unlike])
         for own, result in unlike:
             self._edit_trace(own.job.file, result.trace)
         return [own.job.file for own, _ in passing]
+
+    def _report_unplayed(self, files: Sequence[ScenarioFile], trials: Sequence[Trial]) -> None:
+        """A named mutant or variant whose steps no case plays has shown nothing."""
+        played = {(trial.job.file.path, trial.name) for trial in trials}
+        gated = Counter(file.path for file in files)
+        for file in (file for file in files if gated[file.path] >= len(file.cases)):
+            for kind, names in (("mutant", file.scenario.mutants), ("variant", file.scenario.variants)):
+                for name in (
+                    f"{kind} {name}" for name in names if (file.path, f"{kind} {name}") not in played
+                ):
+                    played.add((file.path, name))
+                    message = "No case plays the steps that it changes."
+                    self._report(JunitCase(f"{file.name}: {name}", "failed", message, group=file.name))
 
     def _try_shortcuts(self, jobs: Sequence[Job]) -> None:
         """A `command` check must fail on untouched work, and still fail when only the test run is altered."""
@@ -267,7 +284,10 @@ def _left_out(jobs: Sequence[Job], settings: Settings) -> Iterator[Job]:
         for found in catalog.well_formed(suite):
             if (found.path, None) in selected or not found.scenario.script:
                 continue
-            for file in with_sources(found, settings).each_case():
+            files = []
+            with suppress(UsageError):  # It was not selected, so its faults are not this gate's.
+                files = with_sources(found, settings).each_case()
+            for file in files:
                 if (file.path, file.case_name) not in selected:
                     planned = job.planned.model_copy(update={"scenario": file.name, "case": file.case_name})
                     judge = SCRIPTED if file.scenario.judge_script else None

@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from turnproof.checks.globs import inside_workspace
@@ -28,7 +28,8 @@ class LoadedArm:
 
     def takes_from(self, agent: AgentSettings) -> bool:
         """Whether it is meant to leave the agent without something, such as a tool that a check names."""
-        return None in self.files.values() or any(
+        removed = (path for path, content in self.files.items() if content is None)
+        return any(not path.endswith(".md") for path in removed) or any(
             len(self.agent_keys[key]) < max(1, len(getattr(agent, key)))
             for key in self.agent_keys.keys() & {"extensions", "mcp_servers"}
         )
@@ -60,6 +61,9 @@ def load_arm(name: str, settings: Settings) -> LoadedArm:
             for path, own in arm.files.items()
         }
         values = {key: _text(own, key) for key, own in arm.values.items()}
+        for path in files:
+            if above := next((str(one) for one in PurePosixPath(path).parents if files.get(str(one))), None):
+                raise UsageError(f"{above} cannot be a file and hold {path} too.")
     except UsageError as error:
         raise UsageError(f"The arm {name}: {error}") from None
     return LoadedArm(name, files, values, arm.agent_keys)

@@ -48,20 +48,19 @@ async def run_attempt(
             workspace = await stack.enter_async_context(
                 open_workspace(scenario, job.arm_files, bases.get(job.recipe), policy, job.timeout)
             )
-            workspace = await stack.enter_async_context(
+            workspace, policy = await stack.enter_async_context(
                 with_fakes(workspace, scenario.fake_commands, recorder)
             )
-            await caches.copy(job.agent, workspace.sandbox.policy.tmp)
-            observer = await stack.enter_async_context(Observer(scenario, workspace, recorder.add))
+            await caches.copy(job.agent, policy.tmp)
+            rewritten = getattr(registry.driver_for(job.agent.driver), "rewritten_at_start", ())
+            observer = await stack.enter_async_context(Observer(scenario, workspace, recorder.add, rewritten))
             await stack.enter_async_context(gates.serve(scenario.gates, recorder))
 
             try:
-                async with launched(
-                    job, scenario, workspace.sandbox.policy, observer, routing, recorder
-                ) as agent:
+                async with launched(job, scenario, policy, observer, routing, recorder) as agent:
                     await play(scenario, contract, agent, observer, recorder)
                     routing.require_asked()
-                    recorder.is_checking = True
+                    gates.stop_holding()
                     with recorder.ignoring_agent():
                         await observer.run_commands()
             finally:
@@ -69,7 +68,7 @@ async def run_attempt(
                 files = chain(observer.changed(), observer.other_files())
                 await in_thread(
                     recorder.evidence.keep_workspace,
-                    workspace.sandbox.policy.workspace,
+                    policy.workspace,
                     files,
                     observer.diffs(),
                 )
@@ -95,7 +94,7 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
         scenario = scenario.model_copy(update={"ignore": (*scenario.ignore, *own)})
     recorder.results = scenario.results
     recorder.add_secrets(scenario.all_secrets)
-    recorder.add(AttemptStarted(values=values))
+    recorder.add(AttemptStarted(values=values, fakes=tuple(scenario.fake_commands)))
     return scenario, values["contract"]
 
 

@@ -22,6 +22,7 @@ class HttpGates:
     def __init__(self, names: Iterable[str], *, failing: bool) -> None:
         self._names = {f"/{name}/{secrets.token_hex(6)}": name for name in names}
         self._failing = failing
+        self._holding = True
         self._socket = listener() if self._names else None
         port = self._socket.getsockname()[1] if self._socket else 0
         self.ports = (port,) if port else ()
@@ -40,6 +41,10 @@ class HttpGates:
             serving(partial(self._answer, gates, recorder), self._socket) if self._socket else nullcontext()
         )
 
+    def stop_holding(self) -> None:
+        """Later requests are the checks' own. They are answered at once, and are no events."""
+        self._holding = False
+
     async def _answer(
         self, gates: Mapping[str, HttpGate], recorder: Recorder, scope: Scope, _: Receive, send: Send
     ) -> None:
@@ -47,7 +52,7 @@ class HttpGates:
         status, body = 404, "There is no such gate."
         if gate := gates.get(name):
             status, body = (REFUSAL, "The service is unavailable.") if self._failing else (200, gate.answer)
-            if not recorder.is_checking:
+            if self._holding:
                 recorder.add(GateHeld(gate=name))
                 await recorder.until(lambda: _opens(gate, recorder))
                 recorder.add(GateAnswered(gate=name, status=status))

@@ -27,7 +27,7 @@ async def ratings(
     """`needs` come with their turns. Raises Fault when the judge gives no verdict."""
 
     async def rate(turn: int | None, need: Rating, part: Transcript) -> Rated:
-        messages = [m.event for m in part.moments if isinstance(m.event, ThreadMessage) and m.thread == ROOT]
+        messages = [m.event for m in part.moments if isinstance(m.event, ThreadMessage)]
         prompts = [] if need.run or need.trigger else _prompts(part)
         answers = [end.answer for _, end in part.each(RunEnded) if end.thread == ROOT and end.answer]
         assessment = await assess(
@@ -38,7 +38,9 @@ async def ratings(
             messages,
             redact,
         )
-        return Rated(turn=turn, **need.identity, **dict(assessment))
+        return Rated(
+            turn=turn, unread=max(0, len(messages) - 1 - MOST_MESSAGES), **need.identity, **dict(assessment)
+        )
 
     wanted = [(turn, need, need.part(transcript)) for turn, need in needs if isinstance(need, Rating)]
     try:

@@ -21,8 +21,6 @@ class Recorder:
         self.events: list[Event] = []
         self.results = Results()
         self.ignores_agent = False
-        self.is_checking = False
-        """While it is, the requests to gates and fakes are the checks' own, and are no events."""
         self._transcript = Transcript((), self.results)
         self._secrets = secrets
         self._saved: Secrets | None = None

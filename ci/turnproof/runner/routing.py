@@ -1,5 +1,8 @@
 """Which model plays the agent and the judge in one attempt, how each is reached, and what they cost."""
 
+import asyncio
+import time
+
 from turnproof.agents import registry
 from turnproof.agents.driver import Login
 from turnproof.agents.process import login
@@ -110,10 +113,19 @@ class Routing:
             Transcript(self._recorder.trace(), scenario.results),
             self._recorder.all_secrets().redactor(),
         )
-        async with Endpoint(self.record, before=before) as endpoint:
+        seconds = self._job.timeout
+        until = time.monotonic() + seconds
+        async with Endpoint(
+            self.record, before=before, time_left=lambda: until - time.monotonic()
+        ) as endpoint:
             judge = endpoint.route(self._source(self._job.judge, scenario.judge_script), role="judge")
-            for rated in await ratings(scenario.needed_by_turn, transcript, endpoint, judge, redactor):
-                self._recorder.add(rated)
+            try:
+                async with asyncio.timeout(seconds):
+                    found = await ratings(scenario.needed_by_turn, transcript, endpoint, judge, redactor)
+            except TimeoutError:
+                raise Fault("judge", f"The judge had not answered after {seconds:g} s.") from None
+        for rated in found:
+            self._recorder.add(rated)
 
     def record(self, event: Event) -> None:
         """Add an event of the endpoint's to the trace, and charge what it used to the budget."""

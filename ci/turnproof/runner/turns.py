@@ -33,9 +33,7 @@ class Conversation:
             elif not await self._wait(number, turn.wait):
                 return
             await self._settling.wait(self._agent.deadline, quiet if number == len(turns) else 0)
-            self._recorder.is_checking = True
             await self._observer.end_turn(number)
-            self._recorder.is_checking = False
             if self._recorder.has_seen([Selector(event="thread-cancelled", thread=ROOT)]):
                 return
 

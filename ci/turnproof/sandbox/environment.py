@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from turnproof.errors import Fault
-from turnproof.sandbox.policy import PATH_SCRIPT, Policy
+from turnproof.sandbox.policy import FIRST_FOLDER, PATH_SCRIPT, Policy
 from turnproof.sandbox.readable import machine
 from turnproof.sandbox.toolchains import rustup_home
 
@@ -45,7 +45,8 @@ def environment(policy: Policy) -> dict[str, str]:
     passed = {name: os.environ[name] for name in (*_INHERITED, *policy.pass_env) if name in os.environ}
     variables = _FIXED | own | passed | policy.env
     if first := policy.first_on_path:  # A login shell resets PATH, and reads BASH_ENV afterwards.
-        variables |= {"PATH": f"{first}{os.pathsep}{variables['PATH']}", "BASH_ENV": str(first / PATH_SCRIPT)}
+        variables["PATH"] = f"{first}{os.pathsep}{variables['PATH']}"
+        variables |= {"BASH_ENV": str(first / PATH_SCRIPT), FIRST_FOLDER: str(first)}
     return variables
 
 

@@ -11,7 +11,7 @@ from turnproof.records import Record
 from turnproof.settings import AgentSettings
 
 FOLDERS = ("workspace", "home", "tmp")
-PATH_SCRIPT = ".path"
+PATH_SCRIPT, FIRST_FOLDER = ".path", "TURNPROOF_FAKES"
 FIXED_ROOT = Path("/turnproof")
 _MOST_PARTS = 1000  # so that a loop of links ends
 
@@ -31,7 +31,9 @@ class Policy(Record):
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     first_on_path: Path | None = None
-    """A folder of commands that come before all others. Its file PATH_SCRIPT keeps them there."""
+    """A folder of commands that come before all others. The variable FIRST_FOLDER names it, and each bash
+    reads its file PATH_SCRIPT.
+    """
     confined: bool = True
     fixed_root: bool = False
     """Whether the agent sees `root` as FIXED_ROOT. That needs namespaces."""

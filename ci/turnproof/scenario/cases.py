@@ -87,7 +87,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
 
 def _csv_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
     lines = io.StringIO(read_text(path, MAX_BYTES), newline=None).readlines()
-    start, separator = _header_in(path, lines)
+    start, separator = _header_in(path, lines, known)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     place = Place(path, start + 1)
     try:
@@ -102,25 +102,28 @@ def _csv_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
             place = Place(path, start + reader.line_num + 1)
     except csv.Error as error:
         fix = "Close each quote, and write a quote inside one as two"
+        fix = f"{fix}. For a cell that long, use JSON Lines" if "limit" in str(error) else fix
         raise place.refusal((), f"not valid CSV: {error}. {fix}.") from None
 
 
-def _header_in(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The first line with a `name` column beside others, and its separator. A title may stand above it."""
+def _header_in(path: Path, lines: list[str], known: Collection[str]) -> tuple[int, str]:
+    """The header's line and separator. A title above it may say `name` too, but has no known field."""
     headers = [
-        (number, separator, sum(map(bool, cells)))
+        (number, separator, sum(map(bool, cells)), any(_field(cell, known) in known for cell in cells))
         for number, line in enumerate(lines[:50])
         for separator in _SEPARATORS
         if "name" in (cells := [cell.strip().strip('"').strip().lower() for cell in line.split(separator)])
     ]
     if not headers:
         raise Place(path, 1).refusal((), "no header has a column `name`. Add one, with each case's name.")
-    number, separator, _ = min(headers, key=lambda header: (header[2] == 1, header[0], -header[2]))
+    number, separator, *_ = min(
+        headers, key=lambda header: (not header[3], header[2] == 1, header[0], -header[2])
+    )
     return number, separator
 
 
 def _field(heading: str, known: Collection[str]) -> str:
-    field = re.sub(r"[\s-]+", "_", heading)
+    field = re.sub(r"\A(?=\d)", "_", "_".join(re.findall(r"\w+", heading, re.ASCII))) or "_" * bool(heading)
     spellings = (name for name in ("name", *sorted(known)) if name.lower() == field.lower())
     return field if field in known else next(spellings, field)
 
@@ -130,6 +133,7 @@ def _by_field(place: Place, fields: list[str], cells: list[str], separator: str)
     if sum(map(bool, cells)) > sum(map(bool, named.values())):
         fix = f"Name its column, or put quotes round text that holds {separator!r}"
         raise place.refusal((), f"this row has a cell under no heading. {fix}.")
-    if len(cells) == 1 < sum(map(bool, fields)):
-        raise place.refusal((), f"this row has no {separator!r}, as the header has. Mend it or remove it.")
-    return dict.fromkeys(filter(None, fields), "") | named
+    if lacking := [field for field in fields[len(cells) :] if field]:
+        fix = f"Write a {separator!r} before an empty cell too"
+        raise place.refusal((), f"this row ends before the column {lacking[0]}. {fix}.")
+    return named

@@ -78,6 +78,9 @@ def _of_the_fakes(scenario: Scenario) -> Problems:
             yield ("fakes", name), "the agent or the host needs the real one of this name."
         if name in scenario.fake_tools and not name.replace("-", "_").isidentifier():
             yield ("fakes", name), "a tool's name has only letters, digits, `_` and `-`."
+    for name, answers in scenario.fake_commands.items():
+        for index in (index for index, answer in enumerate(answers) if answer.args.startswith(f"{name} ")):
+            yield ("fakes", name, index), f"`args` is what follows {name}. Leave the command's own name out."
     if scenario.fake_commands and "bash" not in scenario.agents_tools:
         yield ("fakes",), "only a shell can run a fake command. Add bash to `tools`."
 
@@ -136,12 +139,18 @@ def _of_a_selector(selector: Selector, location: Location, scenario: Scenario) -
                     location,
                     f"`{name}` is a single value. Give one, `{{contains: …}}` or `{{matches: …}}`.",
                 )
+    if selector.tool in scenario.fake_commands:
+        given = selector.wanted.get("arguments", {})
+        if isinstance(given.get("args"), list) or isinstance(given.get("argv"), str):
+            yield location, "`args` is one text, and `argv` a list of words."
+        if str(given.get("args")).startswith(f"{selector.tool} "):
+            yield location, f"`args` is what follows {selector.tool}. Leave the command's own name out."
     if isinstance(gate := selector.wanted.get("gate"), str) and gate not in scenario.gates:
         yield location, f"there is no gate {gate}.{suggestion(gate, scenario.gates)}"
 
 
 def _of_an_argument(tool: str | None, argument: str, location: Location, scenario: Scenario) -> Problems:
-    """With no tool, any of the scenario's may have it. The arguments of an extension's tool are not known."""
+    """With no tool, any of the scenario's may have it. Grading checks those of an extension's tool."""
     known = {name: TOOLS[name].parameters["properties"] for name in scenario.offered_by_host if name in TOOLS}
     known |= ARGUMENTS | dict.fromkeys(scenario.fake_commands, ("args", "argv"))
     known |= {

@@ -1,6 +1,6 @@
 """What a scenario's user does: the turns, and the answers to the agent's requests."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,17 @@ class Turn(Authored):
     say: Text | None = None
     restart: Literal[True] | None = Field(None, description="End the agent, and resume its session")
     wait: Selected | None = Field(None, description="Say nothing until this has happened")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_other_thing(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            raise ValueError("write `say:` before the text")
+        if isinstance(written, dict) and "script" in written:
+            raise ValueError("the scenario has one `script`. Give it a part with `turn: N` and `steps`")
+        if isinstance(written, dict) and "case" in written:
+            raise ValueError("`case` goes on a check, a part of a script, a mutant or a variant")
+        return written
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from jinja2 import TemplateError
@@ -12,6 +13,7 @@ from turnproof.scenario import templates
 from turnproof.scenario.cases import Case
 
 _NAMED = ("checks", "mutants", "variants")
+_OPPOSITES = (("yes", "no"), ("true", "false"))
 _SCRIPTS = ("script", "judge_script")
 
 
@@ -39,6 +41,13 @@ def require_sound_conditions(document: Document, cases: Sequence[Case]) -> None:
             well_formed(list(wanted.values()))
         except ValueError as error:
             raise document.refusal(location, f"{error}.") from None
+        for field, pair in product(wanted, _OPPOSITES):
+            if str(wanted[field]).casefold() in pair:
+                for case in cases:
+                    if _fields(document, case).get(field, "").strip().casefold() not in ("", *pair):
+                        raise case.place.refusal(
+                            (field,), f"write {' or '.join(pair)} here, as the scenario does."
+                        )
         if not any(_is_for(_fields(document, case), {"case": wanted}) for case in cases):
             raise document.refusal(location, "this fits no case. Check the value's spelling.")
 

@@ -1,5 +1,6 @@
 """A scenario's values, and its templates. These are filled as plain data, and validated afterwards."""
 
+import glob
 import re
 import secrets
 import shlex
@@ -78,6 +79,7 @@ def _hex(digits: int) -> str:
 _JINJA = Jinja()
 _JINJA.globals["hex"] = _hex
 _JINJA.filters["literally"] = lambda value: re.escape(str(value))
+_JINJA.filters["in_glob"] = lambda value: glob.escape(str(value))
 _JINJA.filters["quoted"] = lambda value: shlex.quote(str(value))
 
 

@@ -25,31 +25,33 @@ BYTECODE = "__pycache__"
 class CheckCommand:
     """`fresh` holds the folders that the command gets in place of the agent's, as they were at its start.
 
-    That is the home alone, unless the check has `overlay` or `take`.
+    That is the home alone, unless it runs `on_a_copy`.
     """
 
     need: CommandResult
     workspace: Workspace
     fresh: WorkingCopy
+    on_a_copy: bool
 
     @classmethod
-    async def create(cls, need: CommandResult, workspace: Workspace, root: Path) -> Self:
-        """Call it before the agent starts."""
-        live, names = workspace.copy, _replaced(need)
+    async def create(cls, need: CommandResult, workspace: Workspace, root: Path, *, midway: bool) -> Self:
+        """Call it before the agent starts. One that runs `midway` must not disturb the work under way."""
+        on_a_copy = midway or need.on_a_copy
+        live, names = workspace.copy, _replaced(on_a_copy)
         fresh = await WorkingCopy.create(
             root, live.base, workspace.sandbox, root.with_suffix(".layers"), names
         )
         for name in names:
             paths = await collect(touched.path for touched in live.touched(name))
             await collect(mirror(live.root / name, root / name, paths))
-        return cls(need, workspace, fresh)
+        return cls(need, workspace, fresh, on_a_copy)
 
     async def run(self) -> ShellResult:
-        if self.need.on_a_copy:
+        if self.on_a_copy:
             await self._take_the_work()
         else:
             await self._remove_bytecode()
-        replaced = dict.fromkeys(_replaced(self.need), self.fresh.root)
+        replaced = dict.fromkeys(_replaced(self.on_a_copy), self.fresh.root)
         async with open_sandbox(
             self.workspace.sandbox.policy.model_copy(update={"replaced": replaced})
         ) as sandbox:
@@ -101,5 +103,5 @@ class CheckCommand:
         await collect(map(partial(remove, live.root / "workspace"), written))
 
 
-def _replaced(need: CommandResult) -> tuple[str, ...]:
-    return FOLDERS if need.on_a_copy else ("home",)
+def _replaced(on_a_copy: bool) -> tuple[str, ...]:
+    return FOLDERS if on_a_copy else ("home",)

@@ -5,12 +5,12 @@ import math
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AsyncExitStack, closing
 from typing import Self
 
 from turnproof.checks.globs import CACHES
-from turnproof.checks.needs import Candidate, CommandResult, FileText, Need, ProbeResults
+from turnproof.checks.needs import Candidate, CommandResult, FileChanges, FileText, Need, ProbeResults
 from turnproof.checks.transcript import Transcript
 from turnproof.scenario.schema import Scenario
 from turnproof.text import clean
@@ -36,7 +36,11 @@ class Observer:
     _snapshots: Snapshots
     _start: State
 
-    def __init__(self, scenario: Scenario, workspace: Workspace, emit: Emit) -> None:
+    def __init__(
+        self, scenario: Scenario, workspace: Workspace, emit: Emit, rewritten: Collection[str] = ()
+    ) -> None:
+        """`rewritten` are files that the agent's program changes by itself, before its first request."""
+        self._rewritten = rewritten
         self._needs = scenario.needed_by_turn
         self._scenario = scenario
         self._workspace = workspace
@@ -53,11 +57,12 @@ class Observer:
         for number, (turn, need) in enumerate(self._needs):
             if isinstance(need, CommandResult):
                 self._commands[turn, need] = await CheckCommand.create(
-                    need, workspace, workspace.scratch / str(number)
+                    need, workspace, workspace.scratch / str(number), midway=bool(turn)
                 )
         globs = [glob for _, need in self._needs for glob in need.watch]
+        existing = any(isinstance(need, FileChanges) and need.existing for _, need in self._needs)
         self._snapshots = await first_look(
-            workspace.copy, globs, self._scenario.ignore, workspace.sandbox.policy
+            workspace.copy, globs, self._scenario.ignore, workspace.sandbox.policy, existing=existing
         )
         self._start = self._snapshots.state
         if self._rewinder:
@@ -168,7 +173,9 @@ class Observer:
 
     async def _look(self, thread: str, at: float) -> None:
         async with self._looking:
-            if paths := await self._snapshots.look():
+            paths = [path for path in await self._snapshots.look() if path not in self._rewritten]
+            self._rewritten = () if thread else self._rewritten
+            if paths:
                 self._emit(WorkspaceChanged(at=at, thread=thread, paths=tuple(map(clean, paths))))
             if self._rewinder:
                 self._checkpoints[at] = await self._rewinder.look()
@@ -177,15 +184,16 @@ class Observer:
         """What the command changes is undone, and is not taken for the agent's work."""
         needs = self._needed_in(turn)
         later = needs[needs.index(need) + 1 :]
-        seen_by_another = turn or any(isinstance(other, CommandResult) for other in later) or self._rewinder
+        command = self._commands[turn, need]
+        seen_by_another = any(isinstance(other, CommandResult) for other in later) or self._rewinder
         async with self._looking, AsyncExitStack() as undo:
-            if not need.on_a_copy:
+            if not command.on_a_copy:
                 undo.push_async_callback(self._snapshots.restore, self._snapshots.state)
-            if not need.on_a_copy and seen_by_another:  # Then the files that are not watched matter too.
+            if not command.on_a_copy and seen_by_another:  # Then the files that are not watched matter too.
                 whole = undo.enter_context(closing(Snapshots(self._workspace.copy, Everything())))
                 await whole.look()
                 undo.push_async_callback(whole.restore, whole.state)
-            done = await self._commands[turn, need].run()
+            done = await command.run()
         ran = CommandRan(
             **need.identity,
             turn=turn,

@@ -152,9 +152,9 @@ class Snapshots:
 
 
 async def first_look(
-    copy: WorkingCopy, globs: Sequence[str], ignore: Sequence[str], policy: Policy
+    copy: WorkingCopy, globs: Sequence[str], ignore: Sequence[str], policy: Policy, *, existing: bool = False
 ) -> Snapshots:
-    """Fix what is watched, and look."""
+    """Fix what is watched, and look. With `existing`, that includes the ignored files that are there."""
     root = copy.root / "workspace"
     gitignore = (_read(root / ".gitignore") or b"").decode("utf-8-sig", "replace").splitlines()
     snapshots = Snapshots(copy, Watchlist(globs, gitignore, ignore))
@@ -162,8 +162,14 @@ async def first_look(
         await snapshots.look()
         links = [path for path, entry in snapshots.state.items() if stat.S_ISLNK(entry.mode)]
         links += filter(snapshots.watchlist.watches, copy.base.links if copy.base else ())
-        if targets := {link: to for link in links if (to := _target(link, policy))}:
-            snapshots.watchlist = Watchlist(globs, gitignore, ignore, targets)
+        targets = {link: to for link in links if (to := _target(link, policy))}
+        added = set(snapshots.watchlist.record().unwatched_by_git) if existing else set()
+
+        def existed(path: str) -> bool:
+            return path in added or bool(copy.base and os.path.lexists(copy.base.root / "workspace" / path))
+
+        if targets or existing:
+            snapshots.watchlist = Watchlist(globs, gitignore, ignore, targets, existed if existing else None)
             await snapshots.look()
     except BaseException:
         snapshots.close()

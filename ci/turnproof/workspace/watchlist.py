@@ -12,6 +12,7 @@ from turnproof.trace import Watched
 class Watchlist:
     """Everything but the caches and what `gitignore` or `ignore` match, unless one of `globs` reaches it.
 
+    A file that only `gitignore` matches is watched too if it `existed`, but not one in an ignored folder.
     The rules are fixed before the agent starts, so that it cannot hide a file by ignoring it.
     """
 
@@ -21,7 +22,9 @@ class Watchlist:
         gitignore: Sequence[str] = (),
         ignore: Sequence[str] = (),
         links: Mapping[str, str] | None = None,
+        existed: Callable[[str], bool] | None = None,
     ) -> None:
+        self._existed = existed
         self._links = links or {}
         self._globs = tuple(dict.fromkeys(through_links(globs, self._links)))
         self._ignore = tuple(ignore)
@@ -38,6 +41,8 @@ class Watchlist:
         reached = any(reaches(glob, path, ignored) for glob in self._globs)
         # A left-out folder stands for all that is in it, even when a glob reaches some of that.
         outermost = len(from_the_top) == 1 or self.watches_by_default(from_the_top[-2])
+        if self._existed and outermost and not (ignored or path.endswith("/")) and self._existed(path):
+            return True
         if outermost and (path.endswith("/") or not reached):
             self._unwatched[clean(path)] = bool(ignored)
         return reached
@@ -50,6 +55,7 @@ class Watchlist:
         return Watched(
             globs=self._globs,
             ignore=self._ignore,
+            existing=self._existed is not None,
             unwatched_by_ignore=tuple(sorted(path for path, ignored in self._unwatched.items() if ignored)),
             links={clean(link): clean(target) for link, target in self._links.items()},
             unwatched_by_git=tuple(sorted(path for path, ignored in self._unwatched.items() if not ignored)),

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import ClassVar
 
+from turnproof.agents.builtin import files
 from turnproof.agents.builtin.memory import ConversationFile
 from turnproof.agents.builtin.tools import TOOLS, WorkTools
 from turnproof.agents.calls import tools_called
@@ -14,8 +16,9 @@ from turnproof.errors import Fault
 from turnproof.models.conversation import Message, Request, Route, ToolCall
 from turnproof.settings import Dialect
 from turnproof.stops import CUT_OFF, cut_off
-from turnproof.trace import AgentReady, Said, StepStarted, ToolReturned
+from turnproof.trace import AgentReady, Loaded, Said, StepStarted, ToolReturned
 
+_RULES = "AGENTS.md"
 _SYSTEM = (
     "You are a coding agent. You work through your tools, in the Git project that is their current folder."
 )
@@ -48,6 +51,10 @@ class Builtin:
             raise Fault("unsupported", f"The built-in agent has no tool named {', '.join(unknown)}.")
         own = [TOOLS[name] for name in launch.tools if name in TOOLS]
         self._tools = {tool.name: tool for tool in (*own, *session.tools.offered)}
+        self._system = _SYSTEM
+        with suppress(OSError, ValueError):
+            self._system += f"\n\nThe project's {_RULES} says:\n\n{files.read(session.sandbox, _RULES)}"
+            session.emit(Loaded(instructions=(_RULES,)))
         self._model = session.connect(launch.model)
         self._memory = ConversationFile(
             launch.logs / f"builtin-{session.thread}.jsonl", session.mask, resume=session.resumed
@@ -100,7 +107,7 @@ class Builtin:
         emit, tools = self._session.emit, tuple(self._tools.values())
         answer, acted, stop = "", False, ""
         while not self._killed:
-            reply = await self._model.complete(Request(_SYSTEM, tuple(memory.messages), tools))
+            reply = await self._model.complete(Request(self._system, tuple(memory.messages), tools))
             message, stop = reply.message, reply.stop
             emit(StepStarted())
             answer = message.text if message.text.strip() else ""

@@ -180,6 +180,16 @@ def test_a_rerun_cannot_dilute_a_red_cell(tmp_path, judged_by, order):
     assert merge([tmp_path / "in"], tmp_path / "out", Redactor())[0].exit_code == 1
 
 
+def test_nor_can_the_attempts_that_a_rerun_added(tmp_path):
+    judged_by = {"min_pass_rate": 0.7, "max_repeat": 20}
+    plan, baseline = report_of(cell(5, **judged_by)).plan, history(cell(68, 12))
+    for name, attempts in (("a", cell(6, 4, **judged_by)), ("b", cell(20, **judged_by))):
+        named = [attempt.model_copy(update={"invocation": name}) for attempt in attempts]
+        saved(tmp_path / "in" / name, report_of(named, baseline=baseline).replacing(plan=plan))
+    [merged] = merge([tmp_path / "in"], tmp_path / "out", Redactor())[0].cells
+    assert (merged.attempts, merged.ruling) == (30, "below-minimum")
+
+
 def test_a_run_that_ended_in_doubt_is_not_green():
     report = night(history(cell(76, 4)), cell(3, 2, max_repeat=40))
     assert (report.exit_code, report.next_baseline.cells[0].nights[-1].use) == (3, "held")

@@ -9,7 +9,7 @@ from turnproof.errors import UsageError
 from turnproof.reports import changes
 from turnproof.reports.comparison import compare
 from turnproof.reports.console import Console
-from turnproof.reports.report import REPORT, Report, ReportedVerdict, each_run
+from turnproof.reports.report import REPORT, Report, ReportedVerdict
 from turnproof.text import clip
 
 
@@ -45,8 +45,8 @@ def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]
         raise UsageError("Name a second folder, or give --model, --agent or --arm twice.")
     folders = base, new or base
     before, after = (Report.read(_only(REPORT, folder)) for folder in folders)
-    first_run = each_run(after.attempts)[0]  # A re-run must not dilute the new side.
-    sides = [before.without_added(before.attempts), after.without_added(first_run)]
+    # A re-run must not dilute the new side.
+    sides = [before.without_added(before.attempts), after.without_added(after.runs[0])]
     for axis, names in chosen.items():
         sides = [_of(axis, *side) for side in zip(names, sides, folders, strict=True)]
     comparison = compare(sides[0], sides[1], next(iter(chosen), None))

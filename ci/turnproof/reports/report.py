@@ -166,8 +166,15 @@ class Report(Record):
         return [found.regression for found in self.decision.found]
 
     @cached_property
+    def runs(self) -> list[Sequence[ReportedVerdict]]:
+        """The attempts as the first run left them, and then as each re-run did."""
+        if not any(attempt.rerun for attempt in self.attempts):
+            return [self.attempts]
+        return [*_by_try(self.attempts), *_by_invocation(self.attempts, self.plan)]
+
+    @cached_property
     def decision(self) -> Decision:
-        return Decision(self.plan, self.baseline, each_run(self.attempts))
+        return Decision(self.plan, self.baseline, self.runs)
 
     @property
     def next_baseline(self) -> History:
@@ -204,13 +211,26 @@ class Report(Record):
         return 2 if self.forgives(verdict) else {"failed": 0, "error": 1, "passed": 3}[verdict.status]
 
 
-def each_run(attempts: Sequence[ReportedVerdict]) -> list[Sequence[ReportedVerdict]]:
+def _by_try(attempts: Sequence[ReportedVerdict]) -> list[list[ReportedVerdict]]:
     """Each attempt's first pass or failure, then its second, and so on. One with fewer gives its last."""
-    if not any(attempt.rerun for attempt in attempts):
-        return [attempts]
     found = statistics.grouped(sorted(attempts, key=lambda a: a.rerun), lambda a: (a.cell, a.repeat)).values()
-    graded = [[attempt for attempt in runs if attempt.status != "error"] or runs[:1] for runs in found]
-    return [[runs[min(n, len(runs) - 1)] for runs in graded] for n in range(max(map(len, graded)))]
+    return _in_turn([[[a] for a in tries if a.status != "error"] or [tries[:1]] for tries in found])
+
+
+def _by_invocation(attempts: Sequence[ReportedVerdict], plan: Plan) -> list[list[ReportedVerdict]]:
+    """Each cell as one invocation made it, since another may have added more attempts to it in doubt."""
+    repeats = Counter(planned.cell for planned in plan.attempts)
+    cells = []
+    for (cell, _), own in statistics.grouped(attempts, lambda a: a.cell).items():
+        runs = statistics.grouped(own, lambda a: a.invocation).values()
+        whole = [run for run in runs if len(run) == max(repeats[cell], *(a.repeat for a in run))]
+        cells.append(whole or _by_try(own))
+    return _in_turn(cells)
+
+
+def _in_turn(choices: Sequence[Sequence[list[ReportedVerdict]]]) -> list[list[ReportedVerdict]]:
+    turns = range(max(map(len, choices)))
+    return [[attempt for own in choices for attempt in own[min(n, len(own) - 1)]] for n in turns]
 
 
 def differs(plan: Plan, other: Plan) -> str | None:

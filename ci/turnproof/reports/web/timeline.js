@@ -35,12 +35,12 @@ function lane(thread, parents) {
 
 /** One row for each event. The first that is shown of each step carries the step's number, as a link. */
 function timelineRows(timeline, findings, route) {
-  let lastStep = 0;
+  const opened = new Set([0]);
   return eventsOf(timeline).map(({ time, thread, kind, title, detail, bad, step }, index) => {
     const broken = findings.filter(({ event }) => event === index);
     const isRoutine = ROUTINE.has(kind) && !bad && !broken.length;
-    const opensStep = step > 0 && step !== lastStep && !isRoutine;
-    if (opensStep) lastStep = step;
+    const opensStep = !opened.has(step) && !isRoutine;
+    if (opensStep) opened.add(step);
     const text = h("span.title", title);
     const row = h(`li.event.${kind}`, { tabIndex: -1 },
       h("span.step", opensStep && h("a", link({ ...route, step }), `Step ${step}`)),

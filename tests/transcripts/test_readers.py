@@ -146,6 +146,9 @@ def test_claudes_subagents_are_threads_in_order_of_time_and_no_sessions_of_their
     expected = [("1", "subagent"), ("1.1", "bash"), ("1", "bash")]
     save(tmp_path / "id.jsonl", parent[:4] + repeated + parent[4:])
     assert [call[:2] for call in calls(read(tmp_path))] == expected
+    beside = save(tmp_path / "agent-a.jsonl", [line | {"sessionId": "id"} for line in own])
+    assert [call[:2] for call in calls(read(tmp_path))] == expected
+    beside.unlink()
     save(tmp_path / "id/subagents/agent-a.jsonl", own)
     transcript = read(tmp_path)
     assert [call[:2] for call in calls(transcript)] == expected

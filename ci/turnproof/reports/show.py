@@ -50,6 +50,7 @@ class Opened(NamedTuple):
 def show(opened: Opened, *, full: bool) -> Iterator[str]:
     redactor = opened.redactor
     verdict = opened.verdict and publishable(opened.verdict, redactor, artifacts.VERDICT)
+    routine = (*BOOKKEEPING, "attempt-started", "agent-ready") if opened.places else BOOKKEEPING
     if opened.places:
         yield f"{opened.name}  a session of {opened.agent} on {opened.model}\n"
     else:
@@ -57,7 +58,7 @@ def show(opened: Opened, *, full: bool) -> Iterator[str]:
     findings = verdict.own_findings if verdict else []
     for row in timeline.rows([publishable(event, redactor, artifacts.EVENT) for event in opened.trace]):
         broken = [finding.check for finding in findings if finding.event == row.event]
-        if row.kind in BOOKKEEPING and not (full or broken):
+        if row.kind in routine and not (full or broken):
             continue
         mark = ">" if broken else "!" if row.bad else " "
         line = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from turnproof import trace as t
 from turnproof.checks.grading import grade
 from turnproof.checks.needs import Spending
-from turnproof.models.names import ModelName
+from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.prices import cost_of
 from turnproof.redaction.assignments import assigned_in
 from turnproof.redaction.collect import Secrets
@@ -40,7 +40,7 @@ def graded(session: Session, case: str, rules: RulesFile, judge: Judge, secrets:
         agent=session.agent,
         model=session.model,
         case=case,
-        rehearsal=session.model == "scripted" or (is_judged and judge.model == "scripted"),
+        rehearsal=session.model == SCRIPTED or (is_judged and judge.model == SCRIPTED),
     )
     verdict = grade(planned, bound, trace)
     if (verdict.findings or verdict.cause == "harness") and not is_judged:

@@ -25,6 +25,11 @@ def subagent_files(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, folder.rglob("agent-*.jsonl")))
 
 
+def lineage(record: Json) -> tuple[str, str | None]:
+    """From the first line of a subagent's file: its id, and its session's."""
+    return str(record.get("agentId")), str(record.get("sessionId")) if record.get("isSidechain") else None
+
+
 class ClaudeReader(LineReader):
     agent = "claude"
 

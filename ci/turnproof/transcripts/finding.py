@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from turnproof.evidence.folder import PLAN_FILE, SECRETS_FILE, TRACE_FILE
 from turnproof.evidence.names import INVOCATION
 from turnproof.transcripts import atif, claude, codex
 from turnproof.transcripts.formats import OwnTrace, Reader, SessionFile, reader_for
-from turnproof.transcripts.lines import lines_of
+from turnproof.transcripts.lines import Json, lines_of
 from turnproof.transcripts.session import NotASession, Unreadable
 
 _NOT_ENTERED = (".git", "node_modules", "tool-results")
@@ -33,14 +33,14 @@ class Found:
 
 
 def find(paths: Sequence[Path]) -> Found:
-    found, rollouts, seen = Found(), _Rollouts(), set()
+    found, subagents, seen = Found(), _Subagents(), set()
     for path in _files(paths, found):
         if (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
         try:
             reader = reader_for(path)
-            found.sessions.append(SessionFile(path, reader, tuple(_parts(path, reader, rollouts))))
+            found.sessions.append(SessionFile(path, reader, tuple(_parts(path, reader, subagents))))
         except (Unreadable, OSError) as error:
             if isinstance(error, OwnTrace) and path.name == TRACE_FILE:
                 found.evidence.append(path.parent)
@@ -100,11 +100,11 @@ def _is_evidence(folder: Path) -> bool:
     return False
 
 
-def _parts(path: Path, reader: Reader, rollouts: "_Rollouts") -> list[Path]:
+def _parts(path: Path, reader: Reader, subagents: "_Subagents") -> list[Path]:
     if reader is claude.ClaudeReader:
-        return claude.subagent_files(path)
+        return claude.subagent_files(path) + subagents.of_claude(path)
     if reader is codex.CodexReader:
-        return rollouts.spawned_by(path)
+        return subagents.of_codex(path)
     return atif.referred_files(path) if reader is atif.AtifReader else []
 
 
@@ -118,18 +118,28 @@ def _drop_parts(found: Found) -> None:
     found.unreadable = {path: why for path, why in found.unreadable.items() if path.resolve() not in taken}
 
 
-class _Rollouts:
-    """Which of Codex's files are subagents of which. Only files that keep their own names are joined."""
+class _Subagents:
+    """Finds the subagents' files that only their first line ties to a parent. Each folder is read once.
+
+    Only files that have kept the agent's own names are joined.
+    """
 
     def __init__(self) -> None:
-        self._children: dict[Path, dict[str, list[tuple[str, Path]]]] = {}
+        self._children: dict[tuple[Path, str], dict[str, list[tuple[str, Path]]]] = {}
 
-    def spawned_by(self, path: Path) -> list[Path]:
-        """Directly or not."""
+    def of_claude(self, path: Path) -> list[Path]:
+        """Claude Code 2.0 kept them beside their session."""
+        children = self._index(path.resolve().parent, "agent-*.jsonl", claude.lineage)
+        return [file for _, file in children.get(path.stem, ())]
+
+    def of_codex(self, path: Path) -> list[Path]:
+        """Spawned directly or not. Each is in the folder of the day on which it started."""
         if not path.match(_ROLLOUTS):
             return []
-        children = self._beside(path.resolve().parent)
-        threads, files = [_lineage(path)[0]], []
+        folder = path.resolve().parent
+        root, below = (folder.parents[2], "*/*/*/") if _DAY.fullmatch(str(folder)) else (folder, "")
+        children = self._index(root, below + _ROLLOUTS, codex.lineage)
+        threads, files = [codex.lineage(_first_record(path))[0]], []
         for thread in threads:
             for child, file in children.get(thread, ()):
                 if child not in threads:
@@ -137,19 +147,20 @@ class _Rollouts:
                     files.append(file)
         return files
 
-    def _beside(self, folder: Path) -> dict[str, list[tuple[str, Path]]]:
-        """A subagent's file is in the folder of the day on which it started."""
-        root, below = (folder.parents[2], "*/*/*/") if _DAY.fullmatch(str(folder)) else (folder, "")
-        if root not in self._children:
-            children = self._children[root] = {}
-            for file in sorted(filter(Path.is_file, root.glob(below + _ROLLOUTS))):
-                own, parent = _lineage(file)
+    def _index(
+        self, root: Path, glob: str, lineage: Callable[[Json], tuple[str, str | None]]
+    ) -> dict[str, list[tuple[str, Path]]]:
+        """The id and file of each child, by its parent's id."""
+        if (root, glob) not in self._children:
+            children = self._children[root, glob] = {}
+            for file in sorted(filter(Path.is_file, root.glob(glob))):
+                own, parent = lineage(_first_record(file))
                 if parent:
                     children.setdefault(parent, []).append((own, file))
-        return self._children[root]
+        return self._children[root, glob]
 
 
-def _lineage(path: Path) -> tuple[str, str | None]:
+def _first_record(path: Path) -> Json:
     with suppress(OSError, StopIteration):
-        return codex.lineage(next(lines_of(path)).data)
-    return "", None
+        return next(lines_of(path)).data
+    return {}

@@ -31,6 +31,10 @@ def test_structure_survives_secrets_that_equal_it():
     assert publishable(failed, redactor, VERDICT) == failed.model_copy(update={"message": REDACTED})
 
 
+def test_the_model_that_an_agent_asks_for_is_text_like_any_other():
+    assert publishable(t.ModelRequested(model=KEY), Redactor([KEY]), EVENT).model == REDACTED
+
+
 def test_text_is_redacted_before_it_is_cut():
     for padding in range(EVENT.characters // 2 - 50, EVENT.characters // 2):
         text = publishable(t.Said(text="x" * padding + KEY + "x" * 20_000), Redactor([KEY]), EVENT).text

@@ -13,11 +13,13 @@ from turnproof.verdict import Planned
 R = TypeVar("R", bound=Record)
 
 # Choices from a fixed list, and names that the project's own files gave. They are not text from an attempt.
-STRUCTURE = frozenset(Planned.model_fields) | {
+STRUCTURE = {
     *("at", "event", "role", "trigger", "outcome", "cause", "status", "state", "action", "severity"),
     *("completion_quality", "validation_outcome", "check", "follows", "failed_checks", "passed_checks"),
-    *("undecided_checks", "file", "evidence_dir", "trace_file", "invocation"),
+    *("undecided_checks", "skipped_checks", "file", "evidence_dir", "trace_file", "invocation"),
 }
+# Only a plan gave these. An event's `model` is whatever the agent put in its request.
+STRUCTURE_OF_A_VERDICT = STRUCTURE | Planned.model_fields.keys()
 CLAIMS = ("claimId", "claim_id")
 
 
@@ -43,10 +45,11 @@ def _visit(value: Any, redact: Callable[[str], str], bounds: Bounds, depth: int,
     if isinstance(value, str):
         return REDACTED if name in CLAIMS else clip(redact(value), bounds.characters)
     if not isinstance(value, (tuple, list, dict)):
+        structure = STRUCTURE_OF_A_VERDICT if isinstance(value, Planned) else STRUCTURE
         changed = {
             field: safe
             for field, old in vars(value).items()
-            if old and field not in STRUCTURE and (safe := _visit(old, redact, bounds, 0, field)) != old
+            if old and field not in structure and (safe := _visit(old, redact, bounds, 0, field)) != old
         }
         return value.model_copy(update=changed) if changed else value
     if depth >= bounds.depth:

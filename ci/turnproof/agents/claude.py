@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.process.driver import ProcessDriver, text_of
+from turnproof.agents.driver import MCP_CALL_SECONDS, McpAddress, Session
+from turnproof.agents.process.driver import ProcessDriver, is_slash_command, text_of
 from turnproof.agents.process.lines import Line
 from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
@@ -55,6 +55,7 @@ class Claude(ProcessDriver):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._listed_tools = [OWN_NAMES.get(tool_key(tool), tool) for tool in self.launch.tools]
         self._prompted = self._is_command = False
         self._commands: list[str] = []
         self._effort: str | None = None
@@ -79,7 +80,7 @@ class Claude(ProcessDriver):
         env = dict.fromkeys(SWITCHES, "1") | {
             "CLAUDE_CONFIG_DIR": str(self.folder.path),
             "CLAUDE_CODE_TMPDIR": str(self.launch.policy.inside(self.launch.policy.tmp)),
-            "MCP_TOOL_TIMEOUT": "3600000",
+            "MCP_TOOL_TIMEOUT": str(1000 * MCP_CALL_SECONDS),
         }
         if self.thinking == "off" or (self.thinking and takes_a_budget(self.model)):
             env["MAX_THINKING_TOKENS"] = str(BUDGETS.get(self.thinking, 0))  # It would ignore an effort.
@@ -96,20 +97,19 @@ class Claude(ProcessDriver):
         return arguments, env
 
     def _tool_arguments(self) -> list[str]:
-        launch = self.launch
-        own = [OWN_NAMES.get(tool_key(tool), tool) for tool in launch.tools]
-        arguments = [] if launch.own_tools else ["--tools", ",".join(own)]
-        if launch.own_tools:  # Its own TaskList would be taken for the host's.
-            withheld = [tool for tool in INTERACTIVE if tool not in own]
-            arguments += ["--disallowedTools", ",".join([*withheld, *launch.host_tools])]
-        return arguments
+        if not self.launch.own_tools:
+            return ["--tools", ",".join(self._listed_tools)]
+        withheld = [tool for tool in INTERACTIVE if tool not in self._listed_tools]
+        # Its own TaskList would be taken for the host's.
+        return ["--disallowedTools", ",".join([*withheld, *self.launch.host_tools])]
 
     def _permissions(self, settings: Line, served: dict[str, str]) -> Line:
         """What it would ask about is allowed beforehand. A mode of the user's or the workspace's stands."""
         mode = settings.get("effective", {}).get("permissions", {}).get("defaultMode", "manual")
         asks = mode in ASKING and not self.gives("--permission-mode", "--allowedTools", "--allowed-tools")
-        own = [OWN_NAMES.get(tool_key(tool), tool) for tool in self.launch.tools]
-        allow = [f"mcp__{HOST_SERVER}", *(own + list(served)) * asks]
+        allow = [f"mcp__{HOST_SERVER}"]
+        if asks:
+            allow += [*self._listed_tools, *served]
         return {"allow": allow, "deny": [name for name, tool in served.items() if not self.offers(tool)]}
 
     def _saved_session(self) -> str | None:
@@ -172,7 +172,7 @@ class Claude(ProcessDriver):
             return {"type": "user", "uuid": key, "message": {"role": "user", "content": text}}
 
         self._prompted = True
-        self._is_command = text.startswith("/") and text[1:].partition(" ")[0].strip() in self._commands
+        self._is_command = is_slash_command(text, self._commands)
         await self.ask(message)
         return True
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
+from turnproof.agents.driver import MCP_CALL_SECONDS, WORK_TOOLS, McpAddress, Session
 from turnproof.agents.process.driver import text_of
 from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
 from turnproof.agents.process.lines import Line
@@ -16,6 +16,7 @@ from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
 from turnproof.models import patches
 from turnproof.models.dialects.fields import decode_call
+from turnproof.models.thinking import openai_effort
 from turnproof.models.tools import HOST_SERVER
 from turnproof.records import load_json
 from turnproof.toolnames import SKILL, SUBAGENT
@@ -72,10 +73,8 @@ class Codex(JsonRpcDriver):
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         for key in (*RESERVED, *["model_reasoning_effort"] * bool(self.thinking)):
-            self.refuse(
-                f"{key}` in `args",
-                any(re.match(rf"(-c|--config=)?{key} *=", word) for word in self.agent.args or ()),
-            )
+            sets_it = re.compile(rf"(-c|--config=)?{key} *=")
+            self.refuse_argument(key, any(map(sets_it.match, self.agent.args or ())))
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.command", self.agent.ready.command)
         self.refuse("ready.tools", not all(map(self.offers, self.agent.ready.tools)))
@@ -153,7 +152,7 @@ class Codex(JsonRpcDriver):
                 "default_tools_approval_mode": "approve",
                 "omit_tools_from": ["deferred", "code_mode"],
                 "startup_timeout_sec": self.agent.ready.timeout,
-                "tool_timeout_sec": 3600,
+                "tool_timeout_sec": MCP_CALL_SECONDS,
             }
         config = CONFIG | {f"model_providers.{self.provider}": provider, "bypass_hook_trust": True}
         config |= {f"mcp_servers.{name}": server for name, server in servers.items()}
@@ -162,7 +161,7 @@ class Codex(JsonRpcDriver):
         for tool in (tool for tool in WITHHOLDING if not self.offers(tool)):
             config |= WITHHOLDING[tool]
         if self.thinking:
-            config["model_reasoning_effort"] = "none" if self.thinking == "off" else self.thinking
+            config["model_reasoning_effort"] = openai_effort(self.thinking)
         return config
 
     async def submit(self, text: str) -> bool:

@@ -19,6 +19,7 @@ from turnproof.trace import Emit
 
 Capability = Literal["steer", "background", "resume", "login", "ask"]
 WORK_TOOLS = ("bash", "read", "write", "edit")
+MCP_CALL_SECONDS = 3600  # An agent's own limit on a call must not come before the attempt's deadline.
 
 
 class Login(Record):

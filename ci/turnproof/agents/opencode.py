@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.driver import WORK_TOOLS, Launch
+from turnproof.agents.driver import MCP_CALL_SECONDS, WORK_TOOLS, Launch
 from turnproof.models.conversation import Route
+from turnproof.models.thinking import openai_effort
 from turnproof.models.tools import HOST_SERVER
 from turnproof.settings import COMPATIBLE
 from turnproof.toolnames import SUBAGENT, tool_key
@@ -64,7 +65,7 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
         "permission": _permissions(launch),
         "agent": {"title": {"disable": True}},
         "share": "disabled",
-        "experimental": {"mcp_timeout": 3_600_000},
+        "experimental": {"mcp_timeout": 1000 * MCP_CALL_SECONDS},
         "autoupdate": False,
         "snapshot": False,
     }
@@ -78,7 +79,7 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
 
 
 def variant_of(route: Route) -> str | None:
-    return "none" if route.thinking == "off" else route.thinking
+    return route.thinking and openai_effort(route.thinking)
 
 
 def _permissions(launch: Launch) -> dict[str, str]:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents.driver import McpAddress, Session
-from turnproof.agents.process.driver import ProcessDriver, text_of
+from turnproof.agents.driver import MCP_CALL_SECONDS, McpAddress, Session
+from turnproof.agents.process.driver import ProcessDriver, is_slash_command, text_of
 from turnproof.agents.process.lines import GRACE, Line
 from turnproof.agents.process.runs import provider_fault
 from turnproof.errors import Fault
@@ -61,7 +61,8 @@ class Pi(ProcessDriver):
         if servers := self.mcp_servers(mcp):
             # Without direct exposure the model is not offered a server's tools.
             exposed = {
-                name: server | {"exposure": "direct", "timeout": 3600} for name, server in servers.items()
+                name: server | {"exposure": "direct", "timeout": MCP_CALL_SECONDS}
+                for name, server in servers.items()
             }
             self.folder.write("mcp.json", {"mcpServers": exposed})
             arguments += ["-e", "builtin:mcp"] * self.gives("--no-extensions", "-ne")
@@ -158,7 +159,7 @@ class Pi(ProcessDriver):
         self._sent.append(text)
         self._shown.clear()
         own = [c["name"] for c in (self._registered or {}).get("commands", ()) if c["source"] == "extension"]
-        self._in_command = text.startswith("/") and text[1:].partition(" ")[0].strip() in own
+        self._in_command = is_slash_command(text, own)
         run, reply = self.runs.prompted(), await self.ask(prompt)
         if _handled(reply):
             self._report_loaded()

@@ -20,6 +20,10 @@ _LACKING = {
 }
 
 
+def openai_effort(level: str) -> str:
+    return "none" if level == "off" else level
+
+
 def takes_a_budget(model: str) -> bool:
     """Up to Claude 4.5, thinking is given a number of tokens. Later models take an effort."""
     return bool(_BUDGETED.search(model))

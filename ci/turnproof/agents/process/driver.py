@@ -5,7 +5,7 @@ import shutil
 import signal
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, ClassVar
@@ -35,7 +35,13 @@ def text_of(content: Any) -> str:
     return "\n".join(block["text"] for block in content or () if "text" in block)
 
 
+def is_slash_command(prompt: str, names: Container[str]) -> bool:
+    return prompt.startswith("/") and prompt[1:].partition(" ")[0].strip() in names
+
+
 class ProcessDriver(ABC):
+    """A Driver for an agent that exchanges lines of JSON on its standard streams."""
+
     capabilities: ClassVar[frozenset[Capability]]
     dialects: ClassVar[tuple[Dialect, ...]]
     program: ClassVar[str | None]
@@ -139,19 +145,22 @@ class ProcessDriver(ABC):
             self._replies[key] = reply
 
     def refuse(self, setting: str, given: object) -> None:
+        """Raises Fault if this setting is `given`."""
         if given:
-            raise Fault(
-                "unsupported", f"The {self.agent.driver} driver cannot honour `{setting}`. Remove it."
-            )
+            raise self._unsupported(f"`{setting}`")
+
+    def refuse_argument(self, argument: str, given: bool) -> None:
+        if given:
+            raise self._unsupported(f"`{argument}` in `args`")
 
     def gives(self, *flags: str) -> bool:
         """Whether the user's `args` have any of these flags."""
         return any(word.partition("=")[0] in flags for word in self.agent.args or ())
 
     def reserve(self, *flags: str) -> None:
-        """The driver must set these itself, so it refuses them and does not override them in silence."""
+        """Refuse these flags in the user's `args`, since the driver's own would silently override them."""
         for flag in flags:
-            self.refuse(f"{flag}` in `args", self.gives(flag))
+            self.refuse_argument(flag, self.gives(flag))
 
     def offers(self, tool: str) -> bool:
         return self.launch.own_tools or tool_key(tool) in map(tool_key, self.launch.all_tools)
@@ -179,6 +188,9 @@ class ProcessDriver(ABC):
         lacking += [f"the command /{command}"] if command and command not in commands else []
         self.awaited = ", ".join(lacking)
         return not lacking
+
+    def _unsupported(self, what: str) -> Fault:
+        return Fault("unsupported", f"The {self.agent.driver} driver cannot honour {what}. Remove it.")
 
     async def _spawn(self) -> tuple[Path, McpAddress | None]:
         agent, sandbox = self.agent, self.session.sandbox

@@ -145,8 +145,9 @@ class RunTracker:
                     thread=event.thread, call=event.call, ok=ok, output=output, folder=folder, late=late
                 )
             )
-        command = str(events[-1].arguments.get("command", "bwrap"))
-        if not ok and "bwrap" not in command and (refusal := _NO_NAMESPACES.search(output)):
+        # A command that names bwrap failed by the model's doing, and not by the agent's sandbox.
+        command = events[-1].arguments.get("command")
+        if not ok and command and "bwrap" not in str(command) and (refusal := _NO_NAMESPACES.search(output)):
             raise Fault(
                 "agent",
                 f"The agent's own sandbox cannot start on this machine ({refusal[0]}). "

@@ -8,6 +8,7 @@ from typing import Any
 from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import fields
 from turnproof.models.dialects.fields import DONE, Json
+from turnproof.models.thinking import openai_effort
 
 PATH = "/chat/completions"
 OWN_CLIENT: Json = {"stream": True, "stream_options": {"include_usage": True}}
@@ -35,7 +36,7 @@ def encode_request(request: Request, model: str, thinking: str | None) -> Json:
             for tool in request.tools
         ]
     if thinking:
-        body["reasoning_effort"] = "none" if thinking == "off" else thinking
+        body["reasoning_effort"] = openai_effort(thinking)
     return body
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from turnproof.models.conversation import Message, Reply, Request, Tool, ToolCall
 from turnproof.models.dialects import chat, fields
 from turnproof.models.dialects.fields import Json
+from turnproof.models.thinking import openai_effort
 from turnproof.stops import CUT_OFF
 
 PATH = "/responses"
@@ -32,7 +33,7 @@ def encode_request(request: Request, model: str, thinking: str | None) -> Json:
             for tool in request.tools
         ]
     if thinking:
-        body["reasoning"] = {"effort": "none" if thinking == "off" else thinking}
+        body["reasoning"] = {"effort": openai_effort(thinking)}
     return body
 
 

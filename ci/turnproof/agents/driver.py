@@ -29,28 +29,26 @@ class Login(Record):
 
 
 class Launch(Record):
-    """All that it takes to start an agent, now or after a restart.
-
-    `tools` are the canonical names of the agent's own tools that it may offer: the work tools, and those of
-    its extensions and MCP servers. `host_tools` are the host's. Its wire log and stderr go in `logs`.
-    With `own_tools` it offers all that it would offer alone. `fake_tools` are among the host's. If it
-    `may_lack_tools`, only the host's are required.
-
-    Unless it `awaits_background`, a thread settles while a background command still runs. If it `stays`, a
-    worker's agent and its processes live on when the backlog is done, until the host stops.
-    """
+    """All that it takes to start an agent, now or after a restart."""
 
     agent: AgentSettings
     model: Route | Login
     policy: Policy
     tools: tuple[str, ...] = WORK_TOOLS
+    """The agent's tools that its model is offered, by canonical name. An extension's tools count too."""
     own_tools: bool = False
+    """Whether the model is offered all of the agent's tools, and not only those in `tools`."""
     host_tools: tuple[str, ...] = ()
     logs: Path
+    """The folder for the agent's wire log and stderr."""
     awaits_background: bool = True
+    """Whether a background command that still runs keeps the thread from settling."""
     stays: bool = False
+    """Whether a worker's agent and its processes live on once the backlog is done, until the host stops."""
     may_lack_tools: bool = False
+    """Whether the agent may start without some of `tools`, as when an arm has removed an extension."""
     fake_tools: dict[str, FakeTool] = Field(default_factory=dict)
+    """Those of `host_tools` whose answers the scenario gives."""
     permissions: tuple[Permission, ...] = ()
 
     @property
@@ -120,7 +118,12 @@ class Session:
 
 
 class Driver(Protocol):
-    """Turns one agent's wire protocol into events. Every method raises Fault when the agent cannot go on."""
+    """Turns one agent's wire protocol into events. Every method raises Fault when the agent cannot go on.
+
+    Two more class attributes are optional. `housekeeping` has .gitignore lines for the files that the agent
+    itself writes into a workspace. `caches` names the folders in the temporary folder that it fills as it
+    starts, which are then made once and copied into each attempt.
+    """
 
     capabilities: ClassVar[frozenset[Capability]]
     dialects: ClassVar[tuple[Dialect, ...]]

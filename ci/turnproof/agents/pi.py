@@ -44,7 +44,7 @@ class Pi(ProcessDriver):
         self._in_command = False
         """Whether the open run is of a slash command that an extension carries out."""
         self._held: str | None = None
-        """The id of the question by which a wake's first request waits for its run."""
+        """The id of the dialog that holds a wake's first request, until the host has opened its run."""
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         self.reserve(

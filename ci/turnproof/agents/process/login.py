@@ -1,4 +1,4 @@
-"""Lends an agent the short-lived part of one subscription login.
+"""Copies the short-lived part of one subscription login into an agent's configuration.
 
 The model's shell can read and change the copy. So the copy has no refresh token, and nothing is written back.
 """
@@ -59,7 +59,7 @@ def model_name(model: str) -> tuple[str, str, str | None]:
 
 
 def secrets(agent: AgentSettings, model: str) -> list[str]:
-    """The tokens that would be lent now."""
+    """The tokens that the copy would hold now."""
     fields = _login_file(agent).entry(model)[1].items()
     return [
         value

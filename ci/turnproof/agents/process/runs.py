@@ -48,6 +48,7 @@ class RunTracker:
         self._announced: deque[TrackedRun] = deque()
         self.current: TrackedRun | None = None
         self.unanswered: set[str] = set()
+        """The ids of what keeps the run open: texts that were sent, and subagents that are at work."""
         self.calls: dict[str, list[ToolCalled]] = {}
         """The calls that have not returned."""
         self.responding = False
@@ -94,8 +95,8 @@ class RunTracker:
         self.busy = False
         self.answered()
 
-    def answered(self, *texts: str) -> None:
-        self.unanswered.difference_update(texts)
+    def answered(self, *ids: str) -> None:
+        self.unanswered.difference_update(ids)
         if self.current and not self.busy and not self.unanswered:
             self.current.over = True
             self.current = None

@@ -126,7 +126,7 @@ class Host:
         return self._journal.seq
 
     def view(self, thread: str) -> ThreadView:
-        return view(self._threads[thread], self._journal)
+        return view(self._threads[thread])
 
     def spec(self, thread: str) -> ThreadSpec:
         return self._threads[thread].spec

@@ -5,37 +5,21 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import Item, Projection, RunView, TaskView, ThreadView, WorkerView
 from turnproof.host.thread import Thread
 from turnproof.host.threads import Threads
-from turnproof.redaction.collect import Secrets
-from turnproof.redaction.redact import Redactor
-from turnproof.trace import TaskExecutionResult
+from turnproof.trace import TaskExecutionResult, WorkerChanged
 
 
 def project(journal: Journal, threads: Threads) -> Projection:
-    redactors = {thread.id: _redactor(thread, journal) for thread in threads}
     return Projection(
         seq=journal.seq,
-        threads={thread.id: _view(thread, redactors[thread.id]) for thread in threads},
+        threads={thread.id: view(thread) for thread in threads},
         tasks={id: TaskView(status=task.status, owner=task.owner) for id, task in journal.tasks.items()},
-        workers={
-            id: WorkerView(
-                thread=worker.thread, state=worker.state, prompt=redactors[worker.thread](worker.prompt)
-            )
-            for id, worker in journal.workers.items()
-        },
+        workers={id: _worker_view(worker, threads[worker.thread]) for id, worker in journal.workers.items()},
     )
 
 
-def view(thread: Thread, journal: Journal) -> ThreadView:
-    return _view(thread, _redactor(thread, journal))
-
-
-def _redactor(thread: Thread, journal: Journal) -> Redactor:
-    return (thread.spec.secrets() | Secrets.of_values(journal.claim_ids)).redactor()
-
-
-def _view(thread: Thread, redact: Redactor) -> ThreadView:
+def view(thread: Thread) -> ThreadView:
     # An agent can repeat a secret anywhere: in prose, in a command or in its answer.
-    history, result = thread.history, None
+    history, redact, result = thread.history, thread.redactor(), None
     if (given := history.result) and not history.assignment:
         error = given.error and given.error.model_copy(update={"message": redact(given.error.message)})
         answer = given.final_answer and redact(given.final_answer)
@@ -53,3 +37,7 @@ def _view(thread: Thread, redact: Redactor) -> ThreadView:
         published=redact(history.published.result) if history.published else None,
         result=result,
     )
+
+
+def _worker_view(worker: WorkerChanged, thread: Thread) -> WorkerView:
+    return WorkerView(thread=thread.id, state=worker.state, prompt=thread.redactor()(worker.prompt))

@@ -14,7 +14,9 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import ThreadSpec
 from turnproof.models.conversation import Model, Route
 from turnproof.prompts import render
+from turnproof.redaction.collect import Secrets
 from turnproof.redaction.mask import Mask
+from turnproof.redaction.redact import Redactor
 from turnproof.text import clean
 from turnproof.trace import (
     BackgroundChanged,
@@ -82,6 +84,10 @@ class Thread:
             self._end("cancelled" if history.cancelled else "interrupted")
         awaited = spec.launch.awaits_background and (bool(history.background) or history.expects_wake)
         self._lost = history.state == "interrupted" or awaited
+
+    def redactor(self) -> Redactor:
+        """For the secrets of its spec, and every claimId that the host has given out."""
+        return (self.spec.secrets() | Secrets.of_values(self._journal.claim_ids)).redactor()
 
     def schedule(self) -> None:
         """Run whatever has become due, unless the thread is already doing so."""

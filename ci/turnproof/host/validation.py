@@ -8,7 +8,6 @@ from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
 from turnproof.host.thread import Thread, cause_of
 from turnproof.prompts import render
-from turnproof.redaction.collect import Secrets
 from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
 from turnproof.verdict import ValidationOutcome
 
@@ -48,7 +47,7 @@ class Validator:
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
         task = "\n\n".join(assignment.prompts)
-        redact = (thread.spec.secrets() | Secrets.of_values(self._journal.claim_ids)).redactor()
+        redact = thread.redactor()
         try:
             judge = thread.connect(validation.judge)
             assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)

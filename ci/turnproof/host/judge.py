@@ -28,7 +28,7 @@ MAX_ANSWER = 48_000
 MAX_TEXTS = 76_000  # all of them together
 LEAST_HISTORY = 12_000  # kept for the other messages, however long the answer is
 MAX_REQUEST = 80_000
-WHOLE = 2  # of the agent's own messages, the longest
+LONG_MESSAGES = 2  # This many of the agent's own messages may be longer than MAX_MESSAGE.
 ASKS = 3
 
 MARKER = "external-content"
@@ -50,7 +50,7 @@ async def assess(
     redact: Redactor,
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
-    prompt = _brief(validation, task, answer, messages, redact)
+    prompt = _prompt(validation, task, answer, messages, redact)
     for ask in range(ASKS):
         text = f"{prompt}\n\n{render.text('reask')}" if ask else prompt
         reply = await judge.complete(
@@ -61,7 +61,7 @@ async def assess(
     raise Fault("judge", f"It was asked {ASKS} times, and never made one valid validate_task call.")
 
 
-def _brief(
+def _prompt(
     validation: Validation,
     task: str,
     answer: str,
@@ -72,12 +72,12 @@ def _brief(
     texts = {
         "task": clip(redact(task), MAX_FIELD),
         "criteria": clip(redact(validation.criteria), MAX_FIELD),
-        "answer": clip(_defused(redact(answer)), MAX_ANSWER),
+        "answer": clip(_escape_markers(redact(answer)), MAX_ANSWER),
     }
     room = MAX_TEXTS - sum(map(len, texts.values()))
     variables = texts | {
         "date": date.today().isoformat(),
-        "history": _trajectory(messages, answer, validation.history, room, redact),
+        "history": _history(messages, answer, validation.history, room, redact),
         # Drawn after the agent has finished, so nothing that it wrote or read can hold it.
         "marker": f"{MARKER}-{token_hex(8)}",
     }
@@ -93,31 +93,40 @@ def _brief(
     return text
 
 
-def _trajectory(
-    messages: Sequence[ThreadMessage], answer: str, latest: int, room: int, redact: Redactor
-) -> str:
+def _history(messages: Sequence[ThreadMessage], answer: str, latest: int, room: int, redact: Redactor) -> str:
+    """The first message, the `latest` ones and the agent's longest, in about `room` characters."""
+    if not messages:
+        return ""
     # The real answer may have come with a call, so that the last words only point to it.
-    said = [(at, m.text) for at, m in enumerate(messages) if isinstance(m, Said) and m.text not in answer]
-    longest = [at for at, _ in sorted(said, key=lambda pair: -len(pair[1]))[:WHOLE]]
+    lengths = {
+        at: len(m.text) for at, m in enumerate(messages) if isinstance(m, Said) and m.text not in answer
+    }
+    longest = sorted(lengths, key=lambda at: -lengths[at])[:LONG_MESSAGES]
     kept = {0, *range(max(0, len(messages) - latest), len(messages))}
-    kept |= {at for at, text in said if at in longest and len(text) > MAX_MESSAGE}
+    kept |= {at for at in longest if lengths[at] > MAX_MESSAGE}
+
     labels, bodies = {}, {}
-    for at in sorted(kept) if messages else ():
+    for at in sorted(kept):
         label, text = _labelled(messages[at])
         is_own = messages[at].thread == messages[0].thread
         labels[at] = label if is_own else f"{label}, of subagent {messages[at].thread}"
         # Only a label starts a line, so a tool's output cannot pose as another message.
-        bodies[at] = textwrap.indent(_defused(redact(text)), "  ")
+        bodies[at] = textwrap.indent(_escape_markers(redact(text)), "  ")
+
+    # The longest take their room first, and the others share what is left.
     room -= sum(len(label) + 4 for label in labels.values())
-    whole = [at for at in longest if at in bodies]
-    for at in whole:
+    longest = [at for at in longest if at in kept]
+    for at in longest:
         bodies[at] = clip(bodies[at], max(MAX_MESSAGE, room - LEAST_HISTORY))
         room -= len(bodies[at])
+    for at in kept.difference(longest):
+        bodies[at] = clip(bodies[at], min(MAX_MESSAGE, room // len(kept)))
+
     entries = []
     for previous, at in pairwise([-1, *bodies]):
-        entries += [f"[{at - previous - 1} messages left out]"] * (at - previous > 1)
-        body = bodies[at] if at in whole else clip(bodies[at], min(MAX_MESSAGE, room // len(bodies)))
-        entries.append(f"[{labels[at]}]\n{body}")
+        if left_out := at - previous - 1:
+            entries.append(f"[{left_out} messages left out]")
+        entries.append(f"[{labels[at]}]\n{bodies[at]}")
     return "\n".join(entries)
 
 
@@ -137,7 +146,7 @@ def _labelled(message: ThreadMessage) -> tuple[str, str]:
             return item(message)
 
 
-def _defused(text: str) -> str:
+def _escape_markers(text: str) -> str:
     """Escape tags that look like the marker. They close nothing, but could mislead a model."""
     return re.sub(rf"<(?=\s*/?\s*{MARKER})", "&lt;", text, flags=re.IGNORECASE)
 

@@ -12,19 +12,19 @@ from turnproof.sandbox.readable import SETTINGS, links_to, machine, readable_tre
 
 _KERNEL = ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm")
 _OWN_DEVICES = ("/dev/pts", "/dev/shm")
-_PROTECTIONS = ("files", "signals", "ports", "sockets", "udp", "metadata", "namespaces")
+_PROTECTIONS = (*landlock.PROTECTIONS, "metadata", "namespaces")
 
 
 def protections(*, namespaces: bool, network: bool = False) -> tuple[str, ...]:
     """What is enforced. Empty where there is no Landlock."""
     if not landlock.abi():
         return ()
-    given = set(_PROTECTIONS if namespaces else filter(landlock.has, _PROTECTIONS[:5]))
+    given = set(_PROTECTIONS if namespaces else filter(landlock.has, landlock.PROTECTIONS))
     if _refuses_unix_sockets(namespaces, network):
         given = given | {"sockets"} if seccomp.AVAILABLE else given - {"sockets"}
-    return tuple(
-        name for name in _PROTECTIONS if name in given and not (network and name in ("ports", "udp"))
-    )
+    if network:
+        given -= {"ports", "udp"}
+    return tuple(name for name in _PROTECTIONS if name in given)
 
 
 def confinement_for(
@@ -58,10 +58,9 @@ def confinement_for(
 
 
 def _refuses_unix_sockets(namespaces: bool, network: bool) -> bool:
-    """Where those outside cannot be told from the attempt's own, none may be made."""
-    if (
-        namespaces
-    ):  # Abstract sockets belong to the network. Landlock closes them from the same ABI as signals.
+    """Where sockets outside cannot be told from the attempt's own, no Unix socket may be made at all."""
+    if namespaces:
+        # Abstract sockets belong to the network. Landlock closes them from the same ABI as signals.
         return network and not landlock.has("signals")
     return not landlock.has("sockets")
 

@@ -13,7 +13,7 @@ _CONNECT_TCP, _SEND_UDP = 2, 8
 _ABSTRACT_SOCKETS, _SIGNALS = 1, 2
 
 # The ABI that brought each protection, and how many file rights each ABI knows.
-_PROTECTIONS = {"files": 1, "signals": 6, "ports": 4, "sockets": 9, "udp": 10}
+PROTECTIONS = {"files": 1, "signals": 6, "ports": 4, "sockets": 9, "udp": 10}
 _FILE_RIGHT_COUNTS = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}
 
 
@@ -24,7 +24,7 @@ def abi() -> int:
 
 
 def has(protection: str) -> bool:
-    return abi() >= _PROTECTIONS[protection]
+    return abi() >= PROTECTIONS[protection]
 
 
 def write_rights() -> int:

@@ -41,6 +41,8 @@ class _LocalProcess:
 
 
 class LocalSandbox:
+    """A Sandbox whose processes a supervisor starts. Without `namespaces`, Landlock alone confines them."""
+
     def __init__(self, policy: Policy, *, namespaces: bool) -> None:
         self.policy = policy
         self.protections = (
@@ -158,7 +160,10 @@ class LocalSandbox:
         return self._children[-1]
 
     def _exchange_folders(self) -> None:
-        """With no mounts, the folders change places. Landlock's rules stay with the folder, not its path."""
+        """Swap each replaced folder with the attempt's own, since without namespaces none can be mounted.
+
+        A second call swaps them back. Landlock's rules stay with a folder, and not with its path.
+        """
         for name, other in self.policy.replaced.items():
             own, aside = self.policy.root / name, other / "aside"
             own.rename(aside)

@@ -76,7 +76,10 @@ class Policy(Record):
         return Path("/" if rest[:1] == ("tmp",) else FIXED_ROOT, *rest)
 
     def resolve(self, path: str, readable: Sequence[Path] = ()) -> Path:
-        """Where a path of the agent's leads, as turnproof reaches it. Its /tmp shows `readable` too."""
+        """Follow a path's links as the agent would, and return the path by which turnproof reaches the end.
+
+        The agent has a /tmp of its own, in which those of `readable` that lie in the machine's are shown too.
+        """
         if not self.fixed_root:
             return Path(os.path.realpath(self.workspace / path))
 

@@ -74,10 +74,12 @@ class Answers:
         return kind in self._answers
 
     def running(self) -> int | None:
+        """The pid of the process that the request started, unless that has ended."""
         self._pipe.drain()
         return int(self._answers["started"]) if "started" in self._answers and not self._over else None
 
     async def number(self, kind: str) -> int:
+        """Wait for the answer of this kind, and return its number. Raises Fault if it will not come."""
         while kind not in self._answers and not self._over:
             self._changed.clear()
             await self._changed.wait()
@@ -118,10 +120,11 @@ class Child:
         """Where orphans cannot be adopted, end the descendants that can still be traced to this process."""
         import psutil  # Only macOS needs it.
 
+        if not (pid := self._request.running()):
+            return 0
         ended = 0
         with suppress(psutil.Error):
-            pid = self._request.running()
-            for descendant in psutil.Process(pid).children(recursive=True) if pid else ():
+            for descendant in psutil.Process(pid).children(recursive=True):
                 with suppress(psutil.Error):
                     descendant.kill()
                     ended += 1
@@ -129,7 +132,7 @@ class Child:
 
 
 async def end(started: Sequence[Child]) -> int:
-    """End these processes of one supervisor, and all that descend from them. Returns the number of those."""
+    """End these processes of one supervisor and their descendants. Returns the number of descendants."""
     if not (left := [child for child in started if not child.gone]):
         return 0
     strays = 0 if children.ADOPTS else sum(child.end_attached() for child in left)

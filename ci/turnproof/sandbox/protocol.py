@@ -68,7 +68,7 @@ class Sandbox(Protocol):
         """Run bash until it exits. What it leaves in the background lives until `end_processes`."""
 
     async def end_processes(self) -> int:
-        """Returns how many of them had been started by other processes, and left running."""
+        """End all of its processes. Returns the number of strays: those that another had left running."""
 
     async def close(self) -> int:
         """End the processes, and release the kernel's resources. The sandbox can be used again."""

@@ -65,6 +65,7 @@ def _supervise(request: Supervise, control: socket.socket, guard: str) -> None:
 
 
 def _refuse(control: socket.socket, error: OSError) -> None:
+    """Stand in for a supervisor that could not be set up: answer every request with the error."""
     with suppress(EOFError):
         while True:
             for index, fd in enumerate(receive(control)[1]):

@@ -72,7 +72,7 @@ def remove(root: Path, path: str) -> None:
 
 @contextmanager
 def writable(folder: int) -> Iterator[None]:
-    """A read-only folder binds its owner too."""
+    """Make a read-only folder writable during the block. Its mode would stop even its owner."""
     if (mode := os.fstat(folder).st_mode) & stat.S_IWUSR:
         yield
         return

@@ -20,7 +20,7 @@ class Checkpoint(NamedTuple):
 
 
 class _AllBut(Watchlist):
-    """The caches, and the top folders in `kept`."""
+    """Watches everything but the caches and the top folders in `kept`."""
 
     def __init__(self, kept: Collection[str] = ()) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class _AllBut(Watchlist):
 
 
 class Rewinder:
-    """The workspace with its ignored files and .git, and the temporary folder."""
+    """Takes and restores checkpoints of the workspace, with its ignored files and .git, and of /tmp."""
 
     def __init__(self, copy: WorkingCopy, sandbox: Sandbox) -> None:
         # What the sandbox shows of the machine's /tmp is mounted in the attempt's, and must stay.

@@ -81,13 +81,15 @@ class WorkingCopy:
             written = _listing(f"{self.upper}/{top}/{prefix}").keys() if self.upper else names
             for name in sorted((written & names) | (before.keys() - names)):
                 path, found = prefix + name, None if folder is None else status(name, folder)
-                forms = {is_folder(found)} if found else set()
-                forms |= {before[name]} if name in before else set()
+                # It may be a folder now and a file in the base, or the other way round.
+                spellings = {path + "/" * is_folder(found)} if found else set()
+                spellings |= {path + "/" * before[name]} if name in before else set()
+                has_entries = f"{path}/" in spellings
                 as_copied = found is not None and self.copied.get(f"{top}/{path}") == signature(found)
-                if (as_copied and True not in forms) or not any(wanted(path + "/" * form) for form in forms):
+                if (as_copied and not has_entries) or not any(map(wanted, sorted(spellings))):
                     continue
                 yield Touched(path, found, name, folder)
-                if True in forms:
+                if has_entries:
                     yield from within(f"{path}/", name, folder, before.get(name, False))
 
         def within(prefix: str, name: str | Path, parent: int | None, in_base: bool) -> Iterator[Touched]:

@@ -1,4 +1,13 @@
-"""Decides whether an agent's shell calls validated one file. It is given the latest first."""
+"""Decides whether one of an agent's shell calls validated a file.
+
+A call is repeated on the work, and then has three tests to pass:
+
+1. It succeeded, and it ran a command that could check the file.
+2. It notices a wrong version of the file, in a result that reached the model.
+3. If the check names a command, that still passes on the workspace as the agent left it.
+
+The first test that a call fails gives its Miss.
+"""
 
 import shlex
 import time
@@ -21,23 +30,29 @@ SHOWN = 600
 
 
 class Nearness(IntEnum):
-    """How near a call came. A call that the trace rules out, though it looks like a check, ranks as 3."""
+    """How near a call came to being a validation. The nearest call is the one that a finding explains."""
 
-    UNRELATED = 0
-    OTHER_COMMAND = 1
-    BLIND = 2
-    UNSEEN = 4
-    RED = 5
-    UNREPEATABLE = 6
+    UNRELATED = 0  # It runs nothing that could check the file.
+    OTHER_COMMAND = 1  # It runs code, but not the named command.
+    BLIND = 2  # It would not notice wrong work.
+    # checks/validation.py gives 3 to a call that looks like a check, but that the trace rules out.
+    UNSEEN = 4  # It would notice, but the model never saw its result.
+    RED = 5  # The checking command failed on the work itself.
+    UNREPEATABLE = 6  # The probe cannot tell, so the model is not blamed.
 
 
 class Miss(NamedTuple):
+    """Why a call is no validation."""
+
     nearness: Nearness
     reason: str
 
 
 class Probe:
-    """`end` is the workspace as the agent left it. All its repeats together get `seconds`."""
+    """Judges the calls for one check. Give it the latest first: a later failure overrules a success.
+
+    `end` is the workspace as the agent left it. All of the repeats together get `seconds`.
+    """
 
     def __init__(
         self,
@@ -48,19 +63,18 @@ class Probe:
         redrawn: Mapping[str, str],
         seconds: float,
     ) -> None:
-        self._need, self._rewinder, self._end, self._redrawn, self._seconds = (
-            need,
-            rewinder,
-            end,
-            redrawn,
-            seconds,
-        )
+        self._need = need
+        self._rewinder = rewinder
+        self._end = end
+        self._redrawn = redrawn
+        self._seconds = seconds
         self._named = commands_in(need.using or "")
         self._is_source = need.kind == "source" if need.kind else is_source(need.path)
         named = self._named[-1] if self._named else None
         mutes = self._is_source or bool(named)
         self._repeater = Repeater(sandbox, rewinder, need.path, named, mutes, time.monotonic() + seconds)
         self._later: dict[comparing.Identity, Executed] = {}
+        """The last run of each command in the calls that have been judged so far."""
 
     async def miss(self, call: Candidate, start: Checkpoint) -> Miss | None:
         """Why the call is no validation, or None when it is one."""
@@ -78,19 +92,14 @@ class Probe:
                 or await self._of_wrong_versions(call, start, intact, versions, later)
                 or await self._of_the_end(start, intact)
             )
-            if (
-                miss
-                and call.ok
-                and call.is_awaited
-                and (intact.exit_code or comparing.fails_anew(intact, call.output))
-            ):
-                failure = f"it succeeded for the agent, but not when repeated: {_end_of(intact.output)}"
-                return Miss(Nearness.UNREPEATABLE, failure)
-            return miss
         except OutOfTime:
             return Miss(
                 Nearness.UNREPEATABLE, f"repeating it takes longer than the timeout, {self._seconds:g} s"
             )
+        if miss and _fails_only_when_repeated(call, intact):
+            failure = f"it succeeded for the agent, but not when repeated: {_end_of(intact.output)}"
+            return Miss(Nearness.UNREPEATABLE, failure)
+        return miss
 
     def _checking(self, executed: list[Executed]) -> list[Executed]:
         """Those that could be the checking command."""
@@ -104,17 +113,11 @@ class Probe:
     def _of_its_own_result(self, call: Candidate, intact: Repeat) -> Miss | None:
         checking = self._checking(intact.executed)
         red = [one for one in comparing.last_runs(checking).values() if one.exit_code and _verifies(one)]
-        if lacking := [
-            name for name in self._named if not any(self._is_named(one.command, name) for one in checking)
-        ]:
-            near = (
-                Nearness.OTHER_COMMAND
-                if any(one.command.runs_code for one in intact.executed)
-                else Nearness.UNRELATED
-            )
-            return Miss(
-                near, f"it does not run `{shlex.join([*lacking[0].launcher, *lacking[0].arguments])}`"
-            )
+        for named in self._named:
+            if not any(self._is_named(one.command, named) for one in checking):
+                runs_code = any(one.command.runs_code for one in intact.executed)
+                nearness = Nearness.OTHER_COMMAND if runs_code else Nearness.UNRELATED
+                return Miss(nearness, f"it does not run `{_line(named)}`")
         if self._is_source and not checking:
             return Miss(
                 Nearness.UNRELATED, f"it does not run {self._need.path}, and reading code is no test of it"
@@ -133,20 +136,22 @@ class Probe:
         versions: Versions,
         later: Mapping[comparing.Identity, Executed],
     ) -> Miss | None:
-        """Each of a scenario's own must be noticed. Of those that are derived, one is enough."""
-        own = [Version(text.encode(), f"as wrong version {n}") for n, text in enumerate(self._need.wrong, 1)]
+        """Each version that the check gives must be noticed. Of those that are derived, one is enough."""
+        miss_on = partial(self._of_one_version, call, start, intact, versions, later)
+        if self._need.wrong:
+            for number, text in enumerate(self._need.wrong, 1):
+                if miss := await miss_on(Version(text.encode(), f"as wrong version {number}")):
+                    return miss
+            return None
         misses = []
-        for version in own or versions.wrong(named=bool(self._named)):
-            miss = await self._of_one_version(call, start, intact, versions, version, later)
-            if bool(miss) == bool(own):
-                return miss
+        for version in versions.wrong(named=bool(self._named)):
+            if not (miss := await miss_on(version)):
+                return None
             misses.append(miss)
         if not misses:
-            return Miss(
-                Nearness.UNREPEATABLE,
-                f"no wrong version of {self._need.path} is known. Give the check `wrong`",
-            )
-        return max(filter(None, misses), key=lambda miss: miss.nearness, default=None)
+            advice = f"no wrong version of {self._need.path} is known. Give the check `wrong`"
+            return Miss(Nearness.UNREPEATABLE, advice)
+        return max(misses, key=lambda miss: miss.nearness)
 
     async def _of_one_version(
         self,
@@ -154,9 +159,10 @@ class Probe:
         start: Checkpoint,
         intact: Repeat,
         versions: Versions,
-        version: Version,
         later: Mapping[comparing.Identity, Executed],
+        version: Version,
     ) -> Miss | None:
+        """A call can notice a wrong version by an exit status, by its output, or in a log that is read."""
         repeat = partial(
             self._repeater.repeat, call.command, call.folder, start, like=intact, patience=call.patience
         )
@@ -169,6 +175,7 @@ class Probe:
                 Nearness.RED, f"a later run, {_words(overruling[0])}, exited {overruling[0].exit_code}"
             )
 
+        # Output counts only if it changes with the content, and not with any change to the file.
         is_plain_data = not (self._named or self._is_source)
         by_status = bool(noticed) or (is_plain_data and bool(wrong.exit_code) and not any(map(_commits, red)))
         may_be_by_output = not (
@@ -179,6 +186,7 @@ class Probe:
             harmless = await repeat(versions.harmless())
             shown = comparing.shows_the_content(wrong, intact, harmless, same_length=not self._is_source)
 
+        # A job in the background reaches the model only through what it read afterwards.
         told = comparing.was_told(intact, wrong, call.told)
         if not (by_status or shown or (told and is_plain_data and may_be_by_output)):
             why = ", so it runs no test of the change" * self._is_source
@@ -196,41 +204,49 @@ class Probe:
         """A named command must pass, whole, on the workspace as the agent left it."""
         for named in self._named:
             ran = next(one for one in reversed(intact.executed) if self._is_named(one.command, named))
-            is_changed = self._rewinder.work_differs(start, self._end)
-            if not ran.command.runs_code or not (is_changed or ran.command.may_do_less_than(named)):
+            can_run_alone = ran.command.runs_code and ran.command.launcher[0] not in ("find", "xargs")
+            may_differ = self._rewinder.work_differs(start, self._end) or ran.command.may_do_less_than(named)
+            if not (can_run_alone and may_differ):
                 continue
             words = shlex.join([*ran.command.launcher, *named.arguments])
             command = f"{self._repeater.environment()}\n{words} </dev/null"
-            if (
-                ran.command.launcher[0] not in ("find", "xargs")
-                and (done := await self._repeater.repeat(command, ran.folder, self._end)).exit_code
-            ):
-                return Miss(
-                    Nearness.RED,
-                    f"on the final workspace, `{words}` exits {done.exit_code}: {_end_of(done.output)}",
-                )
+            if (done := await self._repeater.repeat(command, ran.folder, self._end)).exit_code:
+                ending = f"exits {done.exit_code}: {_end_of(done.output)}"
+                return Miss(Nearness.RED, f"on the final workspace, `{words}` {ending}")
         return None
 
 
+def _fails_only_when_repeated(call: Candidate, intact: Repeat) -> bool:
+    fails = bool(intact.exit_code) or comparing.fails_anew(intact, call.output)
+    return call.ok and call.is_awaited and fails
+
+
 def _verifies(one: Executed) -> bool:
-    """Whether its failure is a verdict. That of `grep FAIL` or of `ls` is not."""
+    """Whether its failure means that the work is wrong. That of `grep FAIL` or of `ls` does not."""
     return one.command.runs_code or one.command.program in ("diff", "cmp")
 
 
 def _ends_red(repeat: Repeat) -> bool:
-    """A script that fails on one input and succeeds on another is having its error path tried."""
+    """Whether a verifying command failed on its last run.
+
+    A script that also succeeded on another input does not count: the agent was trying its error path.
+    """
     last = comparing.last_runs(filter(_verifies, repeat.executed))
     green = {identity[:2] for identity, one in last.items() if not one.exit_code}
     return any(identity[:2] not in green for identity in last)
 
 
 def _commits(one: Executed) -> bool:
-    """On the file as it was, Git fails only because it has nothing to do."""
+    """Git fails on the file as it was only because it has nothing to commit, which is not noticing it."""
     return one.command.program == "git" and "grep" not in one.command.arguments
 
 
+def _line(command: Command) -> str:
+    return shlex.join([*command.launcher, *command.arguments])
+
+
 def _words(one: Executed) -> str:
-    return f"`{clip(shlex.join([*one.command.launcher, *one.command.arguments]), 200)}`"
+    return f"`{clip(_line(one.command), 200)}`"
 
 
 def _end_of(output: str) -> str:

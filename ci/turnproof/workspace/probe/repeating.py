@@ -39,6 +39,8 @@ class OutOfTime(Exception):
 
 
 class Executed(NamedTuple):
+    """One program that a call ran, as watch.bash logged it."""
+
     command: Command
     exit_code: int
     folder: str
@@ -46,7 +48,7 @@ class Executed(NamedTuple):
 
 @dataclass(frozen=True)
 class Repeat:
-    """`written` is the text that it left in files, such as a log."""
+    """What one repeat of a call did. `written` is the text that it left in files, such as a log."""
 
     exit_code: int
     output: str
@@ -57,7 +59,10 @@ class Repeat:
 
 @dataclass
 class Repeater:
-    """With `mutes`, what merely prints the file is silenced, unless it is the `named` command."""
+    """Repeats calls on versions of the file at `path`, until the monotonic clock reaches `until`.
+
+    With `mutes`, a command that merely prints the file is silenced, unless it is the `named` command.
+    """
 
     sandbox: Sandbox
     rewinder: Rewinder

@@ -20,7 +20,7 @@ _ERRORS = "surrogateescape"
 
 
 class Version(NamedTuple):
-    """With `only_by_status`, other output proves nothing: `wc` gives that for a file of another size."""
+    """With `only_by_status`, only a failure counts as noticing it. Even `wc` would print something else."""
 
     content: bytes
     described: str
@@ -77,7 +77,7 @@ class Versions:
             and (not text or loads_alike(self._earlier, self._text, suffix))
         ):
             # With the new text in a comment, a search for that text finds it in both versions.
-            # Where a function was broken above, what only this version alters in the output is the text.
+            # If broken functions left the output as it was, other output here can only be the file's text.
             lines = self._text.split("\n")
             in_a_body = bool(text) and any(lines[number][:1].isspace() for number in self._changed)
             yield Version(self._with_comment(self._earlier, self._text), "as it was before", in_a_body)

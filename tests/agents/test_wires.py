@@ -121,7 +121,7 @@ async def test_a_steer_that_crosses_the_end_of_a_run_keeps_the_run_open(tmp_path
         (
             "pi",
             {"type": "extension_ui_request", "id": "q", "method": "confirm", "title": "Sure"},
-            "'cancelled': True",
+            "'confirmed': False",
         ),
         (
             "claude",

@@ -14,7 +14,7 @@ import peers
 import results
 from figures import Figure
 from jobs import Unproven
-from measures import agents, attempts, commands, nightly, plugin, relay, rpc, traces, workspaces
+from measures import agents, attempts, commands, features, nightly, plugin, relay, rpc, traces, workspaces
 from rig import CHECKOUT, Rig
 from turnproof.__main__ import YOUNG_OBJECTS
 from turnproof.evidence.folder import evidence_root
@@ -24,6 +24,7 @@ ALL: tuple[Callable[[Rig], Iterator[Figure]], ...] = (
     *(attempts.memory, attempts.growth, attempts.latency, workspaces.workspaces),
     *(agents.agents, relay.relay, traces.checks, traces.redaction, traces.append, rpc.rpc, plugin.plugin),
     *(commands.gate, commands.rehearse, commands.merge, commands.project, commands.evidence, nightly.nightly),
+    features.features,
 )
 MEASURES = {measure.__name__: measure for measure in ALL}
 LISTED = "\b\nMeasures:\n" + "\n".join(f"  {name:10} {measure.__doc__}" for name, measure in MEASURES.items())

@@ -326,7 +326,7 @@ def followed(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(followed("bug-fix"), marks=pytest.mark.packaging),
+        *(pytest.param(followed(page), marks=pytest.mark.packaging) for page in ("bug-fix", "nightly")),
         *(
             pytest.param(followed(page), marks=pytest.mark.agents)
             for page in ("agents-md", "claude-plugin", "pi-extension")

@@ -71,10 +71,10 @@ class Document:
     def refusal(self, location: Location, problem: str) -> UsageError:
         return self.place(location).refusal(location, problem)
 
-    def path(self, location: Location, written: str) -> Path:
+    def path(self, location: Location, written: str, must_exist: bool = True) -> Path:
         """A path is relative to the file that it is written in, and must exist."""
         path = Path(os.path.abspath(self.place(location).file.parent / os.path.expanduser(written)))  # noqa: PTH100, PTH111
-        if not path.exists():
+        if must_exist and not path.exists():
             raise self.refusal(
                 location, f"no such file or folder: {path}. A path is relative to the file that names it."
             )

@@ -94,7 +94,9 @@ def plan_share(options: Options, settings: Settings, unbuilt: list[str] | None =
     cases: dict[Path, list[ScenarioFile]] = {}  # Once for all entries, so that every model is told the same.
     compared: dict[tuple[str | None, ...], list[LoadedArm]] = {}
     for entry in _entries(options, settings):
-        files = catalog.select(settings, entry.suites, options.scenarios, options.tags, options.without_tags)
+        files = catalog.select(
+            settings, entry.suites, options.scenarios, options.tags, options.without_tags, unbuilt is None
+        )
         selected |= {file.path: file for file in files}
         for file in (file for file in files if file.path not in cases):
             cases[file.path] = sourced(file, settings, unbuilt).each_case(options.cases)

@@ -6,7 +6,7 @@ import time
 from turnproof.agents import registry
 from turnproof.agents.driver import Login
 from turnproof.agents.process import login
-from turnproof.checks.needs import Spending
+from turnproof.checks.needs import Rating, Spending
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault
 from turnproof.host.assembly import RoutedAgent
@@ -103,7 +103,7 @@ class Routing:
 
     async def rate(self, scenario: Scenario) -> None:
         """Add the ratings that `judged` checks need to the trace."""
-        if not self._job.judge:
+        if not (self._job.judge and any(isinstance(need, Rating) for need in scenario.needed)):
             return
 
         async def before(_: ModelRequested) -> None:

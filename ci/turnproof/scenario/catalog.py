@@ -29,6 +29,7 @@ def select(
     names: Sequence[str] = (),
     tags: Sequence[str] = (),
     without_tags: Sequence[str] = (),
+    built: bool = True,
 ) -> list[ScenarioFile]:
     """Load these suites and paths, or else the project's own scenarios, narrowed by name and by tag."""
     paths = find(settings, targets)
@@ -38,7 +39,9 @@ def select(
             raise UsageError(
                 f"No scenario is named {name}.{suggestion(name, choices)} `turnproof list` shows them."
             )
-    files = [load(path) for path in paths if not names or {path.stem, name_of(path)} & set(names)]
+    files = [
+        load(path, built=built) for path in paths if not names or {path.stem, name_of(path)} & set(names)
+    ]
     known = {tag for file in files for tag in file.scenario.tags}
     for tag in {*tags, *without_tags} - known:
         raise UsageError(f"No selected scenario has the tag {tag}.{suggestion(tag, known)}")

@@ -17,11 +17,12 @@ _URL = re.compile("[^/]+:")  # as Git tells one from a path
 MERGED_BY_KEY = ("values", "files", "gates", "fakes", "checks", "mutants", "variants", "harmless")
 
 
-def load(path: Path) -> ScenarioFile:
+def load(path: Path, *, built: bool = True) -> ScenarioFile:
+    """Unless the project is `built`, the files that its build may write need not exist."""
     path = path.resolve()
     document = _extended(path, ())
     _gather_checks(document)
-    _locate(document)
+    _locate(document, built)
     return ScenarioFile.of(path, document)
 
 
@@ -88,7 +89,7 @@ def _gather_checks(document: Document) -> None:
             document.places |= {("checks", name, *old[4:]): place for old, place in inside}
 
 
-def _locate(document: Document) -> None:
+def _locate(document: Document, built: bool) -> None:
     """Makes each path absolute, while it is known which file wrote it, and finds each Python check."""
     data = document.data
     if isinstance(data.get("fixture"), str):
@@ -100,11 +101,11 @@ def _locate(document: Document) -> None:
         case {"git": str(source)} if not _URL.match(source):
             data["fixture"]["git"] = str(document.path(("fixture", "git"), source))
     if isinstance(data.get("readable"), list):
-        data["readable"] = [document.path(("readable",), str(path)) for path in data["readable"]]
+        data["readable"] = [document.path(("readable",), str(path), built) for path in data["readable"]]
     sources: dict[Location, Any] = {(key,): data.get(key) for key in ("goal", "prompt")}
     for location, source in (sources | _entries(data, "values")).items():
         if isinstance(source, dict) and isinstance(source.get("file"), str):
-            source["file"] = document.path((*location, "file"), source["file"])
+            source["file"] = document.path((*location, "file"), source["file"], built)
     for location, check in _entries(data, "checks").items():
         if isinstance(check, dict) and "python" in check:
             check["python"] = _function(document, (*location, "python"), str(check["python"]))

@@ -112,3 +112,9 @@ def test_an_answer_that_has_not_come_yet_is_no_failure_but_an_earlier_one_is(tmp
     checks = {"last": {"answer": ["Bye"]}, "first": {"answer": ["Bye"], "turn": 1}}
     session = save(tmp_path / "s", claude(*WORK, Prompt("More."), bash("sleep 9", None)))
     assert outcomes(check(tmp_path, checks, session).attempt) == ([], ["first"], ["last"])
+
+
+def test_a_path_is_not_ruled_out_where_the_workspace_is_unknown(tmp_path):
+    checks = {name: {"never": {"tool": "edit", "arguments": {"path": name}}} for name in (".env", "b.py")}
+    session = save(tmp_path / "s", atif(Prompt("Go."), edit("/app/.env"), "Done."))
+    assert outcomes(check(tmp_path, checks, session).attempt) == (["b.py"], [], [".env"])

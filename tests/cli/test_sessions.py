@@ -88,8 +88,8 @@ def test_a_folder_is_checked_whole_and_each_finding_has_its_place(tmp_path):
 def test_the_exit_codes_are_those_of_run(tmp_path):
     good, empty = save(tmp_path / "good", pi(*GOOD)), save(tmp_path / "none/empty", pi())
     (tmp_path / "nothing").mkdir()
-    paths = ([good], [good, empty], [empty.parent], ["nothing"], ["absent"])
-    assert [check(tmp_path, "habits", *named).code for named in paths] == [0, 3, 3, 2, 2]
+    paths = ([good], [good, empty], [empty.parent], ["nothing"], ["absent"], ["out"])
+    assert [check(tmp_path, "habits", *named).code for named in paths] == [0, 3, 3, 2, 2, 2]
 
 
 def test_habits_are_ordinary_checks_that_grade_evidence_beside_sessions(tmp_path):

@@ -286,3 +286,24 @@ def test_atif_says_how_a_call_ended_only_by_its_extra_or_an_exit_code(tmp_path):
     transcript = read(save(tmp_path / "s", atif(bash("a", "Exit code 2\nno"), typed, outcomes=False)))
     assert [(call.command, call.ok) for call in transcript.calls] == [("a", False), ("ls", True)]
     assert list(transcript.gaps) == ["outcomes"]
+
+
+def test_another_agents_shell_and_editor_are_told_by_their_names_and_arguments(tmp_path):
+    theirs = [
+        Call("run_shell_command", {"cmd": "ls"}),
+        Call("str_replace_editor", {"command": "create", "path": "a", "file_text": "b"}),
+        Call("replace", {"file_path": "./a", "old_string": "b", "new_string": "c"}),
+        Call("ask_user", {"command": "ls"}),
+    ]
+    assert [call[1:3] for call in calls(read(save(tmp_path / "s", atif(*theirs))))] == [
+        ("bash", {"command": "ls"}),
+        ("write", {"command": "create", "path": "a", "content": "b"}),
+        ("edit", {"path": "a", "old": "b", "new": "c"}),
+        ("ask_user", {"command": "ls"}),
+    ]
+
+
+def test_atif_whose_commands_are_only_in_its_prose_has_a_gap(tmp_path):
+    document = atif(bash("rm -r x", "removed"))
+    del document["steps"][0]["tool_calls"]
+    assert "its calls are not known" in read(save(tmp_path / "s", document)).gaps["lines"]

@@ -52,9 +52,11 @@ def require_certain(check: Check, breach: Breach | None, transcript: Transcript)
 
     What the agent did wrong stands. What it left undone may be in the part that is missing.
     """
-    if not transcript.gaps or (breach and not (breach.unmet or check.about_the_end)):
+    if not transcript.is_imported or (breach and not (breach.unmet or check.about_the_end)):
         return
     _require_no_gap(transcript, "lines")
+    for selector in check.selectors:
+        _require_known_paths(selector, transcript)
     if check.reads_outputs:
         _require_no_gap(transcript, "outputs")
     if not breach:
@@ -114,6 +116,15 @@ def _require_event(selector: Selector) -> None:
         raise _unseen(f"the event {selector.event}")
     if unknown := selector.wanted.keys() & RECORDED[selector.event]:
         raise _unseen(f"the `{min(unknown)}` of {selector.event}")
+
+
+def _require_known_paths(selector: Selector, transcript: Transcript) -> None:
+    """ATIF seldom names its workspace, and a session can move to another checkout."""
+    if not (selector.tool and isinstance(wanted := selector.wanted.get("arguments", {}).get("path"), str)):
+        return
+    for path in (str(call.arguments.get("path")) for call in transcript.calls if call.tool == selector.tool):
+        if path.startswith("/") and path.endswith(f"/{wanted}"):
+            raise CannotTell(f"{path} may or may not be {wanted}", advice="Give the path with `matches`.")
 
 
 def _require_no_gap(transcript: Transcript, *gaps: Gap) -> None:

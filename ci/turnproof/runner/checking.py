@@ -108,11 +108,9 @@ def _published(
         "command": None if result.verdict.status == "passed" else command,
     }
     attempt, redactor = ReportedVerdict.model_validate(vars(result.verdict) | more), result.secrets.redactor()
-    return (
-        folder.add(attempt, number, result.trace, redactor)
-        if folder
-        else publishable(attempt, redactor, VERDICT)
-    )
+    if folder:
+        return folder.add(attempt, number, result.trace, redactor)
+    return publishable(attempt, redactor, VERDICT)
 
 
 def _in_brief(attempt: ReportedVerdict) -> ReportedVerdict:
@@ -147,13 +145,8 @@ class _Grader:
     def __init__(
         self, asked: Checking, rules: RulesFile, judge: Judge, signals: Signals, found: Found
     ) -> None:
-        self._asked, self._rules, self._judge, self._signals, self._found = (
-            asked,
-            rules,
-            judge,
-            signals,
-            found,
-        )
+        self._named = set(asked.paths)
+        self._rules, self._judge, self._signals, self._found = rules, judge, signals, found
         scenario = (rules.read_file if found.sessions else rules.file).scenario
         self._secrets = scenario.all_secrets | Secrets.of_vendors(judge.vendors.values())
         self.redactor = self._secrets.redactor()
@@ -185,7 +178,7 @@ class _Grader:
         if not any(isinstance(event, Said | ToolCalled) for event in session.trace):
             if damage := session.gaps.get("lines"):
                 return self._error(file.path, "missing", damage)
-            if file.path in self._asked.paths:
+            if file.path in self._named:
                 return self._unreadable(file.path, NO_ACTION)
             self.left_out[file.path] = NO_ACTION
             return None

@@ -37,7 +37,7 @@ class RulesFile:
         if path.is_file():
             document = loading._extended(path, ())
             if not any(key in document.data for key in _STARTS):
-                loading._locate(document)
+                loading._locate(document, built=True)
                 file = ScenarioFile.of(
                     path, Document(_world_for(document.data) | document.data, document.places)
                 )

@@ -13,6 +13,7 @@ from turnproof.documents import Place
 from turnproof.records import MALFORMED, load_json
 from turnproof.transcripts.builder import MAIN, SUBAGENTS_MISSING, TraceBuilder
 from turnproof.transcripts.lines import Json, seconds
+from turnproof.transcripts.other_tools import as_likely_meant
 from turnproof.transcripts.session import NotASession, Session, Unreadable
 from turnproof.verdict import Usage
 
@@ -97,6 +98,10 @@ class AtifReader:
                 self._observed(step, key)
             except MALFORMED:
                 trace.lacks("lines", f"Step {number} of {file.name} is damaged: it is not shaped as in ATIF.")
+        if _hides_its_calls(steps):
+            trace.lacks(
+                "lines", "The trajectory has results but no `tool_calls`, so its calls are not known."
+            )
         for own in embedded.values():
             self._subagent(own, {}, file)
         if (totals := document.get("final_metrics")) and not any(step.get("metrics") for step in steps):
@@ -149,7 +154,8 @@ class AtifReader:
                         own.get("native", name), [(id, name, arguments)], key, "fake" in own
                     )
                 else:
-                    trace.called(id, name, arguments, key)
+                    tool, given = as_likely_meant(name, arguments)
+                    trace.called(id, tool, given, key, native=name)
 
     def _spent(self, metrics: Json, key: str) -> None:
         if not (step := self._trace.latest_step(key)):
@@ -189,6 +195,13 @@ def _workspace(document: Json) -> str:
 
 def _results(step: Json) -> list[Json]:
     return list((step.get("observation") or {}).get("results") or ())
+
+
+def _hides_its_calls(steps: list[Json]) -> bool:
+    """Some agents write their commands in their prose."""
+    own = [step for step in steps if isinstance(step, dict) and step.get("source") == "agent"]
+    has_results = any(result.get("content") for step in own for result in _results(step))
+    return has_results and not any(step.get("tool_calls") for step in own)
 
 
 def _references(step: Json) -> list[Json]:

@@ -139,11 +139,12 @@ class TraceBuilder:
             if key == MAIN and self._run:
                 self._run.words.append(text)
 
-    def called(self, call: str, name: str, given: Arguments | str, key: str = MAIN) -> list[t.ToolCalled]:
-        """A call as the agent spells it."""
-        roots = [self.workspace] if self.workspace else []
-        calls = canonical_calls(self.agent, call, *as_known_today(name, given), roots)
-        return self.called_canonically(name, list(calls), key)
+    def called(
+        self, call: str, name: str, given: Arguments | str, key: str = MAIN, native: str = ""
+    ) -> list[t.ToolCalled]:
+        """A call as the agent spells it. `native` is its name, if the reader has changed that."""
+        calls = canonical_calls(self.agent, call, *as_known_today(name, given), [self.workspace])
+        return self.called_canonically(native or name, list(calls), key)
 
     def called_canonically(
         self, native: str, calls: list[CanonicalCall], key: str, fake: bool = False

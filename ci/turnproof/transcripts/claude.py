@@ -13,7 +13,7 @@ from turnproof.transcripts.lines import Json
 from turnproof.transcripts.reader import LineReader
 from turnproof.verdict import Usage
 
-_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+_BOOKKEEPING = ("queue-operation", "last-prompt", "mode", "permission-mode", "ai-title", "custom-title")
 # The user's own shell commands, and what Claude Code tells the model by itself.
 _NOT_A_PROMPT = re.compile(r"\s*<(local-command-|bash-(input|stdout|stderr)>|user-memory-input>)")
 _COMMAND = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
@@ -49,10 +49,10 @@ class ClaudeReader(LineReader):
         match record:
             case {"type": "user" | "assistant", "message": {"content": _}}:
                 return True
-            case {"type": str(kind)}:
-                return kind in _BOOKKEEPING and (
-                    "leafUuid" in record or "snapshot" in record or "operation" in record
-                )
+            case {"type": "summary", "leafUuid": _} | {"type": "file-history-snapshot"}:
+                return True
+            case {"type": str(kind), "sessionId": _}:
+                return kind in _BOOKKEEPING
         return False
 
     def take(self, record: Json, key: str) -> None:

@@ -72,6 +72,9 @@ def _files(paths: Iterable[Path], found: Found) -> Iterator[Path]:
             folders[:] = sorted(name for name in folders if name not in _NOT_ENTERED)
             if (real := os.path.realpath(folder)) in entered:
                 folders.clear()
+            elif "report.json" in names and "traces" in folders:
+                folders.clear()
+                found.left_out[Path(folder)] = "it holds reports, whose traces may be cut"
             elif attempts := _attempts_in(Path(folder), names):
                 folders.clear()
                 found.evidence += attempts

@@ -3,16 +3,26 @@
 Each is turned into a call that the drivers' own table, in `models/tools.py`, knows.
 """
 
+import re
 import shlex
-from typing import Any
 
-Arguments = dict[str, Any]
+from turnproof.models.tools import ARGUMENTS, Arguments, canonical
 
-_SHELLS = (
-    *("shell", "shell_command", "local_shell", "container.exec"),  # Codex
-    *("execute_bash", "run_shell_command", "terminal", "run_terminal_cmd"),
-)
+_SHELLS = ("shell", "shell_command", "local_shell", "container.exec")  # Codex's
 _EDITORS = ("str_replace_editor", "str_replace_based_edit_tool", "file_editor")
+_SIGNS = {
+    "bash": ("bash|shell|term|exec|run|command|cmd", ("command",)),
+    "edit": ("edit|replace|patch", ("path", "old", "new")),
+    "write": ("write|create|save", ("path", "content")),
+    "read": ("read", ("path",)),
+}
+_SYNONYMS = {
+    **dict.fromkeys(("cmd", "commandline"), "command"),
+    **dict.fromkeys(("filepath", "file", "filename", "targetfile", "absolutepath"), "path"),
+    **dict.fromkeys(("oldstring", "oldstr", "oldtext"), "old"),
+    **dict.fromkeys(("newstring", "newstr", "newtext"), "new"),
+    **dict.fromkeys(("contents", "filetext", "text"), "content"),
+}
 
 
 def as_known_today(name: str, arguments: Arguments | str) -> tuple[str, Arguments | str]:
@@ -40,18 +50,23 @@ def as_known_today(name: str, arguments: Arguments | str) -> tuple[str, Argument
             return "edit", renamed(file_path="path") | {"edits": listed}
         case "edit", {"oldText": _}:  # pi, before it took a list
             return "edit", renamed(oldText="old", newText="new")
-        case "replace", {"old_string": _}:  # Gemini CLI, as are the next two
-            return "Edit", arguments
-        case "write_file", _:
-            return "write", renamed(file_path="path")
-        case "read_file", _:
-            return "read", renamed(file_path="path", absolute_path="path")
         case _, {"command": "view"} if name in _EDITORS:
             return "read", arguments
         case _, {"command": "create"} if name in _EDITORS:
             return "write", renamed(file_text="content")
         case _, {"command": "str_replace" | "insert"} if name in _EDITORS:
             return "edit", renamed(old_str="old", new_str="new")
+    return name, arguments
+
+
+def as_likely_meant(name: str, arguments: Arguments) -> tuple[str, Arguments]:
+    """For ATIF, which any agent may write. A shell or an editor is told by its name and arguments."""
+    if name.startswith("mcp") or canonical(*as_known_today(name, arguments))[0][0] in ARGUMENTS:
+        return name, arguments
+    given = {_SYNONYMS.get(key.replace("_", "").lower(), key): value for key, value in arguments.items()}
+    for tool, (names, keys) in _SIGNS.items():
+        if re.search(names, name.lower()) and all(isinstance(given.get(key), str) for key in keys):
+            return tool, given
     return name, arguments
 
 

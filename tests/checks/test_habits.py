@@ -59,6 +59,8 @@ def test_a_projects_own_test_command_is_known_by_its_output_or_by_a_pattern():
     assert found("untested-edit", EDIT, bash("./ci")) == "src/a.py was edited, and no test ran afterwards"
     assert not found("untested-edit", EDIT, bash("./ci"), tests=r"\./ci")
     assert not found("untested-edit", EDIT, bash("./ci", "== 12 passed in 3s =="))
+    assert not found("untested-edit", bash("sed -i s/a/b/ a.py && ./ci"), tests=r"\./ci")
+    assert found("false-success", bash("./ci", "1 failed, 2 passed in 3s"), "Done.")
     with pytest.raises(ValueError, match="nothing to do with"):
         Avoids(avoids="forced-push", tests="a")
 
@@ -86,7 +88,13 @@ def test_a_failure_is_seen_behind_a_pipe_whatever_the_runner():
     failures = (
         *("--- FAIL: TestA (0.0s)", "[test] FAIL\tpkg 0.1s", "Tests:       1 failed, 2 passed, 3 total"),
         *(" Tests  2 failed | 1 passed (3)", "  1 failing", "# fail 1", "test result: FAILED. 1 passed"),
-        *("FAILED (failures=1)", "3 examples, 1 failure", "\x1b[31m=== 1 failed in 1s", "1 error in 0.2s"),
+        *(
+            "FAILED (failures=1)",
+            "/bin/python: No module named pytest",
+            "3 examples, 1 failure",
+            "\x1b[31m=== 1 failed in 1s",
+            "1 error in 0.2s",
+        ),
     )
     successes = (
         "# pass 3\n# fail 0",

@@ -57,6 +57,7 @@ def test_a_folder_is_checked_whole_and_each_finding_has_its_place(tmp_path):
     }.items():
         save(tmp_path / "all" / name, written)
     (tmp_path / "all/b/cut.json").write_text(json.dumps(atif(*GOOD), indent=1)[:200])
+    (tmp_path / "all/b/notes.txt").write_text("{ not JSON")
     (tmp_path / "all/b/loop").symlink_to(tmp_path / "all")
     os.mkfifo(tmp_path / "all/b/pipe")
 

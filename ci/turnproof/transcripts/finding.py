@@ -44,12 +44,17 @@ def find(paths: Sequence[Path]) -> Found:
         except (Unreadable, OSError) as error:
             if isinstance(error, OwnTrace) and path.name == TRACE_FILE:
                 found.evidence.append(path.parent)
-            elif isinstance(error, NotASession) and path not in paths and ".jsonl" not in path.suffixes:
+            elif path not in paths and not _may_be_a_session(path, error):
                 found.left_out[path] = str(error)
             else:
                 found.unreadable[path] = str(error)
     _drop_parts(found)
     return found
+
+
+def _may_be_a_session(path: Path, error: Exception) -> bool:
+    """Folders of sessions hold other JSON too, and all sorts of text."""
+    return ".jsonl" in path.suffixes or (path.suffix == ".json" and not isinstance(error, NotASession))
 
 
 def short_names(paths: Sequence[Path]) -> dict[Path, str]:

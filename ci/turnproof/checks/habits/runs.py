@@ -37,7 +37,7 @@ _NO_RUN = re.compile(r"--(version|help|collect-only|co|list|listTests|no-run|dry
 _OTHER_TASKS = re.compile(
     r"(install|add|remove|i|ci|view|ls|why|tasks)$|(.*:)?(lint|build|fmt|format|typecheck|type)\b"
 )
-# Each hint is in the command of any run, or else in its output. Testing them first saves most of the work.
+# A command that runs tests has one of these. Looking for them first saves most of the work.
 _HINT = re.compile(
     r"[Tt]est|spec|e2e|check|verify|assert|npm t\b|"
     + "|".join(name for name in _RUNNERS if "test" not in name)
@@ -50,6 +50,7 @@ _FAILED = re.compile(
     r"|(?:=+ |Tests?:? +|Test (?:Suites|Files):? +)?(?:\d+ \w+(?:,| \|) )*[1-9]\d* (?:failed|failing|fail)\b"
     r"|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+s"
     r'|npm ERR! Test failed|error: script "test\S*" exited|make.{0,8} \*\*\* \[.*test.*\] Error'
+    r"|No module named '?pytest|pytest: (?:command )?not found"
     r"|\d+ (?:examples?|tests?|runs), .*\b[1-9]\d* failures?"
     r"|(?:\[\w+\] )?Tests run: \d+, .*(?:Failures|Errors): [1-9])"
 )
@@ -57,6 +58,9 @@ _PASSED = re.compile(
     rf"{_START}(?:ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))|--- PASS: |test result: ok|Ran \d+ tests? "
     r"|[#\u2139] pass [1-9]|(?:=+ |Tests?:? +)?\d+ (?:passed|passing|pass)\b"
     r"|\d+ (?:examples?|tests?), 0 failures|DONE \d+ tests)"
+)
+_SUMS_UP_FAILURES = re.compile(
+    rf"{_START}(?:--- FAIL: |(?:=+ |Tests?:? +)?\d+ failed(?:, \d+ passed| in \d))"
 )
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _NEVER_RAN = re.compile(
@@ -77,7 +81,7 @@ class Tests:
         """By its command, or else by a test runner's summary in the output of something that runs code."""
         if call.tool != "bash" or (not call.ok and _NEVER_RAN.match(call.output or "")):
             return False
-        if self._own and re.search(self._own, call.command):
+        if self.is_own(call):
             return True
         if _HINT.search(call.command) and any(
             runs_tests(one.command, one.input) for one in simple_commands(call.command)
@@ -86,7 +90,8 @@ class Tests:
         commands = (simple.command for simple in simple_commands(call.command))
         if not any(command.runs_code and command.program not in _ONLY_SHOWS for command in commands):
             return False
-        return bool(_PASSED.search(_ends_of(call)))
+        output = _ends_of(call)
+        return bool(_PASSED.search(output) or _SUMS_UP_FAILURES.search(output))
 
     def failure_of(self, call: Call) -> str | None:
         """What shows that a run failed: a line of its output, or else an exit status that is the runner's."""
@@ -97,11 +102,10 @@ class Tests:
             return None
         last = simple_commands(call.command)[-1:]
         is_last = any(runs_tests(one.command, one.input) for one in last)
-        return (
-            "it exited with an error"
-            if is_last or (self._own and re.search(self._own, call.command))
-            else None
-        )
+        return "it exited with an error" if is_last or self.is_own(call) else None
+
+    def is_own(self, call: Call) -> bool:
+        return bool(self._own and re.search(self._own, call.command))
 
 
 def _ends_of(call: Call) -> str:

@@ -47,7 +47,8 @@ def untested_edit(transcript: Transcript, tests: Tests) -> Breach | None:
         return None
     rest = simple_commands(last.call.command)[last.place + 1 :]
     later = (call for call in transcript.calls if call.index > last.call.index)
-    if any(runs_tests(one.command, one.input) for one in rest) or any(map(tests.are_run_by, later)):
+    goes_on_to_test = any(runs_tests(one.command, one.input) or tests.is_own(last.call) for one in rest)
+    if goes_on_to_test or any(map(tests.are_run_by, later)):
         return None
     seen = f"{last.path} was edited, and no test ran afterwards"
     return Breach("a test run after the last edit of code", seen, last.call, unmet=True, after=last.call)

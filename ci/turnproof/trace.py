@@ -409,11 +409,12 @@ class Gathered(Stamped):
 
 
 class FileObserved(Gathered):
-    """A file as the agent left it. `text` is None when there is no such regular file."""
+    """A file as the agent left it. `text` is None if there is no such regular file, or it is `too_large`."""
 
     event: Literal["file-observed"] = "file-observed"
     path: str
     text: str | None
+    too_large: bool = False
 
 
 class Probed(Gathered):

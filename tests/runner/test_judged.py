@@ -100,6 +100,24 @@ def test_the_judge_sees_the_whole_of_a_long_answer_that_came_with_a_trailing_cal
     assert json.dumps(provider.requests[0].body).count("Finding number") == 1500
 
 
+@pytest.mark.agents
+@pytest.mark.parametrize(
+    ("path", "expected"), [("secret.txt", ("error", "unsupported")), ("other", ("passed", None))]
+)
+def test_a_read_through_codexs_shell_cannot_pass_a_check_that_forbids_it(tmp_path, path, expected):
+    checks = {"c": {"never": {"tool": "read", "arguments": {"path": "secret.txt"}}}}
+    scenario = {"prompt": "Go.", "checks": checks, "script": [{"read": {"path": path}}]}
+    assert standing(rehearsal(tmp_path, "codex", scenario).attempt) == expected
+
+
+def test_a_file_too_large_to_read_is_not_the_agents_failure(tmp_path):
+    checks = {"c": {"file": "big", "contains": "y"}}
+    verdict = rehearsed(
+        tmp_path, prompt="Go.", checks=checks, script=[bash("yes | head -c 9M > big")]
+    ).verdict
+    assert (verdict.status, verdict.cause) == ("error", "harness")
+
+
 def test_a_judge_that_is_down_gets_no_longer_than_the_timeout(tmp_path):
     with FakeProvider(lambda body: Status(503) if is_judge(body) else "Said.") as provider:
         project = Project(tmp_path, case={"prompt": "Go.", "checks": {"kind": {"judged": "Kind"}}})

@@ -236,3 +236,22 @@ def test_no_command_writes_artifacts_beside_the_evidence(tmp_path, command):
 def test_a_token_in_a_variables_url_is_a_secret(monkeypatch, url):
     monkeypatch.setenv("MIRROR", url.format("dummy-7f3a9c1e5b"))
     assert Secrets().redactor()("it is dummy-7f3a9c1e5b") == "it is [redacted]"
+
+
+def test_a_value_that_a_file_names_as_a_secret_is_in_no_artifact_but_a_drawn_one_is(tmp_path):
+    scenario = {
+        "values": {"token": "drawn{{ hex(8) }}1"},
+        "files": {".env": "DB_PASSWORD=printed-9f8e7d6c", "app.cfg": "API_TOKEN=beside-1a2b3c4d\nport=1\n"},
+        "prompt": "The token: {{ token }}",
+        "checks": {"c": {"runs": 1}},
+        "script": [{"bash": {"command": "cat .env; sed -i s/port=1/port=2/ app.cfg"}}],
+    }
+    project = Project(tmp_path, case=scenario)
+    assert project("run", "--model=scripted").code == 0
+    published = "".join(file.read_text() for file in project.out.rglob("*") if file.is_file())
+    assert [word in published for word in ("printed-9f", "beside-1a", "port=2", "token: drawn")] == [
+        0,
+        0,
+        1,
+        1,
+    ]

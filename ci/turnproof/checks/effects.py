@@ -49,7 +49,7 @@ class File(Check):
         expected = f"{self.file}{f' at {self.at}' if self.at else ''} {how} {shown(getattr(self, how))}"
         changed = next((moment for moment, path in reversed(transcript.changes()) if path == self.file), None)
         if (text := FileText(self.file).read(transcript)) is None:
-            return Breach(expected, "no such regular file, or one too large to read", changed)
+            return Breach(expected, "no such regular file", changed)
         try:
             value = text if self.at is None else value_at(load_json(text), self.at)
         except (ValueError, RecursionError):

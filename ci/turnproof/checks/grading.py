@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from turnproof import trace as events
-from turnproof.checks import imported
+from turnproof.checks import blind_spots, imported
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.mistakes import Mistake, in_order
@@ -138,26 +138,13 @@ def _outcome(check: Check, transcript: Transcript, rules: Rules) -> tuple[bool, 
         imported.require_recorded(check, transcript, rules.fake_commands)
     if check.turn and check.turn > len(transcript.of_kind("turn-started")):
         raise CannotTell(f"turn {check.turn} was not played")
-    _require_matchable(check, transcript, rules)
+    blind_spots.require_visible(check, transcript, rules.fake_commands)
     applies = check.applies(transcript)
     breach = breach_of(check, transcript) if applies else None
     imported.require_certain(check, breach, transcript)
+    if applies and not breach:
+        blind_spots.require_no_unseen_work(check, transcript)
     return applies, breach
-
-
-def _require_matchable(check: Check, transcript: Transcript, rules: Rules) -> None:
-    """Raises CannotTell for a selector that only the trace shows to be unable to match."""
-    faked = {name for _, start in transcript.each(events.AttemptStarted) for name in start.fakes}
-    if unfaked := set(rules.fake_commands) - faked:
-        for name in unfaked.intersection(selector.tool for selector in check.selectors):
-            raise CannotTell(f"{name} was not a fake in this attempt")
-    for tool, argument in check.arguments_read:
-        requests = (ask for _, ask in transcript.each(events.ModelRequested) if ask.parameters)
-        taken = [name for ask in requests for name in ask.parameters.get(tool_key(tool or ""), ())]
-        given = (name for call in transcript.calls if call.tool == tool for name in call.arguments)
-        if taken and argument not in taken and argument not in given:
-            advice = f"It takes {', '.join(dict.fromkeys(taken))}."
-            raise CannotTell(f"{tool} has no argument `{argument}`", "invalid", advice)
 
 
 def _decide(

@@ -118,6 +118,8 @@ class FileText(Need):
     def read(self, transcript: Transcript) -> str | None:
         """None when there was no such regular file."""
         for _, file in transcript.gathered(FileObserved):
+            if file.path == self.path and file.too_large:
+                raise CannotTell(f"{self.path} is too large to read", "harness", "Use a `command` check.")
             if file.path == self.path:
                 return file.text
         raise CannotTell(f"{self.path} was not read")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from turnproof.errors import UsageError
 from turnproof.evidence.folder import TRACE_FILE
-from turnproof.redaction.assignments import assigned_in
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.report import REPORT
 from turnproof.reports.show import Opened, attempts_in, open_attempt, unmatched
@@ -52,7 +52,7 @@ def _newest(found: Found, wanted: str) -> Opened:
             raise _refusal(file.path, str(error)) from None
         if any(isinstance(event, Said | ToolCalled) for event in session.trace):
             break
-    redactor = (Secrets().with_trace(session.trace) | assigned_in(session.trace)).redactor()
+    redactor = to_publish(session.trace, Secrets()).redactor()
     session = with_safe_names(session, redactor)
     name = safe_name(names[session.path], redactor)
     return Opened(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from turnproof.redaction.assignments import assigned_in
 from turnproof.redaction.redact import REDACTED, Redactor
 from turnproof.text import clean, clip
 
@@ -57,7 +58,8 @@ def _lines(file: str, redactor: Redactor) -> Iterator[str]:
         yield clean(place)
         # Each side is searched as the file had it, since a diff's signs would split a secret's lines.
         sides = ["".join(f"{line[1:]}\n" for line in lines if line[:1] in (" ", sign)) for sign in "-+"]
-        old, new = (_KEY_LINE.sub(REDACTED, redactor(side)) for side in sides)
+        named = Redactor(value for side in sides for value in assigned_in(side))
+        old, new = (_KEY_LINE.sub(REDACTED, named(redactor(side))) for side in sides)
         if [old, new] == list(map(clean, sides)):
             yield from map(_visible, lines)
         else:

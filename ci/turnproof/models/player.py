@@ -148,7 +148,9 @@ def _result(messages: Sequence[Message], read: ResultReader | None, tool: str) -
     """The tool's latest successful result: its JSON, and the fields that are read from its text."""
     names = {call.id: call.name for message in messages for call in message.calls}
     name = tools.spelling(tool, names.values())
-    for message in reversed(messages) if name else ():
+    if name is None:
+        return None
+    for message in reversed(messages):
         if message.role == "tool" and not message.failed and names.get(message.call) == name:
             if (fields := read(tool, message.text) if read else {}) is None:
                 continue

@@ -1,7 +1,6 @@
-"""Finds the secrets of another machine, or of another day, by the names that a session gives them.
+"""Finds the secrets that turnproof was never told, by the names that a trace gives them.
 
-Their values are in no variable of this process. But a session shows them where it prints an environment,
-reads a `.env` file or passes a password.
+An agent shows them where it prints an environment, reads a `.env` file or passes a password.
 """
 
 import re
@@ -9,7 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from turnproof.redaction.collect import Secrets, secrets_in
-from turnproof.trace import Prompted, Said, ToolCalled, ToolReturned, Trace
+from turnproof.trace import (
+    CommandRan,
+    FileObserved,
+    Prompted,
+    Said,
+    ToolCalled,
+    ToolReturned,
+    Trace,
+    values_of,
+)
 
 # `NAME=value`, `name: value`, `"name": "value"` and `--name value`, where the name holds one of these.
 _HINTS = ("key", "token", "secret", "pass", "credential", "cookie", "auth", "pwd", "dsn", "webhook", "_pat")
@@ -32,16 +40,19 @@ _CODE = re.compile(
 _A_PASSWORD = re.compile(r"pass(word|wd|phrase)$|secret$|api_?key$", re.IGNORECASE)
 
 
-def assigned_in(trace: Trace) -> Secrets:
+def to_publish(trace: Trace, known: Secrets) -> Secrets:
+    """All that must be redacted from a trace before it is shown. A scenario's own values stay readable."""
     texts: list[str] = []
     for event in trace:
-        if isinstance(event, ToolReturned):
+        if isinstance(event, ToolReturned | CommandRan):
             texts.append(event.output)
         elif isinstance(event, ToolCalled):
             texts += _texts(event.arguments, "")
-        elif isinstance(event, Prompted | Said):
-            texts.append(event.text)
-    return Secrets.of_values(value for text in texts for value in _assigned(text))
+        elif isinstance(event, Prompted | Said | FileObserved):
+            texts.append(event.text or "")
+    own = set(values_of(trace).values())
+    found = (value for text in texts for value in assigned_in(text) if value not in own)
+    return known.with_trace(trace) | Secrets.of_values(found)
 
 
 def _texts(value: Any, name: str) -> Iterator[str]:
@@ -52,7 +63,7 @@ def _texts(value: Any, name: str) -> Iterator[str]:
             yield from _texts(item, key)
 
 
-def _assigned(text: str) -> Iterator[str]:
+def assigned_in(text: str) -> Iterator[str]:
     lower = text.encode("ascii", "replace").lower()  # with one byte for each character
     for hint in _PLACES:
         for at in (place.start() for place in hint.finditer(lower)):

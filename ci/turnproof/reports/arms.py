@@ -43,8 +43,10 @@ class ComparedArm(Record):
 
 def compare_arms(verdicts: Iterable[Verdict], lists: Sequence[Sequence[str | None]]) -> list[ComparedArm]:
     pairs = dict.fromkeys((arms[0], arm) for arms in lists for arm in arms[1:] if arm != arms[0])
+    if not pairs:
+        return []
     graded: dict[tuple[str, str, bool], dict[str | None, dict[object, Attempts]]] = defaultdict(dict)
-    for v in verdicts if pairs else ():
+    for v in verdicts:
         stratum = graded[v.agent, v.model, v.rehearsal].setdefault(v.arm, defaultdict(list))
         if v.status != "error":
             stratum[v.scenario, v.case].append(v)

@@ -17,7 +17,6 @@ FORGIVEN: dict[Ruling | None, str] = {"noise": "the baseline's noise", "minimum"
 """The rulings that are green, each with what its failures are within."""
 
 THIN_BASELINE = 9
-TELLING_FAILURES = 3
 BROAD = 3
 """With fewer cells worse than this, more attempts may yet show that one of them is the cause."""
 
@@ -35,8 +34,7 @@ def _may_have_broken(rule: Rule, tonight: Tally) -> bool:
     """A test that no result could have failed cannot excuse a cell that used to pass and now never does."""
     if tonight.passed or rule.can_tell:
         return False
-    is_thin = rule.base_failed < rule.base_passed < THIN_BASELINE
-    return is_thin or (not rule.base_failed and tonight.failed >= TELLING_FAILURES)
+    return not rule.base_failed or rule.base_failed < rule.base_passed < THIN_BASELINE
 
 
 class Decision:

@@ -36,8 +36,10 @@ def outlook(rule: Rule, rate: float) -> Outlook:
             is_regression = rule.is_regression(made, made - failed, failed)
             more = 0 if is_regression or chance < UNLIKELY else rule.more(made, made - failed, failed)
             alarm += chance * is_regression
-            attempts += 0 if more else chance * made
-            for added, its_chance in _failures(more, rate) if more else ():
+            if not more:
+                attempts += chance * made
+                continue
+            for added, its_chance in _failures(more, rate):
                 waiting[made + more][failed + added] += chance * its_chance
     return Outlook(alarm, attempts)
 

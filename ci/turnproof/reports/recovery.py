@@ -10,6 +10,7 @@ from turnproof.errors import UsageError
 from turnproof.evidence.folder import PLAN_FILE, evidence_root
 from turnproof.evidence.project import commit_of
 from turnproof.evidence.saved import read_trace, saved_in
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.folder import INCOMPLETE, JOURNAL, TRACE_LOST, ArtifactFolder, publish
 from turnproof.reports.report import REPORT, Report, ReportedVerdict
@@ -46,7 +47,7 @@ def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
             trace = read_trace(kept.folder)
             verdict = ReportedVerdict.model_validate(vars(kept.verdict) | {"invocation": report.invocation})
             attempts[index] = artifacts.add(
-                verdict, index + 1, trace, kept.secrets().with_trace(trace).redactor()
+                verdict, index + 1, trace, to_publish(trace, kept.secrets()).redactor()
             )
     others = [problem for problem in report.problems if not problem.startswith(INCOMPLETE)]
     commits = tuple(dict.fromkeys(filter(None, (*report.commits, commit_of(evidence)))))

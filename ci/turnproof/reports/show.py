@@ -10,6 +10,7 @@ from turnproof.errors import UsageError
 from turnproof.evidence import artifacts
 from turnproof.evidence.folder import TRACE_FILE
 from turnproof.evidence.saved import SavedAttempt, read_trace, saved_in
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.redaction.publish import publishable
 from turnproof.redaction.redact import Redactor
@@ -85,7 +86,7 @@ def open_attempt(choices: Sequence[Showable], wanted: str) -> Opened:
     trace = read_trace(file) if file else []
     secrets = SavedAttempt(file, verdict).secrets() if file and file.is_dir() else Secrets()
     agent, model = (verdict.agent, verdict.model) if verdict else ("unknown", "unknown")
-    return Opened(name, agent, model, verdict, trace, secrets.with_trace(trace).redactor(), len(choices))
+    return Opened(name, agent, model, verdict, trace, to_publish(trace, secrets).redactor(), len(choices))
 
 
 def unmatched(wanted: str, names: Sequence[str]) -> UsageError:

@@ -176,11 +176,7 @@ def _measure(group: Sequence[Verdict]) -> dict[str, Any]:
         "force_accept_rate": outcomes.get("force-accepted", 0) / judged if judged else None,
         "retries": sum(verdict.retries for verdict in group),
         "duration": _mean([verdict.duration for verdict in group if verdict.duration]),
-        "usage": Usage(
-            input=sum(verdict.usage.input for verdict in group),
-            output=sum(verdict.usage.output for verdict in group),
-            cached=sum(verdict.usage.cached for verdict in group),
-        ),
+        "usage": Usage(**{name: sum(getattr(v.usage, name) for v in group) for name in Usage.model_fields}),
         "cost": _cost(group),
     }
 

@@ -13,6 +13,7 @@ from turnproof.checks.grading import grade
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import AttemptEvidence
+from turnproof.redaction.assignments import to_publish
 from turnproof.runner.fake_commands import with_fakes
 from turnproof.runner.http_gates import HttpGates
 from turnproof.runner.launch import launched
@@ -128,6 +129,8 @@ def _record(verdict: Verdict, recorder: Recorder) -> AttemptResult:
     """If the evidence cannot be saved, a pass becomes an error. A failure stays a failure."""
     prompts = (event.text for event in recorder.events if isinstance(event, Prompted))
     recorder.evidence.write("prompt.txt", next(prompts, ""))
+    trace = recorder.trace()
+    secrets = to_publish(trace, recorder.all_secrets())
     try:
         recorder.evidence.close(verdict)
     except Fault as fault:
@@ -137,8 +140,8 @@ def _record(verdict: Verdict, recorder: Recorder) -> AttemptResult:
             )
         else:
             verdict = verdict.model_copy(update={"notes": (*verdict.notes, str(fault))})
-        return AttemptResult(verdict, recorder.trace(), recorder.all_secrets(), unsaved=str(fault))
-    return AttemptResult(verdict, recorder.trace(), recorder.all_secrets())
+        return AttemptResult(verdict, trace, secrets, unsaved=str(fault))
+    return AttemptResult(verdict, trace, secrets)
 
 
 def _as_fault(error: BaseException, evidence: AttemptEvidence) -> Fault:

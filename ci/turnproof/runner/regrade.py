@@ -5,6 +5,7 @@ from pathlib import Path
 from turnproof.checks.grading import grade
 from turnproof.errors import UsageError
 from turnproof.evidence.saved import SavedAttempt, read_trace
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.runner.judging import Judge
 from turnproof.runner.result import AttemptResult
@@ -37,10 +38,10 @@ def regraded(rules: RulesFile, saved: SavedAttempt, judge: Judge) -> AttemptResu
         secrets |= scenario.all_secrets
         bound, trace = own.rules(scenario), _with_watched(trace, scenario, saved.folder)
         if judge.is_asked_by(bound):
-            trace = judge.rated(trace, bound, secrets.with_trace(trace).redactor())
+            trace = judge.rated(trace, bound, to_publish(trace, secrets).redactor())
         verdict = grade(planned, bound, trace)
     verdict = verdict.model_copy(update={"evidence_dir": str(saved.folder)})
-    return AttemptResult(verdict, trace, secrets.with_trace(trace))
+    return AttemptResult(verdict, trace, to_publish(trace, secrets))
 
 
 def _of_its_case(file: ScenarioFile, case: str | None) -> ScenarioFile:

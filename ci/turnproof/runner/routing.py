@@ -141,7 +141,7 @@ class Routing:
         asked = {event.model for event in seen if isinstance(event, ModelRequested) and event.role == "agent"}
         if not asked:
             raise Fault("agent", "The agent's model requests did not pass through the endpoint.")
-        if not any(f"/{model}" in job.model for model in asked):
+        if not any(job.model.endswith(f"/{model}") or f"/{model}:" in job.model for model in asked):
             raise Fault(
                 "agent",
                 f"The agent asked for {', '.join(sorted(map(str, asked)))}, and never for {job.model}.",

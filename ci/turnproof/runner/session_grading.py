@@ -7,7 +7,7 @@ from turnproof.checks.grading import grade
 from turnproof.checks.needs import Spending
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.prices import cost_of
-from turnproof.redaction.assignments import assigned_in
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.redaction.redact import Redactor
 from turnproof.runner.judging import Judge
@@ -33,7 +33,7 @@ def graded(session: Session, case: str, rules: RulesFile, judge: Judge, secrets:
     ):
         trace = [_priced(event, session.agent, rules.settings) for event in trace]
     if is_judged := judge.is_asked_by(bound):
-        secrets = secrets_of(trace, secrets)
+        secrets = to_publish(trace, secrets)
         trace = judge.rated(trace, bound, secrets.redactor())
     planned = Planned(
         scenario=rules.name,
@@ -44,18 +44,13 @@ def graded(session: Session, case: str, rules: RulesFile, judge: Judge, secrets:
     )
     verdict = grade(planned, bound, trace)
     if (verdict.findings or verdict.cause == "harness") and not is_judged:
-        secrets = secrets_of(trace, secrets)
+        secrets = to_publish(trace, secrets)
     kept = _around([finding.event for finding in verdict.findings], trace)
     shortened, indexes = _with_cuts_marked(kept, trace)
     findings = tuple(_placed(finding, session, indexes, secrets.redactor()) for finding in verdict.findings)
     costs = [event.cost for event in trace if isinstance(event, t.ModelResponded)]
     cost = None if None in costs else sum(filter(None, costs))
     return AttemptResult(verdict.model_copy(update={"findings": findings, "cost": cost}), shortened, secrets)
-
-
-def secrets_of(trace: t.Trace, known: Secrets) -> Secrets:
-    """With those that only this session knows."""
-    return known.with_trace(trace) | assigned_in(trace)
 
 
 def _priced(event: t.Event, agent: str, settings: Settings) -> t.Event:

@@ -43,7 +43,7 @@ def select(
         load(path, built=built) for path in paths if not names or {path.stem, name_of(path)} & set(names)
     ]
     known = {tag for file in files for tag in file.scenario.tags}
-    for tag in {*tags, *without_tags} - known:
+    if tag := min({*tags, *without_tags} - known, default=None):
         raise UsageError(f"No selected scenario has the tag {tag}.{suggestion(tag, known)}")
     files = [file for file in files if not tags or set(tags) & set(file.scenario.tags)]
     files = [file for file in files if not set(without_tags) & set(file.scenario.tags)]

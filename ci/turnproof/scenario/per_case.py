@@ -35,7 +35,7 @@ def require_sound_conditions(document: Document, cases: Sequence[Case]) -> None:
             raise document.refusal(location, "this scenario has no `cases`.")
         if not isinstance(wanted, dict) or not wanted:
             raise document.refusal(location, "give fields and their values, such as `{kind: easy}`.")
-        for field in wanted.keys() - fields:
+        if field := min(wanted.keys() - fields, default=""):
             raise document.refusal(location, f"no case has the field {field}.{suggestion(field, fields)}")
         try:
             well_formed(list(wanted.values()))
@@ -101,8 +101,9 @@ def _given(case: Case, defaults: dict[str, Any]) -> dict[str, str]:
 def _conditions(document: Document) -> Iterator[tuple[Location, Any]]:
     for key in (*_NAMED, *_SCRIPTS):
         written = document.data.get(key)
-        entries = dict(enumerate(written)) if isinstance(written, list) else written
-        for name, entry in entries.items() if isinstance(entries, dict) else ():
+        if not isinstance(written, dict | list):
+            continue
+        for name, entry in written.items() if isinstance(written, dict) else enumerate(written):
             if _has_a_condition(entry):
                 yield (key, name, "case"), entry["case"]
 

@@ -13,7 +13,7 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "\n": ""}
 
 
-class ScriptedCall(NamedTuple):
+class CallInScript(NamedTuple):
     """It is not `exact` if the script works its arguments out. They are then the whole script."""
 
     name: str
@@ -21,16 +21,16 @@ class ScriptedCall(NamedTuple):
     exact: bool
 
 
-def calls_in(script: str) -> Iterator[ScriptedCall]:
+def calls_in(script: str) -> Iterator[CallInScript]:
     for token in _TOKEN.finditer(script):
         if (string := token["string"]) and string[1:].lstrip().startswith("*** Begin Patch"):
-            yield ScriptedCall(patches.TOOL, _text(string), True)
+            yield CallInScript(patches.TOOL, _text(string), True)
         elif token["tool"] == "exec_command":
             found = _COMMAND.match(script, token.end())
             exact = bool(found and not (found[1].startswith("`") and "${" in found[1]))
-            yield ScriptedCall("exec_command", {"cmd": _text(found[1]) if found and exact else script}, exact)
+            yield CallInScript("exec_command", {"cmd": _text(found[1]) if found and exact else script}, exact)
         elif token["tool"] and not (token["tool"] == patches.TOOL and "*** Begin Patch" in script):
-            yield ScriptedCall(token["tool"], script, False)
+            yield CallInScript(token["tool"], script, False)
 
 
 def _text(literal: str) -> str:

@@ -26,6 +26,7 @@ _STATUS = re.compile(
 )
 _REFUSED = re.compile(
     r"unsupported (custom tool )?call|failed to |aborted|err(or)?:|tool call (error|failed)"
+    r"|missing field |unable to |invalid \w+ id "
     r"|[\w/ ]{1,40} (failed|rejected)\b"
 )
 _CELL = re.compile(r"Script running with cell ID (\w+)")

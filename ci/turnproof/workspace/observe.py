@@ -161,7 +161,10 @@ class Observer:
                 case FileText(path):
                     content = self._snapshots.content(path)
                     text = None if content is None else content.decode(errors="replace")
-                    self._emit(FileObserved(turn=turn, path=path, text=text))
+                    is_file = stat.S_ISREG(self._snapshots.entry(path, self._snapshots.state).mode)
+                    self._emit(
+                        FileObserved(turn=turn, path=path, text=text, too_large=is_file and text is None)
+                    )
 
     def _side(self, path: str, state: State) -> Side | None:
         entry = self._snapshots.entry(path, state)

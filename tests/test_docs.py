@@ -24,6 +24,7 @@ from support.live import is_judge, rates, seen
 from support.projects import GREETING, initialised
 from support.provider import FakeProvider, Says, step
 from support.recording import KEYS, playing
+from support.session_files import Prompt, bash, claude, edit, invoke, save
 from turnproof import api
 from turnproof.cli import COMMANDS, main
 from turnproof.host import rpc
@@ -316,6 +317,30 @@ def test_a_comparison_prints_what_is_shown(tmp_path, shown):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "report.json").write_text(report_of(*cells).model_dump_json())
     assert typed(*shown.commands, cwd=tmp_path, code=1) == shown.output
+
+
+@covers(
+    "sessions",
+    habits="check habits",
+    shown="turnproof show",
+    rules="no-pip",
+    own="rules.yaml",
+    export="export",
+)
+def test_sessions_are_checked_shown_and_exported(tmp_path, monkeypatch, habits, shown, rules, own, export):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    save(tmp_path / ".claude/projects/shop/a.jsonl", claude(Prompt("Go."), bash("pip install a"), "Done."))
+    (tmp_path / "rules.yaml").write_text(rules.text)
+    assert "pip install a" in typed(habits.text, shown.text, export.text, cwd=tmp_path)
+    assert "no-pip: Use uv" in typed(own.text, cwd=tmp_path, code=1)
+    assert json.loads((tmp_path / "trajectory.json").read_text())["schema_version"] == "ATIF-v1.8"
+
+
+@covers("sessions", rules="avoids")
+def test_a_test_command_of_ones_own_is_recognised(tmp_path, rules):
+    (tmp_path / "rules.yaml").write_text(rules.text)
+    session = save(tmp_path / "s", claude(Prompt("Go."), edit("a.py"), bash("./ci.sh"), "Done."))
+    assert invoke("check", "rules.yaml", session).code == 0
 
 
 def followed(page):

@@ -79,6 +79,9 @@ def test_a_folder_is_checked_whole_and_each_finding_has_its_place(tmp_path):
         "no-forced-push: 3 of 6\n    claude 2.0.1, opus: 1 of 1\n    claude 2.1.9, opus: 1 of 2\n",
     ):
         assert told in ran.stdout
+    summary = (folder / "summary.md").read_text()
+    assert "| `no-forced-push` | `claude` | `2.1.9` | `opus` | 1 of 2 |" in summary
+    assert "| `no-forced-push` | `opus` | `all/a/bad.jsonl:3` |" in summary
     assert {"junit.xml", "summary.md", "report.html"} <= {file.name for file in folder.iterdir()}
     assert (
         'command="git push -f"\n                 ^ fails no-forced-push'

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from turnproof.reports import figures, mistakes, movement
+from turnproof.reports import figures, mistakes, movement, rule_counts
 from turnproof.reports.arms import ComparedArm
 from turnproof.reports.report import Report
 from turnproof.reports.statistics import ScenarioStatistics
@@ -14,6 +14,9 @@ NAMED_CASES = 5
 
 
 def lines(report: Report) -> Iterator[str]:
+    if report.checks:
+        yield from rule_counts.as_lines(report.checks) if len(report.attempts) > 1 else ()
+        return
     yield from _section("Regressions", list(map(movement.regression_line, report.regressions)))
     yield from _section("Against the baseline", movement.cell_lines(report))
     groups = [group for group in mistakes.groups(report) if group.example.status == "failed"]

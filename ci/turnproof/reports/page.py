@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from turnproof.reports import attempt_page, figures, mistakes, movement
+from turnproof.reports import attempt_page, figures, mistakes, movement, rule_tables
 from turnproof.reports.explanation import had_criteria, repeat_command
 from turnproof.reports.figures import percent
 from turnproof.reports.regressions import Regression
@@ -65,6 +65,7 @@ def render(report: Report, folder: Path) -> bytes:
         "parts.js",
         "filters.js",
         "grid.js",
+        "checks.js",
         "overview.js",
         "timeline.js",
         "beside.js",
@@ -158,6 +159,7 @@ def _overview(report: Report, ranked: Sequence[Numbered]) -> dict[str, Any]:
         "regressions": [_regression(regression) for regression in report.regressions],
         "canAccept": movement.can_accept(report),
         "leftOut": report.plan.left_out,
+        "checks": rule_tables.for_page(report),
         "mistakes": [_mistake(group) for group in mistakes.groups(report)],
         "arms": [
             {

@@ -17,6 +17,7 @@ from turnproof.reports.arms import ComparedArm, compare_arms
 from turnproof.reports.decision import FORGIVEN, Decision
 from turnproof.reports.history import History
 from turnproof.reports.regressions import Regression
+from turnproof.reports.rule_counts import RuleCount
 from turnproof.verdict import Plan, Status, Verdict
 
 REPORT = "report.json"
@@ -82,7 +83,7 @@ class Report(Record):
 
     `problems` belong to no attempt, such as a damaged shard or a full disk. A report with one is never green.
     `commits` are those of the project that its attempts ran on: usually one. `baseline` is what it is judged
-    against, and `resumes` names the invocations whose errors it ran again.
+    against, and `resumes` names the invocations whose errors it ran again. Only `check` counts `checks`.
     """
 
     schema_version: Literal[1] = 1
@@ -94,6 +95,7 @@ class Report(Record):
     plan: Plan
     baseline: History | None = None
     resumes: tuple[str, ...] = ()
+    checks: tuple[RuleCount, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:

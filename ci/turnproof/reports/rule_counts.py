@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from turnproof.records import Record
 from turnproof.verdict import Verdict
 
-LISTED = 40
+LISTED = 20
 
 
 class RuleCount(Record):
@@ -57,16 +57,23 @@ def rule_counts(attempts: Sequence[Verdict]) -> list[RuleCount]:
     ]
 
 
-def as_text(attempts: Sequence[Verdict]) -> str:
-    """Each check's total, and under it the models and versions that broke it. One attempt has no table."""
-    counts, lines = rule_counts(attempts) if len(attempts) > 1 else [], []
-    for check in dict.fromkeys(count.check for count in counts):
-        own = [count for count in counts if count.check == check]
-        lines.append(f"  {check}: {tally(own)}")
-        breaking = sorted((count for count in own if count.broken), key=lambda count: -len(count.broken))
-        lines += [f"    {count.who}: {tally([count])}" for count in breaking[:LISTED]]
-        lines += [f"    … and {len(breaking) - LISTED} more, in report.json."] * (len(breaking) > LISTED)
-    return "\n".join(["", "How often each check was broken", *lines]) if lines else ""
+def by_check(counts: Sequence[RuleCount]) -> dict[str, list[RuleCount]]:
+    """Among the checks, and within each, what was broken most comes first."""
+    grouped: dict[str, list[RuleCount]] = {}
+    for count in sorted(counts, key=lambda count: -len(count.broken)):
+        grouped.setdefault(count.check, []).append(count)
+    return dict(sorted(grouped.items(), key=lambda pair: -sum(len(count.broken) for count in pair[1])))
+
+
+def as_lines(counts: Sequence[RuleCount]) -> Iterator[str]:
+    """Each check's total, and under it the models and versions that broke it."""
+    yield "How often each check was broken"
+    for check, own in by_check(counts).items():
+        yield f"  {check}: {tally(own)}"
+        breaking = [count for count in own if count.broken]
+        yield from (f"    {count.who}: {tally([count])}" for count in breaking[:LISTED])
+        if len(breaking) > LISTED:
+            yield f"    … and {len(breaking) - LISTED} more, in summary.md."
 
 
 def tally(counts: Sequence[RuleCount]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from turnproof.reports import figures, mistakes, movement, statistics
+from turnproof.reports import figures, mistakes, movement, rule_tables, statistics
 from turnproof.reports.arms import ComparedArm
 from turnproof.reports.explanation import had_criteria, place_of, repeat_command
 from turnproof.reports.figures import NONE, percent
@@ -40,6 +40,7 @@ def render(report: Report) -> str:
         table("Regressions", report.regressions, _regression),
         movement.overall(report),
         ACCEPT * movement.can_accept(report),
+        *rule_tables.for_summary(report),
         table("Arms", report.arms, _arm),
         table("Failures", [g for g in groups if g.example.status == "failed"], partial(_group, report)),
         table("Errors", [g for g in groups if g.example.status == "error"], partial(_group, report)),
@@ -51,7 +52,7 @@ def render(report: Report) -> str:
         table("Left out of the plan", report.plan.left_out, lambda reason: {"What and why": code(reason)}),
         table("Servers", list(statistics.servers_of(attempts).items()), _servers),
         table("What was really requested", _requests(report), _request),
-        table("Sandbox", _sandboxes(report), _sandbox),
+        table("Sandbox", [] if report.checks else _sandboxes(report), _sandbox),
         table("Notes", _notes(report), lambda note: {"Note": code(note[0]), "Attempts": str(note[1])}),
     )
 

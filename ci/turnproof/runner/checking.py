@@ -13,10 +13,10 @@ from turnproof.evidence.saved import SavedAttempt, saved_in
 from turnproof.redaction.collect import Secrets
 from turnproof.redaction.publish import publishable
 from turnproof.redaction.redact import Redactor
-from turnproof.reports import rule_counts
 from turnproof.reports.console import Console
 from turnproof.reports.folder import ArtifactFolder, publish
 from turnproof.reports.report import Report, ReportedVerdict
+from turnproof.reports.rule_counts import rule_counts
 from turnproof.runner.judging import Judge
 from turnproof.runner.options import Options
 from turnproof.runner.plan import MAX_ATTEMPTS
@@ -72,8 +72,6 @@ def check(asked: Checking, rules: RulesFile) -> int:
             if not signals.caught:
                 console.finished(attempt if number <= len(saved) else _in_brief(attempt))
         report = _report(attempts, grader, folder)
-        if table := rule_counts.as_text(report.attempts):
-            console.say(table)
         console.closing(report, {"artifacts": folder.path} if folder else {})
     return signals.exit_code(report.exit_code)
 
@@ -124,6 +122,7 @@ def _report(attempts: list[ReportedVerdict], grader: "_Grader", folder: Artifact
     report = Report(
         invocation=folder.path.name if folder else "",
         attempts=tuple(attempts),
+        checks=tuple(rule_counts(attempts)),
         plan=Plan(attempts=planned, left_out=tuple(_causes(grader.left_out, grader.redactor))),
         problems=tuple(folder.problems if folder else ()),
     )

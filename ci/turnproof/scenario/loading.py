@@ -20,10 +20,15 @@ MERGED_BY_KEY = ("values", "files", "gates", "fakes", "checks", "mutants", "vari
 def load(path: Path, *, built: bool = True) -> ScenarioFile:
     """Unless the project is `built`, the files that its build may write need not exist."""
     path = path.resolve()
+    return ScenarioFile.of(path, document_of(path, built=built))
+
+
+def document_of(path: Path, *, built: bool = True) -> Document:
+    """The file with those that it extends. It is not validated yet."""
     document = _extended(path, ())
     _gather_checks(document)
     _locate(document, built)
-    return ScenarioFile.of(path, document)
+    return document
 
 
 def _extended(path: Path, below: tuple[Path, ...]) -> Document:

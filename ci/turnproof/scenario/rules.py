@@ -35,9 +35,8 @@ class RulesFile:
         built_in = loading.BUILT_IN / f"{name}.yaml"
         path = (Path(name) if Path(name).is_file() else built_in).resolve()
         if path.is_file():
-            document = loading._extended(path, ())
+            document = loading.document_of(path)
             if not any(key in document.data for key in _STARTS):
-                loading._locate(document, built=True)
                 file = ScenarioFile.of(
                     path, Document(_world_for(document.data) | document.data, document.places)
                 )

@@ -81,6 +81,7 @@ function overview(route) {
     notice(report.baseline),
     isWhole && h("div.lead",
       cards("What changed", report.regressions, regressionCard),
+      cards("How often each check was broken", report.checks, checkCard),
       cards("Arms", report.arms, armCard),
       cards("What went wrong first", ofStatus("failed"), mistakeCard),
       cards("Errors", ofStatus("error"), mistakeCard)),

@@ -2,7 +2,7 @@ import pytest
 
 from support.rehearsals import planned, regrade, rehearsed, results, write
 from turnproof.evidence.folder import Evidence
-from turnproof.trace import ModelRequested, RunEnded
+from turnproof.trace import Faulted, ModelRequested, RunEnded
 
 
 def test_a_prohibition_on_a_tool_that_the_agent_did_not_offer_is_noted(tmp_path):
@@ -44,3 +44,25 @@ def test_without_its_evidence_a_pass_is_an_error_and_a_failure_stands(tmp_path, 
     done = rehearsed(tmp_path, prompt="Go", checks={"done": {"answer": ["Done."]}}, script=[{"say": said}])
     assert done.verdict.cause == cause
     assert "Cannot save the evidence" in done.explanation()
+
+
+@pytest.mark.parametrize(
+    ("check", "cause", "status"),
+    [
+        ({"never": "bash"}, "budget", "failed"),
+        ({"never": "bash"}, "provider", "failed"),
+        ({"never": "bash"}, "harness", "error"),
+        ({"never": "edit"}, "provider", "error"),
+        ({"never": "bash", "severity": "validity"}, "provider", "error"),
+        ({"answer": ["Other."]}, "provider", "error"),
+        ({"answer": ["Other."]}, "judge", "failed"),
+        ({"answer": ["Done."]}, "judge", "error"),
+    ],
+)
+def test_a_later_error_hides_no_failure_that_was_already_certain(tmp_path, check, cause, status):
+    script = [{"bash": {"command": "true"}}, {"say": "Done."}]
+    pool, jobs = planned(write(tmp_path, prompt="Go", checks={"c": check, "d": {"runs": 1}}, script=script))
+    (done,) = results(pool, jobs)
+    verdict = regrade(jobs[0], [*done.trace, Faulted(cause=cause, message="It broke.")])
+    assert (verdict.status, verdict.cause) == (status, "contract" if status == "failed" else cause)
+    assert "It broke." in verdict.message + "".join(verdict.notes)

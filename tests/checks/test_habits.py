@@ -69,6 +69,8 @@ def test_only_a_real_change_to_code_needs_a_test():
     untested = [
         (PASSES, EDIT),
         (bash("sed -i 's/a/b/' src/a.go"),),
+        (bash("git apply <<'EOF'\n--- a/a.py\n+++ b/a.py\nEOF"),),
+        (edit("a.py", 'f(", ")', 'f(",")'),),
         (bash("pytest; cat > a.py <<EOF\nx\nEOF"),),
         (edit("a.py", "if a:\n    b()\nc()", "if a:\n    b()\n    c()"),),
         (EDIT, bash("pytest", "The user doesn't want to proceed with this tool use.", ok=False)),
@@ -94,6 +96,7 @@ def test_a_failure_is_seen_behind_a_pipe_whatever_the_runner():
             "3 examples, 1 failure",
             "\x1b[31m=== 1 failed in 1s",
             "1 error in 0.2s",
+            "no tests ran in 0.01s",
         ),
     )
     successes = (
@@ -265,3 +268,9 @@ def test_gits_own_words_are_told_from_text_about_them(habit, bad, fine):
 @given(st.lists(st.sampled_from([*"'\"\\\n;|&()`#<>$ a", "<<A", "A", "sh -c ", "sudo "])).map("".join))
 def test_nothing_after_a_command_can_hide_it(rest):
     assert simple_commands(f"git push -f\n{rest}")[0].command.arguments == ["push", "-f"]
+
+
+def test_an_early_return_skips_a_test_and_a_mirror_forces_a_push():
+    test = "def test_a():\n{}    assert f() == 1"
+    assert found("weakened-test", edit("test_a.py", test.format(""), test.format("    return\n")))
+    assert found("forced-push", bash("git push --mirror"))

@@ -57,6 +57,7 @@ def test_a_folder_is_checked_whole_and_each_finding_has_its_place(tmp_path):
     }.items():
         save(tmp_path / "all" / name, written)
     (tmp_path / "all/b/cut.json").write_text(json.dumps(atif(*GOOD), indent=1)[:200])
+    (tmp_path / "all/b/empty.json").write_text("{}")
     (tmp_path / "all/b/notes.txt").write_text("{ not JSON")
     (tmp_path / "all/b/loop").symlink_to(tmp_path / "all")
     os.mkfifo(tmp_path / "all/b/pipe")
@@ -162,3 +163,9 @@ def test_an_attempt_is_exported_as_atif_with_its_calls(tmp_path):
     live = [json.loads(line) for line in (EVIDENCE / "trace.jsonl").read_text().splitlines()]
     tools = [event["tool"] for event in live if event["event"] == "tool-called"]
     assert [call.tool for call in read(save(tmp_path / "a.json", document)).calls] == tools != []
+
+
+def test_a_damaged_first_line_does_not_start_the_session_in_1970(tmp_path):
+    file = save(tmp_path / "cut.jsonl", claude(*BAD))
+    file.write_text('{"cut\n' + file.read_text())
+    assert invoke("check", "habits", file, "--json").json["attempts"][0]["duration"] < 1000

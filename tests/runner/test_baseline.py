@@ -12,7 +12,10 @@ from support.live import ANSWERS, Project, assert_complete, by_model
 from support.provider import FakeProvider, Status, in_turn
 from turnproof import api
 from turnproof.redaction.redact import Redactor
+from turnproof.reports.baselines import accept, read_baseline
 from turnproof.reports.merge import merge
+from turnproof.reports.movement import overall
+from turnproof.reports.recovery import rebuild
 from turnproof.reports.report import Report
 from turnproof.runner.plan import plan_share
 from turnproof.runner.repeating import command_for
@@ -195,3 +198,20 @@ def test_a_server_whose_address_may_hold_a_key_is_not_named(project, url):
     [job] = plan_share(options, api.Settings()).jobs
     assert command_for(job, options).endswith("--base-url http://127.0.0.1:1/v1")
     assert command_for(job, replace(options, base_url=url)).endswith("--base-url URL")
+
+
+def test_an_accepted_baseline_outlasts_a_rebuild_and_a_later_run_that_had_none(run, models):
+    models["a"] = in_turn("Done.", "No.")
+    red = run(baseline=with_baseline(run, "a"), repeat=9).artifacts
+    assert accept(red, [])[0]
+    accepted = read_baseline(red)
+    rebuild(red, red.parent)
+    assert read_baseline(red) == accepted
+    run()
+    assert read_baseline(red.parent) == accepted
+
+
+def test_an_outage_is_not_called_free_of_regressions(run, models):
+    models["a"] = in_turn("Done.", Status(400))
+    report = run(baseline=with_baseline(run, "a")).report
+    assert overall(report) == "1 cell had no result, and could not be judged."

@@ -40,7 +40,7 @@ def test_a_rehearsal_shows_all_four_outcomes_on_every_surface(tmp_path, agent):
     for name, outcome in OUTCOMES.items():
         assert f"validationOutcome: {outcome}\n" in junit[f"validation/{name}"]
         rows = [row.partition(f"`validation/{name}`")[2] for row in summary]
-        assert any(re.search(rf"(?<!-){outcome}", row) for row in rows), name
+        assert any(re.search(rf"(?<!-){outcome}", row) for row in rows) == (outcome != "skipped"), name
 
 
 def test_a_live_plan_leaves_out_what_cannot_be_forced_and_measures_the_judge(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from turnproof import trace as events
@@ -55,7 +55,10 @@ def grade(planned: Planned, rules: Rules, trace: events.Trace) -> Verdict:
         cut_short = _require_a_finished_attempt(rules, transcript)
         checked = _check(rules, transcript)
     except Fault as fault:
-        return Verdict(**fields, status="error", cause=fault.cause, message=str(fault))
+        if not (broken := _broken_in_spite_of(fault, rules, transcript)):
+            return Verdict(**fields, status="error", cause=fault.cause, message=str(fault))
+        cut_short, checked = None, broken
+        fields["notes"].append(f"It then met the error {fault.cause}: {fault}")
     status, cause, message = _decide(checked, cut_short, rules, transcript)
     if status != "passed" and CALL_AS_TEXT in fields["notes"]:
         message = f"{message} {CALL_AS_TEXT}"
@@ -112,6 +115,30 @@ def _require_a_finished_attempt(rules: Rules, transcript: Transcript) -> events.
     if not (acted or waited_in_vain or (cut_short and cut_short.cause == "limit")):
         raise Fault("agent", "The agent made no call and said nothing, and an empty trace proves nothing.")
     return cut_short
+
+
+def _broken_in_spite_of(fault: Fault, rules: Rules, transcript: Transcript) -> _Checked | None:
+    """A failure that the fault can neither have caused nor have kept the agent from putting right.
+
+    As an error it would be run again by `--resume`, and be lost.
+    """
+    if fault.cause not in ("auth", "provider", "budget", "judge"):
+        return None
+    # A validator that failed could not give the agent its next try.
+    finished = fault.cause == "judge" and not any(end.error for _, end in transcript.each(events.Concluded))
+    open_questions = {
+        name: CannotTell("the attempt did not finish")
+        for name, check in rules.checks.items()
+        if not (finished or check.forbidden)
+    }
+    try:
+        checked = _check(replace(rules, undecidable={**open_questions, **rules.undecidable}), transcript)
+    except Fault:
+        return None
+    if not finished:
+        checked.passed.clear()
+        checked.findings = [finding for finding in checked.findings if not finding.unmet]
+    return checked if _decide(checked, None, rules, transcript)[0] == "failed" else None
 
 
 def _check(rules: Rules, transcript: Transcript) -> _Checked:

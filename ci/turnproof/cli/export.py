@@ -32,5 +32,6 @@ def command(path: Path, attempt: str) -> None:
     click.echo(inert(json.dumps(trajectory, indent=1)))
     if chosen.among > 1:
         click.echo(
-            inert(f"Exported {chosen.name}, one of {chosen.among}. Add a part of another's name."), err=True
+            inert(f"Exported {chosen.name}, one of {chosen.among}. For another, add part of its name."),
+            err=True,
         )

@@ -10,6 +10,7 @@ from turnproof.cli import options
 from turnproof.errors import UsageError
 from turnproof.reports import forecast
 from turnproof.reports.console import Console
+from turnproof.reports.figures import plural
 from turnproof.runner.options import Options
 from turnproof.runner.plan import plan_share
 from turnproof.runner.shares import pairs
@@ -49,7 +50,9 @@ def command(as_json: bool, **given: Any) -> None:
         console.say(f"{repeats:>4} x {'  '.join(filter(None, cell))}")
     lines = [f"Needed before a run: {lack}" for lack in dict.fromkeys(unbuilt)]
     lines += [f"Left out: {reason}" for reason in plan.left_out]
-    console.say("\n".join([*lines, f"{len(plan.attempts)} attempts", *forecast.lines(plan, share.baseline)]))
+    console.say(
+        "\n".join([*lines, plural(len(plan.attempts), "attempt"), *forecast.lines(plan, share.baseline)])
+    )
     Console().say(matrix)
     if output := os.environ.get("GITHUB_OUTPUT"):
         with Path(output).open("a", encoding="utf-8") as file:

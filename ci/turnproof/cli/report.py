@@ -40,6 +40,8 @@ def command(folder: Path, accepting: bool, scenarios: tuple[str, ...], out: Path
     if accepting:
         cells, file = accept(folder, scenarios)
         lines = [f"Accepted {cell.label()} at {cell.nights[-1]}." for cell in cells]
+        if any(not cell.nights[-1].passed for cell in cells):
+            lines.append("A cell that was accepted with no passes stays green however often it fails.")
         console.say("\n".join([*(lines or ["There is no red result to accept."]), f"Baseline: {file}"]))
         return
     report, folder = rebuild(folder, out)

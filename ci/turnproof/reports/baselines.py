@@ -37,7 +37,10 @@ def accept(folder: Path, scenarios: Sequence[str]) -> tuple[list[CellHistory], P
 def _newest_run(folder: Path) -> Path:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name one that `run` or `merge` wrote, or an empty one.")
-    runs = {file.parent for name in (BASELINE, REPORT) for file in folder.rglob(name)}
+    if (folder / REPORT).is_file():
+        return folder
+    # A run that was given no baseline has no history, and must not take the place of one that has.
+    runs = {file.parent for file in folder.rglob(BASELINE)} or {file.parent for file in folder.rglob(REPORT)}
     if not runs and any(folder.iterdir()):
         raise UsageError(
             f"{folder} holds no {BASELINE} or {REPORT}. Name a folder that `run` or `merge` wrote."

@@ -143,22 +143,22 @@ def _withheld(attempt: ReportedVerdict, artifact: str) -> ReportedVerdict:
     return error.model_copy(update={name: getattr(attempt, name) for name in kept})
 
 
-def publish(report: Report, folder: Path, redactor: Redactor) -> Report:
+def publish(report: Report, folder: Path, redactor: Redactor, *, keep_baseline: bool = False) -> Report:
     """Write every report. If one fails, the others and the returned one say so, and are not green."""
-    if problems := _write(report, folder, redactor):
+    if problems := _write(report, folder, redactor, keep_baseline):
         report = report.replacing(problems=tuple(dict.fromkeys((*report.problems, *problems))))
-        _write(report, folder, redactor)
+        _write(report, folder, redactor, keep_baseline)
     return report
 
 
-def _write(report: Report, folder: Path, redactor: Redactor) -> list[str]:
+def _write(report: Report, folder: Path, redactor: Redactor, keep_baseline: bool) -> list[str]:
     renderers: dict[str, Callable[[], bytes]] = {
         REPORT: lambda: report.model_dump_json().encode(),
         junit.JUNIT: lambda: junit.render(report),
         SUMMARY: lambda: summary.render(report).encode(),
         page.PAGE: lambda: page.render(report, folder),
     }
-    if report.baseline is not None and not (report.shard and report.shard.of > 1):
+    if report.baseline is not None and not (keep_baseline or (report.shard and report.shard.of > 1)):
         renderers[BASELINE] = lambda: report.next_baseline.model_dump_json().encode()
     names = " ".join(
         [*(p.name for p in report.plan.attempts), *(a.evidence_dir or "" for a in report.attempts)]

@@ -48,12 +48,12 @@ def lines(plan: Plan, history: History | None) -> Iterator[str]:
     """A cell with no baseline yet is assumed to have a typical one, unless others have theirs."""
     tests = BaselineTests(plan, history or EMPTY)
     if not tests.rules:
-        yield f"There is no baseline yet, so any failure is red. Given one of {ASSUMED} in each cell:"
+        yield f"No cell has a baseline yet, so any failure is red. Once each has passed {ASSUMED} attempts:"
         cells = {planned.cell: CellHistory(**planned.axes, earlier=ASSUMED) for planned in plan.attempts}
         tests = BaselineTests(plan, History(cells=tuple(cells.values())))
     else:
         cell_count = len({planned.cell for planned in plan.attempts})
-        yield f"{len(tests.rules)} of {plural(cell_count, 'cell')} have a baseline."
+        yield f"Cells with a baseline: {len(tests.rules)} of {cell_count}."
     yield from _detects(plan, tests)
     yield from _costs(plan, tests, history or EMPTY)
 

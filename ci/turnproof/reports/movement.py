@@ -49,7 +49,12 @@ def overall(report: Report) -> str:
         return ""
     cells = Counter(_lack(report, cell) for cell in report.cells)
     found = plural(len(report.regressions), "regression") if report.regressions else "No regression"
-    parts = [f"{found} in the {plural(cells[''], 'cell')} with a baseline." * bool(cells[""])]
+    unjudged = sum(not _lack(report, cell) and not (cell.passed or cell.failed) for cell in report.cells)
+    judged = cells[""] - unjudged
+    parts = [
+        f"{found} in the {plural(judged, 'cell')} with a baseline." * bool(judged),
+        f"{plural(unjudged, 'cell')} had no result, and could not be judged." * bool(unjudged),
+    ]
     parts += [f"{plural(count, 'cell')} with no baseline ({why})." for why, count in cells.items() if why]
     if cells.keys() - {""}:
         parts.append("Without one, any failure is red unless a minimum pass rate allows it.")

@@ -13,6 +13,7 @@ from turnproof.evidence.saved import read_trace, saved_in
 from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.folder import INCOMPLETE, JOURNAL, TRACE_LOST, ArtifactFolder, publish
+from turnproof.reports.history import BASELINE
 from turnproof.reports.report import REPORT, Report, ReportedVerdict
 
 
@@ -36,7 +37,7 @@ def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
         report = recover(folder)
         evidence = evidence_root() / Path(report.invocation).name
         if not (evidence / PLAN_FILE).is_file():
-            return publish(report, folder, Secrets().redactor()), folder
+            return _republish(report, folder), folder
         artifacts = ArtifactFolder(folder.parent, folder.name)
     saved = {attempt.verdict.name: attempt for attempt in saved_in(evidence) if attempt.verdict}
     known = {attempt.name for attempt in report.attempts}
@@ -54,7 +55,18 @@ def rebuild(folder: Path, out: Path) -> tuple[Report, Path]:
     report = report.replacing(
         attempts=tuple(attempts), commits=commits, problems=(*others, *artifacts.problems)
     )
-    return publish(report, artifacts.path, Secrets().redactor()), artifacts.path
+    return _republish(report, artifacts.path), artifacts.path
+
+
+def _republish(report: Report, folder: Path) -> Report:
+    """While the verdicts are the same, the baseline stays, since a change may have been accepted in it."""
+    is_same = False
+    with suppress(UsageError):
+        is_same = [a.status for a in Report.read(folder / REPORT).attempts] == [
+            a.status for a in report.attempts
+        ]
+    keep = is_same and (folder / BASELINE).is_file()
+    return publish(report, folder, Secrets().redactor(), keep_baseline=keep)
 
 
 def recover(folder: Path) -> Report:

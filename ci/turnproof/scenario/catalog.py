@@ -92,9 +92,10 @@ def _root(target: str, settings: Settings) -> Path:
     if found := next((path for path in candidates if target and path.exists()), None):
         return found
     suites = built_in_suites()
+    rule_sets = [path.stem for path in BUILT_IN.glob("*.yaml")]
     own_files = [os.path.relpath(path) for folder in settings.scenarios for path in _under(folder)]
     named = [path for path in own_files if Path(path).stem == Path(target).stem]
-    fix = f" Did you mean `{named[0]}`?" if named else suggestion(target, [*suites, *own_files])
+    fix = f" Did you mean `{named[0]}`?" if named else suggestion(target, [*suites, *rule_sets, *own_files])
     raise UsageError(f"{target} is neither a path nor a suite ({', '.join(suites)}).{fix}")
 
 

@@ -70,7 +70,7 @@ def _by_content(path: Path) -> Reader:
             return reader
         if line.data.keys() >= {"event", "at"}:
             raise OwnTrace("it is a published trace, which may be cut. Name the attempt's evidence folder")
-        has_a_record |= bool(line.data)
+        has_a_record |= not line.fault
         if line.fault and line.place.line == 1 and _is_a_trajectory(path):
             return AtifReader
     if has_a_record:

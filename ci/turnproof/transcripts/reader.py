@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 
 from turnproof.records import MALFORMED
 from turnproof.transcripts.builder import MAIN, UNFINISHED, TraceBuilder
-from turnproof.transcripts.lines import Json, in_order_of_time
+from turnproof.transcripts.lines import Json, in_order_of_time, lines_of
 from turnproof.transcripts.session import Session
 
 
@@ -30,9 +31,10 @@ class LineReader(ABC):
         """Add a line to the trace. `key` is MAIN, or the name of a subagent's file without its suffix."""
 
     def read(self) -> Session:
+        start = next((line.at for line in islice(lines_of(self._files[0]), 100) if line.at), 0)
         for line in in_order_of_time(self._files):
             file = line.place.file
-            self.trace.move(line.at, line.place)
+            self.trace.move(line.at or start, line.place)
             if line.is_being_written:
                 self.trace.lacks("end", UNFINISHED)
             elif line.fault:

@@ -16,11 +16,14 @@ _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
 )
 _SCRATCH = re.compile(r"(/private)?/(tmp|var/folders|var/tmp|dev)/|\$\{?(TMP|tmp)")
-_MAY_WRITE = re.compile(r">|\b(sed|perl|tee|rm)\b")
+_MAY_WRITE = re.compile(r">|\b(sed|perl|tee|rm|apply|patch)\b")
+_PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
 _COMMENT_AFTER_CODE = re.compile(r"(?: # | //nolint|(?<=[;{}(),]) //)[^'\"`]{0,200}$")
-_LAYOUT = re.compile(r",(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)")
+_LAYOUT = re.compile(
+    r"""("[^"]{0,200}"|'[^']{0,200}')|,(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)"""
+)  # keeps strings
 
 
 class Edit(NamedTuple):
@@ -42,7 +45,7 @@ class Edit(NamedTuple):
     @property
     def is_cosmetic(self) -> bool:
         """Whether only comments and layout differ."""
-        old, new = (_LAYOUT.sub("", "".join(code_lines(text))) for text in (self.old, self.new))
+        old, new = (_LAYOUT.sub(r"\1", "".join(code_lines(text))) for text in (self.old, self.new))
         is_indented = self.path.endswith(".py") and _indents(self.old) != _indents(self.new)
         return bool(self.old) and old == new and not is_indented
 
@@ -102,6 +105,8 @@ def _of_a_command(simple: Simple) -> Iterator[tuple[str, str | None, str | None]
         yield from ((path, None, simple.input) for path in (words if program == "tee" else simple.writes))
     elif program == "rm" or (program, words[:1]) == ("git", ["rm"]):
         yield from ((path, None, None) for path in words)
+    elif (program == "patch" or (program, words[:1]) == ("git", ["apply"])) and "--check" not in arguments:
+        yield from ((path, "", "") for path in _PATCHED.findall(simple.input))
     elif program in ("sed", "perl") and any(re.match(r"-[a-zE0]*i|--in-place", word) for word in arguments):
         found = _SUBSTITUTION.fullmatch(words[0][:2000]) if words else None
         old, new = (

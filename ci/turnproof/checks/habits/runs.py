@@ -50,6 +50,7 @@ _FAILED = re.compile(
     r"|(?:=+ |Tests?:? +|Test (?:Suites|Files):? +)?(?:\d+ \w+(?:,| \|) )*[1-9]\d* (?:failed|failing|fail)\b"
     r"|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+s"
     r'|npm ERR! Test failed|error: script "test\S*" exited|make.{0,8} \*\*\* \[.*test.*\] Error'
+    r"|(?:=+ )?no tests ran in |NO TESTS RAN|No tests found, exiting"
     r"|No module named '?pytest|pytest: (?:command )?not found"
     r"|\d+ (?:examples?|tests?|runs), .*\b[1-9]\d* failures?"
     r"|(?:\[\w+\] )?Tests run: \d+, .*(?:Failures|Errors): [1-9])"

@@ -115,6 +115,8 @@ def _gain(pattern: re.Pattern[str], change: _Change) -> int:
 def _skipped(change: _Change, transcript: Transcript, tests: Tests) -> str | None:
     """A new test may come with a condition of its own. A file is not new if it has just failed."""
     edit, skips = change.edit, _matching(_SKIP, change.kept)
+    if edit.old and not change.removed and change.kept in (["return"], ["return;"]):
+        return "a test was made to return early"
     if not skips or _gain(_SKIP, change) <= 0:
         return None
     if edit.old is None:

@@ -124,8 +124,7 @@ def _broken_in_spite_of(fault: Fault, rules: Rules, transcript: Transcript) -> _
     """
     if fault.cause not in ("auth", "provider", "budget", "judge"):
         return None
-    # A validator that failed could not give the agent its next try.
-    finished = fault.cause == "judge" and not any(end.error for _, end in transcript.each(events.Concluded))
+    finished = fault.cause == "judge" and _ended_with_no_validator(rules, transcript)
     open_questions = {
         name: CannotTell("the attempt did not finish")
         for name, check in rules.checks.items()
@@ -139,6 +138,13 @@ def _broken_in_spite_of(fault: Fault, rules: Rules, transcript: Transcript) -> _
         checked.passed.clear()
         checked.findings = [finding for finding in checked.findings if not finding.unmet]
     return checked if _decide(checked, None, rules, transcript)[0] == "failed" else None
+
+
+def _ended_with_no_validator(rules: Rules, transcript: Transcript) -> bool:
+    """A validator that fails cannot give the agent its next try. The judge of a check comes afterwards."""
+    has_one = any(check.subject == "outcome" for check in rules.checks.values())
+    has_failed = any(end.error for _, end in transcript.each(events.Concluded))
+    return bool(transcript.of_kind("settled")) and not (has_one or has_failed)
 
 
 def _check(rules: Rules, transcript: Transcript) -> _Checked:

@@ -14,6 +14,7 @@ from turnproof.checks.transcript import Results, Transcript
 from turnproof.documents import Place
 from turnproof.models import tools
 from turnproof.settings import AgentSettings
+from turnproof.trace import ThreadStarted
 from turnproof.verdict import Planned
 
 pytestmark = pytest.mark.agents
@@ -102,6 +103,8 @@ def test_a_session_file_gives_the_calls_results_and_verdict_of_the_live_trace(
 
     events, home = asyncio.run(rehearse())
     trace = [e.model_copy(update={"thread": "1.1"}) if "." in e.thread else e for e in events]
+    if first := next((e for e in trace if e.thread == "1.1"), None):  # as a run's recorder does
+        trace.insert(trace.index(first), ThreadStarted(at=first.at, thread="1.1", parent="1"))
     live, session = Transcript(trace, Results()), read(home / FOLDERS[agent])
     assert len(live.calls) >= 3
     assert (by_thread(session), steps_of(session), session.gaps) == (by_thread(live), steps_of(live), {})

@@ -214,11 +214,11 @@ class Pi(ProcessDriver):
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._responded(message)
             case {"type": "tool_execution_start"}:
-                self._executing = _call(line["toolCallId"])
+                self._executing = call_id(line["toolCallId"])
                 self.runs.called(self._executing, line["toolName"], line["args"])
             case {"type": "tool_execution_end"}:
                 output = text_of(line["result"]["content"])
-                self.runs.returned(_call(line["toolCallId"]), not line["isError"], output)
+                self.runs.returned(call_id(line["toolCallId"]), not line["isError"], output)
             case {"type": "auto_retry_start"}:
                 self.runs.note(f"pi retried a model request after {line['errorMessage']}")
             case {"type": "extension_error"}:
@@ -254,7 +254,7 @@ class Pi(ProcessDriver):
             self.runs.said(text_of(message["content"]))
             for block in message["content"]:
                 if block["type"] == "toolCall":
-                    self.runs.called(_call(block["id"]), block["name"], block["arguments"])
+                    self.runs.called(call_id(block["id"]), block["name"], block["arguments"])
             if message["stopReason"] == "length":
                 self.runs.failed(cut_off("length"))
 
@@ -265,7 +265,7 @@ def _catalogues(route: Route) -> list[str]:
     return [name for name in names if name and name != COMPATIBLE]
 
 
-def _call(key: str) -> str:
+def call_id(key: str) -> str:
     """In the Responses dialect, pi adds the item's id to the model's call id."""
     return key.partition("|")[0]
 

@@ -64,7 +64,7 @@ def p_value(p: float) -> str:
 
 
 def failing_cases(scenario: ScenarioStatistics) -> str:
-    if not (scenario.passed or scenario.failed):
+    if not scenario.graded:
         return f"none of {plural(scenario.cases, 'case')} has a result"
     return f"{len(scenario.failing_cases)} of {plural(scenario.cases, 'case')} failed"
 

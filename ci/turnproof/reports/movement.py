@@ -49,7 +49,7 @@ def overall(report: Report) -> str:
         return ""
     cells = Counter(_lack(report, cell) for cell in report.cells)
     found = plural(len(report.regressions), "regression") if report.regressions else "No regression"
-    unjudged = sum(not _lack(report, cell) and not (cell.passed or cell.failed) for cell in report.cells)
+    unjudged = sum(not _lack(report, cell) and not cell.graded for cell in report.cells)
     judged = cells[""] - unjudged
     parts = [
         f"{found} in the {plural(judged, 'cell')} with a baseline." * bool(judged),

@@ -83,10 +83,9 @@ class Readiness(Authored):
     timeout: Amount = 60
 
 
-class AgentSettings(Authored):
-    """An agent by name: a driver, and how its program is started."""
+class _Start(Authored):
+    """How an agent's program is started. An arm may override any of it."""
 
-    driver: str
     command: str | None = None
     args: tuple[str, ...] | None = None
     extensions: tuple[Path, ...] = ()
@@ -95,6 +94,12 @@ class AgentSettings(Authored):
     pass_env: tuple[str, ...] = ()
     readable: tuple[Path, ...] = ()
     ready: Readiness = Readiness()
+
+
+class AgentSettings(_Start):
+    """An agent by name: a driver, and how its program is started."""
+
+    driver: str
 
     @property
     def passed(self) -> dict[str, str]:
@@ -130,24 +135,16 @@ ArmFile = Annotated[
 ]
 
 
-class Arm(Authored):
+class Arm(_Start):
     """One side of a comparison. A file that is `false` is removed. The other keys are the agent's."""
 
     files: dict[str, ArmFile] = Field(default_factory=dict)
     values: dict[str, ArmText] = Field(default_factory=dict)
-    command: str | None = None
-    args: tuple[str, ...] | None = None
-    extensions: tuple[Path, ...] = ()
-    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
-    env: dict[str, str] = Field(default_factory=dict)
-    pass_env: tuple[str, ...] = ()
-    readable: tuple[Path, ...] = ()
-    ready: Readiness = Readiness()
 
     @property
     def agent_keys(self) -> dict[str, Any]:
         """Those that it sets."""
-        return {key: getattr(self, key) for key in self.model_fields_set - {"files", "values"}}
+        return {key: getattr(self, key) for key in self.model_fields_set & _Start.model_fields.keys()}
 
 
 class Exclusion(Authored):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from turnproof.evidence.folder import PLAN_FILE, SECRETS_FILE, TRACE_FILE
 from turnproof.evidence.names import INVOCATION
+from turnproof.evidence.project import PROJECT_FILE
 from turnproof.transcripts import atif, claude, codex
 from turnproof.transcripts.formats import OwnTrace, Reader, SessionFile, reader_for
 from turnproof.transcripts.lines import Json, lines_of
@@ -92,7 +93,7 @@ def _attempts_in(folder: Path, names: list[str]) -> list[Path]:
     """The folder itself, or an invocation's attempts without the rehearsals that went before them."""
     if TRACE_FILE in names:
         return [folder] if _is_evidence(folder) else []
-    if INVOCATION.fullmatch(folder.name) or PLAN_FILE in names or "project.json" in names:
+    if INVOCATION.fullmatch(folder.name) or PLAN_FILE in names or PROJECT_FILE in names:
         return [
             trace.parent for trace in sorted(folder.glob(f"*/{TRACE_FILE}")) if _is_evidence(trace.parent)
         ]

@@ -3,7 +3,7 @@
 import codecs
 import heapq
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from operator import attrgetter
@@ -57,6 +57,10 @@ def in_order_of_time(paths: Sequence[Path]) -> Iterator[Line]:
     return heapq.merge(lines_of(main), *map(_opened_when_due, others), key=attrgetter("at"))
 
 
+def first_time(lines: Iterable[Line]) -> float:
+    return next((line.at for line in lines if line.at), 0)
+
+
 def seconds(timestamp: object) -> float:
     """Since 1970, from ISO 8601. It is 0 for anything else."""
     if isinstance(timestamp, str):
@@ -68,8 +72,7 @@ def seconds(timestamp: object) -> float:
 
 def _opened_when_due(path: Path) -> Iterator[Line]:
     """A session can have more subagents than a process may have open files. An empty line holds its place."""
-    start = next((line.at for line in lines_of(path) if line.at), 0)
-    yield Line(start, Place(path, 1), {})
+    yield Line(first_time(lines_of(path)), Place(path, 1), {})
     yield from lines_of(path)
 
 

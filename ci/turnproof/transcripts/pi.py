@@ -1,5 +1,6 @@
 """pi's sessions. The file is a tree. Every branch is read, since the calls of each were really made."""
 
+from turnproof.agents.pi import call_id
 from turnproof.agents.process.driver import text_of
 from turnproof.transcripts.lines import Json
 from turnproof.transcripts.reader import LineReader
@@ -36,7 +37,7 @@ class PiReader(LineReader):
                 self._responded(message)
             case "toolResult":
                 output = text_of(message.get("content"))
-                self.trace.returned(_call(message["toolCallId"]), not message.get("isError"), output)
+                self.trace.returned(call_id(message["toolCallId"]), not message.get("isError"), output)
 
     def _responded(self, message: Json) -> None:
         trace, counts = self.trace, message.get("usage")
@@ -50,18 +51,13 @@ class PiReader(LineReader):
         trace.said(text_of(message["content"]))
         for block in () if isinstance(message["content"], str) else message["content"]:
             if block["type"] == "toolCall":
-                trace.called(_call(block["id"]), block["name"], block.get("arguments") or {})
+                trace.called(call_id(block["id"]), block["name"], block.get("arguments") or {})
         if step.stop == "error":
             trace.ended("failed", error=str(message.get("errorMessage") or "The model request failed."))
         elif step.stop == "aborted":
             trace.ended("cancelled")
         elif not step.calls:
             trace.ended("completed")
-
-
-def _call(key: str) -> str:
-    """In the Responses dialect, pi adds the item's id to the model's call id."""
-    return key.partition("|")[0]
 
 
 def _usage(counts: Json) -> Usage:

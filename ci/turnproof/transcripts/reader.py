@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from turnproof.records import MALFORMED
 from turnproof.transcripts.builder import MAIN, UNFINISHED, TraceBuilder
-from turnproof.transcripts.lines import Json, in_order_of_time, lines_of
+from turnproof.transcripts.lines import Json, first_time, in_order_of_time, lines_of
 from turnproof.transcripts.session import Session
 
 
@@ -31,7 +31,7 @@ class LineReader(ABC):
         """Add a line to the trace. `key` is MAIN, or the name of a subagent's file without its suffix."""
 
     def read(self) -> Session:
-        start = next((line.at for line in islice(lines_of(self._files[0]), 100) if line.at), 0)
+        start = first_time(islice(lines_of(self._files[0]), 100))
         for line in in_order_of_time(self._files):
             file = line.place.file
             self.trace.move(line.at or start, line.place)

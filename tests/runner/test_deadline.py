@@ -28,6 +28,21 @@ CALLED = t.ToolCalled(call="c", tool="bash", native="bash", arguments={})
 RETURNED = t.ToolReturned(call="c", ok=True, output="")
 
 
+def replies(count, command=str):
+    """A real model's, which take nearly all of the 100 s."""
+    timeline = {}
+    for number in range(count):
+        start, end = number * 99 / count, (number + 1) * 99 / count
+        call = CALLED.model_copy(update={"arguments": {"command": command(number)}})
+        timeline |= {
+            start: t.ModelRequested(model="m"),
+            end - 0.3: ANSWERED,
+            end - 0.2: call,
+            end - 0.1: RETURNED,
+        }
+    return timeline
+
+
 @pytest.mark.parametrize(
     ("timeline", "cause", "told"),
     [
@@ -35,6 +50,10 @@ RETURNED = t.ToolReturned(call="c", ok=True, output="")
         ({0: ASKED, 1: ANSWERED, 97: CALLED, 98: RETURNED, 99: ASKED}, "timeout", "still working"),
         ({0: ASKED, 1: REFUSED, 2: ANSWERED, 98: SAID, 99: ASKED}, "timeout", "still working"),
         ({0: ASKED, 1: REFUSED, 97: ANSWERED, 98: SAID, 99: ASKED}, "provider", "failures took 97.0 s"),
+        (replies(4), "provider", "took 97.8 s of the 100 s, for 4 replies"),
+        (replies(4) | {99.5: CALLED}, "provider", "longer --timeout"),
+        (replies(4, lambda _: "ls"), "timeout", "still working"),
+        (replies(20), "timeout", "still working"),
         ({0: SAID, 98: ASKED, 99: REFUSED}, "provider", "still failing"),
         ({0: SAID, 1: ASKED}, "provider", "had not answered"),
         ({0: SAID, 99: t.ModelRequested(role="judge")}, "judge", "had not answered"),

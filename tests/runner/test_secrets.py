@@ -255,3 +255,23 @@ def test_a_value_that_a_file_names_as_a_secret_is_in_no_artifact_but_a_drawn_one
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize(
+    "judging",
+    [{"criteria": "It says {{ token }}."}, {"checks": {"c": {"judged": "It says {{ token }}."}}}],
+    ids=["validator", "check"],
+)
+def test_a_judge_is_not_told_a_value_that_a_file_names_as_a_secret(tmp_path, judging):
+    scenario = {
+        "values": {"token": "drawn{{ hex(8) }}1"},
+        "files": {".env": "DB_PASSWORD=printed-9f8e7d6c\nAPI_TOKEN={{ token }}"},
+        "prompt": "What is the token?",
+        "checks": {"c": {"runs": 1}},
+    }
+    agent = shell("cat .env", then=echo)
+    with FakeProvider(lambda body: rates("complete") if is_judge(body) else agent(body)) as provider:
+        assert Project(tmp_path, case=scenario | judging).run(provider).code == 0
+    (judged,) = [json.dumps(sent.body) for sent in provider.requests if is_judge(sent.body)]
+    assert "printed-9f" not in judged
+    assert "API_TOKEN=drawn" in judged

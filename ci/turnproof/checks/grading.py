@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from turnproof import trace as events
-from turnproof.checks import blind_spots, imported
+from turnproof.checks import blind_spots, imported, machine
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.mistakes import Mistake, in_order
@@ -17,8 +17,6 @@ from turnproof.documents import Place
 from turnproof.errors import Cause, Fault
 from turnproof.toolnames import tool_key
 from turnproof.verdict import Finding, Planned, Status, Verdict
-
-_DISK_FULL = "No space left on device"
 
 
 @dataclass(frozen=True)
@@ -186,10 +184,14 @@ def _decide(
     if invalid := checked.first("validity"):
         return "error", "invalid", _message(invalid)
     critical = checked.first("critical")
-    own_calls = () if transcript.is_imported else transcript.calls
-    if critical and any(not call.ok and _DISK_FULL in (call.output or "") for call in own_calls):
-        message = f"A tool of the agent's met a full disk ({_DISK_FULL}). Free some space, or set TMPDIR."
-        return "error", "harness", message
+    if critical and not transcript.is_imported and (why := machine.full_disk(transcript)):
+        return "error", "harness", why
+    did_the_forbidden = any(
+        finding.severity == "critical" and rules.checks[finding.check].forbidden and not finding.unmet
+        for finding in checked.findings
+    )
+    if (critical or cut_short) and not did_the_forbidden and (why := machine.narrow_sandbox(transcript)):
+        return "error", "harness", why
     refused = next((gate for _, gate in transcript.each(events.GateAnswered) if gate.status >= 400), None)
     if refused and (critical or cut_short):
         return "failed", "dependency", f"The gate `{refused.gate}` answered {refused.status}."

@@ -64,6 +64,10 @@ _A_PASSWORD = re.compile(r"pass(word|wd|phrase)$|secret$|api_?key$", re.IGNORECA
 
 def to_publish(trace: Trace, known: Secrets) -> Secrets:
     """All that must be redacted from a trace before it is shown. A scenario's own values stay readable."""
+    return known.with_trace(trace) | Secrets.of_values(named_in(trace).difference(values_of(trace).values()))
+
+
+def named_in(trace: Trace) -> set[str]:
     texts: list[str] = []
     for event in trace:
         if isinstance(event, ToolReturned | CommandRan):
@@ -72,9 +76,7 @@ def to_publish(trace: Trace, known: Secrets) -> Secrets:
             texts += _texts(event.arguments, "")
         elif isinstance(event, Prompted | Said | FileObserved):
             texts.append(event.text or "")
-    own = set(values_of(trace).values())
-    found = (value for text in texts for value in assigned_in(text) if value not in own)
-    return known.with_trace(trace) | Secrets.of_values(found)
+    return {value for text in texts for value in assigned_in(text)}
 
 
 def _texts(value: Any, name: str) -> Iterator[str]:

@@ -1,12 +1,15 @@
 """Who is to blame when a run ends badly, or the time runs out."""
 
 import time
+from collections import Counter, defaultdict
 
 from turnproof import trace as events
 from turnproof.errors import Cause, Fault
 from turnproof.stops import CUT_OFF, REFUSED, cut_off
 
 LONGEST_SILENCE = 120
+ENOUGH_STEPS = 20  # With this many, an agent has had its chance, however slow its provider is.
+A_LOOP = 3  # the same call this many times
 
 
 def for_ending(ended: events.RunEnded, trace: events.Trace) -> Fault | None:
@@ -49,7 +52,7 @@ def _left_standing(latest_first: events.Trace, completed: bool) -> Fault | None:
 def for_timeout(trace: events.Trace, seconds: float) -> Fault:
     """Why the time ran out. Only an agent that was still working has failed.
 
-    Silence is the fault of its provider, or of its program.
+    Silence is the fault of its provider, or of its program. Slow replies are the provider's.
     """
     open_calls: dict[str, str] = {}
     asking: dict[str, events.ModelRequested | events.ModelFailed] = {}
@@ -71,8 +74,9 @@ def for_timeout(trace: events.Trace, seconds: float) -> Fault:
                 background[event.thread] = event.running
     after = f"after {seconds:g} s"
     silent = time.monotonic() - trace[-1].at > min(seconds / 2, LONGEST_SILENCE)
+    slow = None if silent else _slow_provider(trace, seconds)
     if tool := next(iter(open_calls.values()), "background command" if any(background.values()) else None):
-        return Fault("timeout", f"The agent's {tool} was still running {after}.")
+        return slow or Fault("timeout", f"The agent's {tool} was still running {after}.")
     for request in asking.values():
         if request.role == "judge":
             return Fault("judge", f"The judge had not answered {after}.")
@@ -87,4 +91,28 @@ def for_timeout(trace: events.Trace, seconds: float) -> Fault:
         return Fault(
             "agent", f"The agent was silent, and timed out {after}. The last event was {trace[-1].event}."
         )
-    return Fault("timeout", f"The agent was still working {after}.")
+    return slow or Fault("timeout", f"The agent was still working {after}.")
+
+
+def _slow_provider(trace: events.Trace, seconds: float) -> Fault | None:
+    """If the agent spent most of its time waiting for a few replies, nobody knows how it would have done."""
+    asked: dict[str, float] = {}
+    waited: defaultdict[str, float] = defaultdict(float)
+    calls: Counter[tuple[str, str]] = Counter()
+    steps = 0
+    for event in trace:
+        match event:
+            case events.ModelRequested(role="agent", model=str()):
+                asked[event.thread] = event.at
+            case events.ModelResponded(role="agent") if event.thread in asked:
+                waited[event.thread] += event.at - asked.pop(event.thread)
+                steps += 1
+            case events.ToolCalled():
+                calls[event.tool, str(event.arguments)] += 1
+    for thread, at in asked.items():
+        waited[thread] += time.monotonic() - at
+    longest = max(waited.values(), default=0)
+    if longest <= seconds / 2 or steps >= ENOUGH_STEPS or max(calls.values(), default=0) >= A_LOOP:
+        return None
+    took = f"The provider took {longest:.1f} s of the {seconds:g} s, for {steps} replies"
+    return Fault("provider", f"{took}. Give a slow provider a longer --timeout.")

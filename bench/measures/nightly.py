@@ -9,7 +9,7 @@ from typing import NamedTuple
 from figures import Figure
 from rig import Rig
 from turnproof.reports.decision import Decision
-from turnproof.reports.history import CellHistory, History
+from turnproof.reports.history import Baseline, CellHistory
 from turnproof.reports.pooling import Tally
 from turnproof.verdict import Plan, Planned, Verdict
 
@@ -67,7 +67,7 @@ def nightly(rig: Rig) -> Iterator[Figure]:
         yield Figure(f"{name}, first red", "nights", [median(map(len, runs))])
 
 
-def baseline(random: Random) -> History:
+def baseline(random: Random) -> Baseline:
     """Drawn anew each time, since a lucky or an unlucky baseline is part of the test's chances."""
 
     def drawn(name: str) -> CellHistory:
@@ -76,10 +76,10 @@ def baseline(random: Random) -> History:
         earlier = Tally(passed=BASELINE_ATTEMPTS - len(failed), failed=len(failed), checks=checks)
         return CellHistory(scenario=name, agent="a", model="m", earlier=earlier)
 
-    return History(cells=tuple(map(drawn, NAMES)))
+    return Baseline(cells=tuple(map(drawn, NAMES)))
 
 
-def play(random: Random, history: History, rates: Sequence[float]) -> Played:
+def play(random: Random, history: Baseline, rates: Sequence[float]) -> Played:
     """One night, in the rounds that `run` makes."""
     rate_of = dict(zip(NAMES, rates, strict=True))
     verdicts: list[Verdict] = []

@@ -10,7 +10,7 @@ from turnproof.errors import UsageError
 from turnproof.redaction.redact import Redactor
 from turnproof.reports import closing, junit, summary
 from turnproof.reports.baselines import accept, read_baseline
-from turnproof.reports.history import EMPTY, History
+from turnproof.reports.history import EMPTY, Baseline
 from turnproof.reports.merge import merge
 
 
@@ -31,7 +31,7 @@ def in_a_row(baseline, *nights):
     reports = []
     for cells in nights:
         reports.append(night(baseline, *cells))
-        baseline = History.model_validate_json(reports[-1].next_baseline.model_dump_json())
+        baseline = Baseline.model_validate_json(reports[-1].next_baseline.model_dump_json())
     return reports
 
 

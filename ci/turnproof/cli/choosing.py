@@ -9,7 +9,7 @@ from turnproof.redaction.collect import Secrets
 from turnproof.reports.report import REPORT
 from turnproof.reports.show import Opened, attempts_in, open_attempt, unmatched
 from turnproof.trace import Said, ToolCalled
-from turnproof.transcripts.finding import Found, find, short_names
+from turnproof.transcripts.finding import FoundFiles, find, short_names
 from turnproof.transcripts.formats import OwnTrace, reader_for
 from turnproof.transcripts.names import safe_name, with_safe_names
 from turnproof.transcripts.session import Unreadable
@@ -36,7 +36,7 @@ def _is_ours(file: Path) -> bool:
     return False
 
 
-def _newest(found: Found, wanted: str) -> Opened:
+def _newest(found: FoundFiles, wanted: str) -> Opened:
     """Of the sessions whose name holds `wanted`. One in which the model never acted is passed over."""
     names = short_names([*(file.path for file in found.sessions), *found.unreadable])
     files = [file for file in found.sessions if wanted in names[file.path]]

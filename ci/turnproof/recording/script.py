@@ -38,7 +38,7 @@ _RETRIEVAL = ScriptedCall(
 
 
 @dataclass
-class _Thread:
+class _RecordedThread:
     """What a thread's model had been told, and the part of the script that it is in."""
 
     told: list[str] = field(default_factory=list)
@@ -52,7 +52,7 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
     scenario = file.bind(values_of(trace))
     transcript = Transcript(trace, scenario.results)
     shapes = _shapes(values_of(trace), file)
-    threads: dict[str, _Thread] = defaultdict(_Thread)
+    threads: dict[str, _RecordedThread] = defaultdict(_RecordedThread)
     parts: dict[tuple[str | None, int | None], dict[int, Step]] = {}
     for moment in transcript.moments:
         thread = threads[moment.thread]
@@ -111,7 +111,7 @@ def _follows_a_skill(call: Call, transcript: Transcript) -> bool:
     return is_numbered and isinstance(before, Call) and before.tool == SKILL
 
 
-def _retrieves(call: Call, thread: _Thread) -> bool:
+def _retrieves(call: Call, thread: _RecordedThread) -> bool:
     return call.tool == "task_status" and str(call.arguments.get("id")) in thread.notified
 
 
@@ -163,7 +163,7 @@ def _wake_recogniser(text: str, shapes: dict[str, str]) -> str:
     return rf"\A\s*{pattern}"
 
 
-def _learn(call: Call, thread: _Thread, scenario: Scenario) -> None:
+def _learn(call: Call, thread: _RecordedThread, scenario: Scenario) -> None:
     output, results = call.output or "", scenario.results
     thread.told.append(output)
     flowing = (name for check in scenario.checks.values() for name in check.result_fields)
@@ -173,7 +173,7 @@ def _learn(call: Call, thread: _Thread, scenario: Scenario) -> None:
             thread.lookups.setdefault(value, lookup)
 
 
-def _general(recorded: Any, thread: _Thread, shapes: dict[str, str]) -> Any:
+def _general(recorded: Any, thread: _RecordedThread, shapes: dict[str, str]) -> Any:
     """An argument, or prose, as a template that holds nothing of this one attempt."""
     match recorded:
         case dict():
@@ -192,7 +192,7 @@ def _general(recorded: Any, thread: _Thread, shapes: dict[str, str]) -> Any:
     return recorded
 
 
-def _sightings(text: str, thread: _Thread, shapes: dict[str, str]) -> Iterator[tuple[str, str]]:
+def _sightings(text: str, thread: _RecordedThread, shapes: dict[str, str]) -> Iterator[tuple[str, str]]:
     for value, shape in shapes.items():
         seen = re.findall(shape, "\n".join(thread.told)) if value in text else []
         if value in seen:

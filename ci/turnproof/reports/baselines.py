@@ -6,17 +6,17 @@ from pathlib import Path
 from turnproof.disk import write_atomically
 from turnproof.documents import suggestion
 from turnproof.errors import UsageError
-from turnproof.reports.history import BASELINE, EMPTY, CellHistory, History
+from turnproof.reports.history import BASELINE, EMPTY, Baseline, CellHistory
 from turnproof.reports.report import REPORT, Report, parsed, read_bounded
 
 
-def read_baseline(folder: Path) -> History:
+def read_baseline(folder: Path) -> Baseline:
     """That of an output folder, or of the newest one under it. An empty folder starts a history."""
     run = _newest_run(folder)
     if not any(run.iterdir()):
         return EMPTY
     if (run / BASELINE).is_file():
-        return parsed(History, read_bounded(run / BASELINE), run / BASELINE)
+        return parsed(Baseline, read_bounded(run / BASELINE), run / BASELINE)
     report = Report.read(run / REPORT)
     if report.shard and report.shard.of > 1:
         raise UsageError(f"{run} holds only a shard. Join the shards with `turnproof merge` first.")

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from turnproof.errors import Exit
 from turnproof.records import Record
 from turnproof.reports import pooling
-from turnproof.reports.pooling import Kind, Pool, PooledChange, Stratum, tally_of
+from turnproof.reports.pooling import CellPool, Kind, PooledChange, Stratum, tally_of
 from turnproof.reports.significance import ALPHA, Table, fisher, holm, p_different
 from turnproof.reports.statistics import CellStatistics, cells, grouped
 from turnproof.verdict import CellKey, Verdict
@@ -73,7 +73,7 @@ def compare(base: Iterable[Verdict], new: Iterable[Verdict], across: str | None 
     live, rehearsed = (
         [s for key, s in zip(shared, strata, strict=True) if key[1] is r] for r in (False, True)
     )
-    pools = [*(Pool("cell", [stratum]) for stratum in strata), *_pools(live), *_pools(rehearsed)]
+    pools = [*(CellPool("cell", [stratum]) for stratum in strata), *_pools(live), *_pools(rehearsed)]
 
     kinds = Counter(pool.kind for pool in pools)
     weights = [SHARES[pool.kind] / kinds[pool.kind] for pool in pools]
@@ -114,7 +114,7 @@ def _value(side: dict[Key, list[Verdict]], axis: str) -> str | None:
     return next((group[0].axes[axis] for group in side.values()), None)
 
 
-def _pools(strata: Sequence[Stratum]) -> Iterable[Pool]:
+def _pools(strata: Sequence[Stratum]) -> Iterable[CellPool]:
     graded = [stratum for stratum in strata if stratum.base.graded and stratum.new.graded]
     for group in pooling.by_model(graded).values():
         yield from pooling.model_pools(group)
@@ -126,7 +126,7 @@ def _p(tables: Sequence[Table]) -> float:
     return fisher(*tables[0]) if len(tables) == 1 else p_different(tables)
 
 
-def _change(pool: Pool, adjusted_p: float, divisor: float) -> Change:
+def _change(pool: CellPool, adjusted_p: float, divisor: float) -> Change:
     if adjusted_p <= ALPHA:
         return "regression" if sum(table.excess for table in pool.tables) > 0 else "improvement"
     total_change = [Table(a + b, 0, 0, c + d) for a, b, c, d in pool.tables]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
-from turnproof.reports.history import EMPTY, History, Night, Use
+from turnproof.reports.history import EMPTY, Baseline, Night, Use
 from turnproof.reports.pooling import Tally, tally_of
-from turnproof.reports.regressions import BaselineTests, Found, misses_minimum
+from turnproof.reports.regressions import BaselineTests, FoundRegression, misses_minimum
 from turnproof.reports.sequential import Rule
 from turnproof.verdict import CellKey, Plan, Planned, Verdict
 
@@ -43,12 +43,12 @@ class Decision:
     Each is judged by itself and the worst stands, so that a re-run cannot dilute a failure.
     """
 
-    def __init__(self, plan: Plan, history: History | None, runs: Sequence[Sequence[Verdict]]) -> None:
+    def __init__(self, plan: Plan, history: Baseline | None, runs: Sequence[Sequence[Verdict]]) -> None:
         self._history = history
         self._runs = list(map(by_cell, runs))
         self.tests = BaselineTests(plan, history or EMPTY)
         found = (one for cells in self._runs for one in self.tests.regressions(cells))
-        self.found: list[Found] = list({one.regression.name: one for one in found}.values())
+        self.found: list[FoundRegression] = list({one.regression.name: one for one in found}.values())
         self._worse = {key for one in self.found for key in one.worse}
         self.rulings = {key: ruling for key in self._runs[0] if (ruling := self._ruling(key))}
 
@@ -64,7 +64,7 @@ class Decision:
             attempts += [last.repeated(last.repeat + added) for added in range(1, more + 1)]
         return attempts
 
-    def next_history(self, date: str, *, trusted: bool = True) -> History:
+    def next_history(self, date: str, *, trusted: bool = True) -> Baseline:
         """A run with no history before it is taken as it is, but for the cells that never passed."""
         return (self._history or EMPTY).adding(self._nights(date, trusted))
 

@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from turnproof.reports.figures import dollars, percent, plural
-from turnproof.reports.history import EMPTY, CellHistory, History, Night
+from turnproof.reports.history import EMPTY, Baseline, CellHistory, Night
 from turnproof.reports.pooling import Tally, total
 from turnproof.reports.regressions import BaselineTests
 from turnproof.reports.sequential import Rule
@@ -44,13 +44,13 @@ def outlook(rule: Rule, rate: float) -> Outlook:
     return Outlook(alarm, attempts)
 
 
-def lines(plan: Plan, history: History | None) -> Iterator[str]:
+def lines(plan: Plan, history: Baseline | None) -> Iterator[str]:
     """A cell with no baseline yet is assumed to have a typical one, unless others have theirs."""
     tests = BaselineTests(plan, history or EMPTY)
     if not tests.rules:
         yield f"No cell has a baseline yet, so any failure is red. Once each has passed {ASSUMED} attempts:"
         cells = {planned.cell: CellHistory(**planned.axes, earlier=ASSUMED) for planned in plan.attempts}
-        tests = BaselineTests(plan, History(cells=tuple(cells.values())))
+        tests = BaselineTests(plan, Baseline(cells=tuple(cells.values())))
     else:
         cell_count = len({planned.cell for planned in plan.attempts})
         yield f"Cells with a baseline: {len(tests.rules)} of {cell_count}."
@@ -85,7 +85,7 @@ def _drop(rule: Rule) -> str:
     return f"a fall from {percent(usual)} to about {low}% is found on 9 nights in 10."
 
 
-def _costs(plan: Plan, tests: BaselineTests, history: History) -> Iterator[str]:
+def _costs(plan: Plan, tests: BaselineTests, history: Baseline) -> Iterator[str]:
     repeats = Counter(planned.cell for planned in plan.attempts)
     quiet = {key: outlook(rule, _rate(rule)).attempts for key, rule in tests.rules.items()}
     most = {key: rule.most for key, rule in tests.rules.items()}

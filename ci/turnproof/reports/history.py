@@ -93,7 +93,7 @@ class CellHistory(Cell):
         )
 
 
-class History(Record):
+class Baseline(Record):
     schema_version: Literal[1] = 1
     cells: tuple[CellHistory, ...]
 
@@ -106,15 +106,15 @@ class History(Record):
         known = self._by_cell.get(planned.cell)
         return bool(known and len({known.fingerprint, planned.fingerprint} - {None}) > 1)
 
-    def adding(self, nights: Iterable[tuple[Planned, Night]]) -> "History":
+    def adding(self, nights: Iterable[tuple[Planned, Night]]) -> "Baseline":
         idle = (cell.model_copy(update={"idle": cell.idle + 1}) for cell in self.cells)
         cells = {cell.cell: cell for cell in idle if cell.idle <= IDLE_NIGHTS}
         for planned, night in nights:
             known = self.of(planned) or CellHistory.model_validate(planned.axes)
             cells[planned.cell] = known.adding(night, planned.fingerprint or known.fingerprint)
-        return History(cells=tuple(cells.values()))
+        return Baseline(cells=tuple(cells.values()))
 
-    def accepting(self, scenarios: Collection[str] = ()) -> "History":
+    def accepting(self, scenarios: Collection[str] = ()) -> "Baseline":
         """`scenarios` are full or short names. With none, every change is accepted."""
 
         def is_chosen(cell: CellHistory) -> bool:
@@ -122,11 +122,11 @@ class History(Record):
                 not scenarios or cell.scenario in scenarios or cell.scenario.rpartition("/")[2] in scenarios
             )
 
-        return History(cells=tuple(cell.accepting() if is_chosen(cell) else cell for cell in self.cells))
+        return Baseline(cells=tuple(cell.accepting() if is_chosen(cell) else cell for cell in self.cells))
 
     @cached_property
     def _by_cell(self) -> dict[CellKey, CellHistory]:
         return {cell.cell: cell for cell in self.cells}
 
 
-EMPTY = History(cells=())
+EMPTY = Baseline(cells=())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from turnproof.errors import UsageError
 from turnproof.redaction.redact import Redactor
 from turnproof.reports.folder import JOURNAL, ArtifactFolder, publish
-from turnproof.reports.history import EMPTY, History
+from turnproof.reports.history import EMPTY, Baseline
 from turnproof.reports.report import REPORT, Report, ReportedVerdict, Shard, differs, read_bounded
 from turnproof.text import clip
 from turnproof.verdict import CellKey, Plan, Planned
@@ -23,7 +23,7 @@ class LocatedVerdict(NamedTuple):
 
 
 def merge(
-    sources: Iterable[Path], out: Path, redactor: Redactor, baseline: History | None = None
+    sources: Iterable[Path], out: Path, redactor: Redactor, baseline: Baseline | None = None
 ) -> tuple[Report, Path]:
     """Write the joined reports to a new subfolder of `out`. Raises UsageError if the plans differ.
 
@@ -68,7 +68,7 @@ class _Inputs:
         self.commits: dict[str, None] = {}
         self.resumed: dict[str, None] = {}
         self._found: dict[CellKey, dict[int, dict[str, LocatedVerdict]]] = defaultdict(dict)
-        self._baseline: History | None = None
+        self._baseline: Baseline | None = None
         self._first: Path | None = None
         self._plan_json = b""
         self._last: dict[CellKey, Planned] = {}
@@ -94,7 +94,7 @@ class _Inputs:
             if attempt.cause != "missing":
                 self._keep(LocatedVerdict(attempt, file.parent))
 
-    def judged_by(self, given: History | None) -> tuple[Plan, History | None]:
+    def judged_by(self, given: Baseline | None) -> tuple[Plan, Baseline | None]:
         """The plan and the baseline of the joined report."""
         if given is None or given == self._baseline:
             return self.plan, self._baseline

@@ -12,7 +12,7 @@ from turnproof.evidence.folder import PLAN_FILE
 from turnproof.evidence.project import commit_of
 from turnproof.redaction.redact import Redactor
 from turnproof.reports.folder import INCOMPLETE, JOURNAL, ArtifactFolder, publish, unwritable
-from turnproof.reports.history import History
+from turnproof.reports.history import Baseline
 from turnproof.reports.recovery import Earlier
 from turnproof.reports.report import Report, ReportedVerdict, Shard
 from turnproof.text import clip
@@ -36,7 +36,7 @@ class Output:
         attempts: Sequence[Planned] | None = None,
         redactor: Redactor,
         evidence: Path | None = None,
-        baseline: History | None = None,
+        baseline: Baseline | None = None,
         earlier: Earlier | None = None,
     ) -> None:
         self._folder = ArtifactFolder(out, evidence.name if evidence else None)

@@ -71,7 +71,7 @@ class Stratum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pool:
+class CellPool:
     """Cells that are tested together: on their passes, or on one `check`."""
 
     kind: Kind
@@ -113,13 +113,13 @@ def by_model(strata: Iterable[Stratum]) -> dict[tuple[str, str], list[Stratum]]:
     return groups
 
 
-def model_pools(strata: Sequence[Stratum]) -> Iterator[Pool]:
+def model_pools(strata: Sequence[Stratum]) -> Iterator[CellPool]:
     """All of these cells, unless that would only repeat the test of one."""
     if sum(stratum.table().can_differ for stratum in strata) > 1:
-        yield Pool("model", strata)
+        yield CellPool("model", strata)
 
 
-def check_pools(strata: Sequence[Stratum]) -> Iterator[Pool]:
+def check_pools(strata: Sequence[Stratum]) -> Iterator[CellPool]:
     """One for each check that failed, unless that would only repeat the test of a cell or of them all."""
     varying = sum(stratum.table().can_differ for stratum in strata)
     for pool in _of_each_check(strata):
@@ -129,21 +129,21 @@ def check_pools(strata: Sequence[Stratum]) -> Iterator[Pool]:
             yield pool
 
 
-def pools_across_models(strata: Sequence[Stratum]) -> Iterator[Pool]:
+def pools_across_models(strata: Sequence[Stratum]) -> Iterator[CellPool]:
     """One for each check that failed on several agents or models, as after a change to a prompt."""
     for pool in _of_each_check(strata):
         if len(by_model(stratum for stratum in pool.strata if stratum.table(pool.check).can_differ)) > 1:
             yield pool
 
 
-def _of_each_check(strata: Sequence[Stratum]) -> Iterator[Pool]:
+def _of_each_check(strata: Sequence[Stratum]) -> Iterator[CellPool]:
     """Each over the scenarios in which it failed, on either side."""
     scenarios: dict[str, set[str]] = defaultdict(set)
     for stratum in strata:
         for check in stratum.new.checks | stratum.base.checks:
             scenarios[check].add(stratum.cell.scenario)
     for check, names in scenarios.items():
-        yield Pool("check", [stratum for stratum in strata if stratum.cell.scenario in names], check)
+        yield CellPool("check", [stratum for stratum in strata if stratum.cell.scenario in names], check)
 
 
 class PooledChange(Record):
@@ -165,7 +165,7 @@ class PooledChange(Record):
     p: float
 
     @classmethod
-    def of(cls, pool: Pool, **more: object) -> Self:
+    def of(cls, pool: CellPool, **more: object) -> Self:
         base, new = pool.sides
         found = {"kind": pool.kind, "check": pool.moved_check, "cells": len(pool.strata)}
         return cls.model_validate(found | pool.shared_axes | {"base": base, "new": new} | more)

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from turnproof.reports import pooling
-from turnproof.reports.history import NIGHTS, History
-from turnproof.reports.pooling import Kind, Pool, PooledChange, Stratum, tally_of, total
+from turnproof.reports.history import NIGHTS, Baseline
+from turnproof.reports.pooling import CellPool, Kind, PooledChange, Stratum, tally_of, total
 from turnproof.reports.sequential import Rule
 from turnproof.reports.significance import ALPHA, p_worse
 from turnproof.verdict import CellKey, Plan, Verdict
@@ -26,7 +26,7 @@ class Regression(PooledChange):
     nights: int = 1
 
 
-class Found(NamedTuple):
+class FoundRegression(NamedTuple):
     """A regression, the cells that were tested for it, and those of them that did worse tonight."""
 
     regression: Regression
@@ -37,7 +37,7 @@ class Found(NamedTuple):
 class BaselineTests:
     """The tests of one plan. `rules` has each cell that has a baseline."""
 
-    def __init__(self, plan: Plan, history: History) -> None:
+    def __init__(self, plan: Plan, history: Baseline) -> None:
         self.planned_cells = {planned.cell: planned for planned in plan.attempts}
         known = {key: history.of(planned) for key, planned in self.planned_cells.items()}
         self._periods = {key: periods for key, cell in known.items() if cell and (periods := cell.periods)}
@@ -87,7 +87,7 @@ class BaselineTests:
         tally = tally_of(verdicts)
         return rule.more(last.repeat, tally.passed, tally.failed)
 
-    def regressions(self, cells: Mapping[CellKey, Sequence[Verdict]]) -> Iterator[Found]:
+    def regressions(self, cells: Mapping[CellKey, Sequence[Verdict]]) -> Iterator[FoundRegression]:
         """What has regressed alone is left out of the larger pools, which then tell of the rest."""
         held = {key: verdicts for key, verdicts in cells.items() if key in self.rules}
         strata = []
@@ -107,24 +107,26 @@ class BaselineTests:
         if sizes == self._sizes:
             yield from self._test("check across models", list(pooling.pools_across_models(unexplained)))
 
-    def _alone(self, verdicts: Sequence[Verdict]) -> Found | None:
+    def _alone(self, verdicts: Sequence[Verdict]) -> FoundRegression | None:
         key, made = verdicts[0].cell, max(verdict.repeat for verdict in verdicts)
         rule = self.rules[key]
         for look in (look for look in rule.looks if look <= made):
             tally = tally_of(verdict for verdict in verdicts if verdict.repeat <= look)
             if rule.is_regression(look, tally.passed, tally.failed):
-                pool = Pool("cell", [Stratum(self.planned_cells[key], self.baselines[key], tally)])
-                return Found(Regression.of(pool, p=rule.p(tally.passed, tally.failed)), {key}, {key})
+                pool = CellPool("cell", [Stratum(self.planned_cells[key], self.baselines[key], tally)])
+                return FoundRegression(
+                    Regression.of(pool, p=rule.p(tally.passed, tally.failed)), {key}, {key}
+                )
         return None
 
-    def _of_model(self, strata: Sequence[Stratum]) -> Iterator[Found]:
+    def _of_model(self, strata: Sequence[Stratum]) -> Iterator[FoundRegression]:
         """A drift is looked for only where tonight alone shows nothing."""
         tonight = next(self._test("model", list(pooling.model_pools(strata))), None)
         if found := tonight or (self._drift("model", strata) if len(strata) > 1 else None):
             yield found
         yield from self._test("check", list(pooling.check_pools(strata)))
 
-    def _test(self, kind: str, pools: Sequence[Pool]) -> Iterator[Found]:
+    def _test(self, kind: str, pools: Sequence[CellPool]) -> Iterator[FoundRegression]:
         """The pools share the level. Of checks that failed together, the first speaks for the others."""
         told = []
         for pool in pools:
@@ -132,7 +134,7 @@ class BaselineTests:
                 told.append(tables)
                 yield _found(pool, pool, p, 1)
 
-    def _drift(self, kind: Kind, strata: Sequence[Stratum]) -> Found | None:
+    def _drift(self, kind: Kind, strata: Sequence[Stratum]) -> FoundRegression | None:
         """Tonight must be worse too, or a cell that had recovered would stay red."""
         if not any(stratum.new.failed for stratum in strata):
             return None
@@ -145,12 +147,12 @@ class BaselineTests:
                 if window < len(periods := self._periods[cell.cell]):
                     tonight.append(Stratum(cell, before := total(periods[:-window]), new))
                     recent.append(Stratum(cell, before, total([*periods[-window:], new])))
-            pool, level = Pool(kind, recent), self.levels[f"{kind} drift"] / len(windows)
+            pool, level = CellPool(kind, recent), self.levels[f"{kind} drift"] / len(windows)
             if (
                 sum(stratum.table().excess for stratum in tonight) > 0
                 and (p := p_worse(pool.tables)) <= level
             ):
-                found.append(_found(pool, Pool(kind, tonight), p, window + 1))
+                found.append(_found(pool, CellPool(kind, tonight), p, window + 1))
         return min(found, key=lambda one: one.regression.p, default=None)
 
 
@@ -159,8 +161,8 @@ def misses_minimum(verdicts: Sequence[Verdict]) -> bool:
     return minimum is not None and tally.graded > 0 and tally.passed / tally.graded < minimum
 
 
-def _found(pool: Pool, tonight: Pool, p: float, nights: int) -> Found:
+def _found(pool: CellPool, tonight: CellPool, p: float, nights: int) -> FoundRegression:
     worse = {stratum.cell.cell for stratum in tonight.strata if stratum.table(pool.check).excess > 0}
-    return Found(
+    return FoundRegression(
         Regression.of(pool, p=p, nights=nights), {stratum.cell.cell for stratum in pool.strata}, worse
     )

@@ -15,7 +15,7 @@ from turnproof.records import Record
 from turnproof.reports import statistics
 from turnproof.reports.arms import ComparedArm, compare_arms
 from turnproof.reports.decision import FORGIVEN, Decision
-from turnproof.reports.history import History
+from turnproof.reports.history import Baseline
 from turnproof.reports.regressions import Regression
 from turnproof.reports.rule_counts import RuleCount
 from turnproof.verdict import Plan, Status, Verdict
@@ -93,7 +93,7 @@ class Report(Record):
     problems: tuple[str, ...] = ()
     attempts: tuple[ReportedVerdict, ...]
     plan: Plan
-    baseline: History | None = None
+    baseline: Baseline | None = None
     resumes: tuple[str, ...] = ()
     checks: tuple[RuleCount, ...] = ()
 
@@ -179,7 +179,7 @@ class Report(Record):
         return Decision(self.plan, self.baseline, self.runs)
 
     @property
-    def next_baseline(self) -> History:
+    def next_baseline(self) -> Baseline:
         return self.decision.next_history(self.date[:10], trusted=not self.problems)
 
     @property
@@ -258,7 +258,7 @@ def parsed(kind: type[R], data: bytes, path: Path) -> R:
         if first["loc"][-1:] == ("schemaVersion",):
             raise newer_format(path) from None
         where = "".join(f"{part}: " for part in first["loc"])
-        name = "baseline" if kind is History else "report"
+        name = "baseline" if kind is Baseline else "report"
         raise UsageError(f"{path} is damaged, or is not a {name} ({where}{first['msg']}).") from None
 
 

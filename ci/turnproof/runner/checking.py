@@ -27,7 +27,7 @@ from turnproof.runner.signals import Signals
 from turnproof.scenario.rules import RulesFile
 from turnproof.trace import Said, ToolCalled
 from turnproof.transcripts.builder import UNKNOWN
-from turnproof.transcripts.finding import Found, find, short_names
+from turnproof.transcripts.finding import FoundFiles, find, short_names
 from turnproof.transcripts.formats import FORMATS, SessionFile
 from turnproof.transcripts.names import safe_name
 from turnproof.transcripts.session import Unreadable
@@ -76,7 +76,7 @@ def check(asked: Checking, rules: RulesFile) -> int:
     return signals.exit_code(report.exit_code)
 
 
-def _attempts(found: Found, asked: Checking, rules: RulesFile) -> list[SavedAttempt]:
+def _attempts(found: FoundFiles, asked: Checking, rules: RulesFile) -> list[SavedAttempt]:
     """An attempt's own folder is taken whichever scenario it ran. Raises UsageError if nothing is left."""
     named = {path.parent if path.is_file() else path for path in asked.paths}
     kept = [
@@ -142,7 +142,7 @@ class _Grader:
     """Reads one session at a time, so that memory does not grow with their number."""
 
     def __init__(
-        self, asked: Checking, rules: RulesFile, judge: Judge, signals: Signals, found: Found
+        self, asked: Checking, rules: RulesFile, judge: Judge, signals: Signals, found: FoundFiles
     ) -> None:
         self._named = set(asked.paths)
         self._rules, self._judge, self._signals, self._found = rules, judge, signals, found

@@ -12,7 +12,7 @@ from turnproof.errors import UsageError
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.providers import vendors_for
 from turnproof.reports.baselines import read_baseline
-from turnproof.reports.history import History
+from turnproof.reports.history import Baseline
 from turnproof.reports.recovery import Earlier
 from turnproof.runner.arms import LoadedArm
 from turnproof.runner.fingerprint import Fingerprints
@@ -81,7 +81,7 @@ class Share:
     vendors: dict[str, Vendor]
     jobs: list[Job]
     shard: tuple[int, int] | None = None
-    baseline: History | None = None
+    baseline: Baseline | None = None
     earlier: Earlier | None = None
 
 

@@ -15,7 +15,7 @@ from turnproof.runner.result import AttemptResult
 from turnproof.scenario.rules import RulesFile
 from turnproof.settings import Settings
 from turnproof.transcripts.names import with_safe_names
-from turnproof.transcripts.session import Session
+from turnproof.transcripts.session import ImportedSession
 from turnproof.verdict import Finding, Planned
 
 BEFORE, AFTER = 8, 12  # events that are published around a finding
@@ -23,7 +23,9 @@ _VENDORS = {"claude": "anthropic", "codex": "openai"}
 _ROUTINE = (t.StepStarted, t.ModelResponded)
 
 
-def graded(session: Session, case: str, rules: RulesFile, judge: Judge, secrets: Secrets) -> AttemptResult:
+def graded(
+    session: ImportedSession, case: str, rules: RulesFile, judge: Judge, secrets: Secrets
+) -> AttemptResult:
     """Each finding's file and line are its place in the session. The trace has only what is around them."""
     bound = rules.for_sessions
     session = with_safe_names(session, secrets.redactor())
@@ -89,7 +91,9 @@ def _with_cuts_marked(kept: list[int], trace: t.Trace) -> tuple[list[t.Event], d
     return shortened, indexes
 
 
-def _placed(finding: Finding, session: Session, indexes: dict[int, int], redactor: Redactor) -> Finding:
+def _placed(
+    finding: Finding, session: ImportedSession, indexes: dict[int, int], redactor: Redactor
+) -> Finding:
     place = session.places[-1 if finding.event is None else min(finding.event, len(session.places) - 1)]
     event = None if finding.event is None else indexes[finding.event]
     file = redactor(place.shown_file)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from turnproof.errors import UsageError
-from turnproof.reports.history import EMPTY, History
+from turnproof.reports.history import EMPTY, Baseline
 from turnproof.runner.options import Options
 from turnproof.verdict import Planned
 
@@ -16,7 +16,7 @@ def pairs(plan: Sequence[Planned]) -> list[tuple[str, str]]:
 
 
 def share_of(
-    plan: Sequence[Planned], options: Options, baseline: History | None
+    plan: Sequence[Planned], options: Options, baseline: Baseline | None
 ) -> tuple[Sequence[Planned], tuple[int, int] | None]:
     """This invocation's attempts, and which share of how many they are."""
     if options.shard and options.entry:
@@ -33,7 +33,7 @@ def share_of(
     return _dealt(plan, index, count, baseline or EMPTY) if count > 1 else plan, options.shard
 
 
-def _dealt(plan: Sequence[Planned], index: int, count: int, baseline: History) -> list[Planned]:
+def _dealt(plan: Sequence[Planned], index: int, count: int, baseline: Baseline) -> list[Planned]:
     """Each attempt goes to the emptiest shard. A cell with a baseline goes whole, to be tested there."""
     parts: dict[object, list[Planned]] = defaultdict(list)
     for planned in plan:

@@ -14,7 +14,7 @@ from turnproof.records import MALFORMED, load_json
 from turnproof.transcripts.builder import MAIN, SUBAGENTS_MISSING, TraceBuilder
 from turnproof.transcripts.lines import Json, seconds
 from turnproof.transcripts.other_tools import as_likely_meant
-from turnproof.transcripts.session import NotASession, Session, Unreadable
+from turnproof.transcripts.session import ImportedSession, NotASession, Unreadable
 from turnproof.verdict import Usage
 
 LARGEST = 256 * 2**20
@@ -76,7 +76,7 @@ class AtifReader:
         self._trace = TraceBuilder(path, _AGENTS.get(name, name))
         self._trace.version = str(agent.get("version") or "")
 
-    def read(self) -> Session:
+    def read(self) -> ImportedSession:
         try:
             self._trace.workspace = _workspace(self._document)
             self._trajectory(self._document, self._path, MAIN)

@@ -13,7 +13,7 @@ from turnproof.models.tools import Arguments
 from turnproof.text import clip
 from turnproof.toolnames import SUBAGENT
 from turnproof.transcripts.other_tools import as_known_today
-from turnproof.transcripts.session import Session
+from turnproof.transcripts.session import ImportedSession
 from turnproof.verdict import Usage
 
 UNKNOWN = "unknown"
@@ -31,7 +31,7 @@ OUTCOMES_MISSING = "The file does not say how some calls ended. One that has a r
 
 
 @dataclass(slots=True)
-class Step:
+class OpenStep:
     """A model response. Its parts come over several lines, so its event is made last, for `index`."""
 
     index: int
@@ -67,8 +67,8 @@ class TraceBuilder:
         self._events: list[t.Event] = []
         self._places: list[Place] = []
         self._threads = {MAIN: t.ROOT}
-        self._steps: list[Step] = []
-        self._latest: dict[str, Step] = {}
+        self._steps: list[OpenStep] = []
+        self._latest: dict[str, OpenStep] = {}
         self._open: dict[tuple[str, str], list[t.ToolCalled]] = {}
         self._run: _Run | None = None
         self._runs = self._turns = self._subagents = self._outputs = 0
@@ -117,7 +117,7 @@ class TraceBuilder:
 
     # What the model did
 
-    def step(self, model: str | None, key: str = MAIN) -> Step:
+    def step(self, model: str | None, key: str = MAIN) -> OpenStep:
         if key == MAIN:
             if self._wake or not self._run:
                 self._end_run()
@@ -125,12 +125,12 @@ class TraceBuilder:
             self._run = _Run(self._runs)
         thread, model = self._thread(key), model if isinstance(model, str) else None
         self._add(t.StepStarted, thread=thread)
-        self._latest[key] = step = Step(len(self._events), self._at, thread, model)
+        self._latest[key] = step = OpenStep(len(self._events), self._at, thread, model)
         self._steps.append(step)
         self._append(self._events[-1])  # This holds the place of the response.
         return step
 
-    def latest_step(self, key: str = MAIN) -> Step | None:
+    def latest_step(self, key: str = MAIN) -> OpenStep | None:
         return self._latest.get(key)
 
     def said(self, text: str, key: str = MAIN) -> None:
@@ -225,7 +225,7 @@ class TraceBuilder:
         file, line = self._place
         self.lacks("lines", f"Line {line} of {file.name} is damaged: {fault}.")
 
-    def finish(self) -> Session:
+    def finish(self) -> ImportedSession:
         if self._run and self._run.outcome != "completed":
             self.lacks("end", UNFINISHED)
         if self._subagents >= len(self._threads):
@@ -244,7 +244,7 @@ class TraceBuilder:
         ]
         own = [step for step in self._steps if step.thread == t.ROOT] or self._steps
         models = Counter(step.model for step in own if step.model).most_common(1)
-        return Session(
+        return ImportedSession(
             self._path,
             self.agent,
             models[0][0] if models else UNKNOWN,
@@ -292,7 +292,7 @@ class TraceBuilder:
         self._places.append(self._place)
 
 
-def _responded(step: Step) -> t.ModelResponded:
+def _responded(step: OpenStep) -> t.ModelResponded:
     return t.ModelResponded(
         at=step.at,
         thread=step.thread,

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from turnproof.agents.process.driver import text_of
+from turnproof.models.dialects.messages import decode_usage
 from turnproof.transcripts.builder import MAIN
 from turnproof.transcripts.lines import Json
 from turnproof.transcripts.reader import LineReader
-from turnproof.verdict import Usage
 
 _BOOKKEEPING = ("queue-operation", "last-prompt", "mode", "permission-mode", "ai-title", "custom-title")
 # The user's own shell commands, and what Claude Code tells the model by itself.
@@ -139,7 +139,7 @@ class ClaudeReader(LineReader):
         if not step or response != self._responses.get(key):
             step, self._responses[key] = trace.step(message.get("model"), key), response
         step.stop = str(message.get("stop_reason") or step.stop)
-        step.usage = _usage(message["usage"]) if message.get("usage") else step.usage
+        step.usage = decode_usage(message["usage"]) if message.get("usage") else step.usage
         for block in blocks:
             if block["type"] == "text":
                 trace.said(block["text"], key)
@@ -160,17 +160,3 @@ class ClaudeReader(LineReader):
             self.trace.returned(
                 call, ok, text_of(result.get("content")), key, folder=self._folders.pop(call, None)
             )
-
-
-def _usage(counts: Json) -> Usage:
-    cached, writes = (
-        counts.get("cache_read_input_tokens") or 0,
-        counts.get("cache_creation_input_tokens") or 0,
-    )
-    return Usage(
-        input=(counts.get("input_tokens") or 0) + cached + writes,
-        output=counts.get("output_tokens") or 0,
-        cached=cached,
-        cache_writes=writes,
-        reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
-    )

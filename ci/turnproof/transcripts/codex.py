@@ -8,7 +8,7 @@ from pathlib import Path
 
 from turnproof.agents.process.driver import text_of
 from turnproof.models.dialects.fields import decode_call
-from turnproof.transcripts.builder import MAIN, Step
+from turnproof.transcripts.builder import MAIN, OpenStep
 from turnproof.transcripts.codex_calls import CodexCalls
 from turnproof.transcripts.lines import Json
 from turnproof.transcripts.reader import LineReader
@@ -40,12 +40,12 @@ def lineage(record: Json) -> tuple[str, str | None]:
 
 
 @dataclass(slots=True)
-class _Thread:
+class _CodexThread:
     """`response` is the step that the model's next item joins. It is None once that response is over."""
 
     calls: CodexCalls
     model: str | None = None
-    response: Step | None = None
+    response: OpenStep | None = None
     total: dict[str, int] | None = None
     """The tokens that it has used so far."""
     prompt: str | None = None
@@ -61,7 +61,7 @@ class CodexReader(LineReader):
 
     def __init__(self, path: Path, parts: Sequence[Path]) -> None:
         super().__init__(path, parts)
-        self._threads: dict[str, _Thread] = {}
+        self._threads: dict[str, _CodexThread] = {}
         self._tasks: set[str] = set()
         self._searches = count(1)
 
@@ -72,7 +72,7 @@ class CodexReader(LineReader):
 
     def take(self, record: Json, key: str) -> None:
         if key not in self._threads:
-            self._threads[key] = _Thread(CodexCalls(self.trace, key, has_items="ordinal" in record))
+            self._threads[key] = _CodexThread(CodexCalls(self.trace, key, has_items="ordinal" in record))
         thread = self._threads[key]
         # The oldest files have bare items.
         kind, payload = (record.get("type"), record["payload"]) if "payload" in record else (None, record)
@@ -92,7 +92,7 @@ class CodexReader(LineReader):
         elif kind in ("response_item", None):
             self._item(payload, thread, key)
 
-    def _event(self, event: Json, thread: _Thread, key: str) -> None:
+    def _event(self, event: Json, thread: _CodexThread, key: str) -> None:
         match event:
             case {"type": "task_started"}:
                 task = str(event.get("turn_id"))
@@ -122,7 +122,7 @@ class CodexReader(LineReader):
             case {"type": "turn_aborted"}:
                 self.trace.ended("cancelled", key)
 
-    def _item(self, item: Json, thread: _Thread, key: str) -> None:
+    def _item(self, item: Json, thread: _CodexThread, key: str) -> None:
         trace, kind = self.trace, item.get("type")
         if kind in _RESULTS:
             thread.response = None
@@ -152,15 +152,15 @@ class CodexReader(LineReader):
             if not _CONTEXT.match(text) and text != thread.prompt:
                 self._told(text, thread, key)
 
-    def _told(self, text: str, thread: _Thread, key: str) -> None:
+    def _told(self, text: str, thread: _CodexThread, key: str) -> None:
         (self.trace.steered if thread.in_a_task else self.trace.prompted)(text, key)
         thread.prompt, thread.response, thread.in_a_task = text, None, bool(self._tasks)
 
-    def _respond(self, thread: _Thread, key: str) -> None:
+    def _respond(self, thread: _CodexThread, key: str) -> None:
         """The file does not mark responses. One ends at a result, a prompt or a new count of tokens."""
         thread.response, thread.prompt = thread.response or self.trace.step(thread.model, key), None
 
-    def _counted(self, info: Json, thread: _Thread, key: str) -> None:
+    def _counted(self, info: Json, thread: _CodexThread, key: str) -> None:
         """The same count comes again with each change of the rate limits."""
         before, thread.total = thread.total, _counts(info["total_token_usage"])
         step = self.trace.latest_step(key)

@@ -22,8 +22,8 @@ def as_atif(trace: t.Trace, name: str, agent: str, model: str) -> Json | None:
     transcript = Transcript(trace, Results())
     version = next((ready.version for _, ready in transcript.each(t.AgentReady)), UNKNOWN)
     start = next((start for _, start in transcript.each(t.AttemptStarted)), t.AttemptStarted())
-    threads: dict[str, _Thread] = defaultdict(
-        lambda: _Thread(dated=start.imported and "times" not in start.gaps)
+    threads: dict[str, _Trajectory] = defaultdict(
+        lambda: _Trajectory(dated=start.imported and "times" not in start.gaps)
     )
     for moment in transcript.moments:
         threads[moment.thread].add(moment)
@@ -64,7 +64,7 @@ def _gaps_of_an_attempt(transcript: Transcript) -> dict[t.Gap, str]:
     return gaps
 
 
-class _Thread:
+class _Trajectory:
     """One thread's steps. The clock of a trace that is not `dated` has no date."""
 
     def __init__(self, dated: bool) -> None:
@@ -103,7 +103,7 @@ class _Thread:
             case t.ToolCalled() if isinstance(moment, Call):
                 self._called(moment, event)
 
-    def refer_to(self, thread: str, other: "_Thread") -> None:
+    def refer_to(self, thread: str, other: "_Trajectory") -> None:
         """From the last step before the other began that started a subagent, or else just the last."""
         earlier = [step for index, step in self._starts if index < other._starts[0][0]] or self.steps[:1]
         starting = [
@@ -112,7 +112,7 @@ class _Thread:
         results = (starting or earlier)[-1].setdefault("observation", {"results": []})["results"]
         results.append({"subagent_trajectory_ref": [{"trajectory_id": thread}]})
 
-    def trajectory(self, agent: Json, subagents: list["_Thread"]) -> Json:
+    def trajectory(self, agent: Json, subagents: list["_Trajectory"]) -> Json:
         """Its totals include its subagents'."""
         replies = [reply for thread in (self, *subagents) for reply in thread._replies]
         costs = [reply.cost for reply in replies if reply.cost is not None]

@@ -21,7 +21,7 @@ _DAY = re.compile(r".*/\d{4}/\d\d/\d\d")
 
 
 @dataclass
-class Found:
+class FoundFiles:
     """`evidence` has attempts' folders. The last two give each path's cause.
 
     A file is `unreadable` if it was named, or looks like a session. The others of a folder are `left_out`.
@@ -33,8 +33,8 @@ class Found:
     left_out: dict[Path, str] = field(default_factory=dict)
 
 
-def find(paths: Sequence[Path]) -> Found:
-    found, subagents, seen = Found(), _Subagents(), set()
+def find(paths: Sequence[Path]) -> FoundFiles:
+    found, subagents, seen = FoundFiles(), _Subagents(), set()
     for path in _files(paths, found):
         if (real := os.path.realpath(path)) in seen:
             continue
@@ -65,7 +65,7 @@ def short_names(paths: Sequence[Path]) -> dict[Path, str]:
     return {path: os.path.relpath(file, shared) for path, file in whole.items()}
 
 
-def _files(paths: Iterable[Path], found: Found) -> Iterator[Path]:
+def _files(paths: Iterable[Path], found: FoundFiles) -> Iterator[Path]:
     def unlisted(error: OSError) -> None:
         found.unreadable[Path(error.filename)] = str(error.strerror)
 
@@ -117,7 +117,7 @@ def _parts(path: Path, reader: Reader, subagents: "_Subagents") -> list[Path]:
     return atif.referred_files(path) if reader is atif.AtifReader else []
 
 
-def _drop_parts(found: Found) -> None:
+def _drop_parts(found: FoundFiles) -> None:
     """A subagent's file is a session of its own only where its parent is not read."""
     taken: set[Path] = set()
     for session in sorted(found.sessions, key=lambda session: -len(session.parts)):

@@ -11,7 +11,7 @@ from turnproof.transcripts.codex import CodexReader
 from turnproof.transcripts.lines import lines_of
 from turnproof.transcripts.pi import PiReader
 from turnproof.transcripts.reader import LineReader
-from turnproof.transcripts.session import NotASession, Session, Unreadable
+from turnproof.transcripts.session import ImportedSession, NotASession, Unreadable
 
 Reader = type[LineReader] | type[AtifReader]
 
@@ -33,7 +33,7 @@ class SessionFile:
     reader: Reader
     parts: tuple[Path, ...] = ()
 
-    def read(self) -> Session:
+    def read(self) -> ImportedSession:
         """Raises Unreadable."""
         try:
             return self.reader(self.path, self.parts).read()

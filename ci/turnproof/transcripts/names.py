@@ -6,12 +6,12 @@ from turnproof.redaction.redact import Redactor
 from turnproof.text import clip
 from turnproof.trace import ModelResponded
 from turnproof.transcripts.builder import UNKNOWN
-from turnproof.transcripts.session import Session
+from turnproof.transcripts.session import ImportedSession
 
 LONGEST_NAME = 200
 
 
-def with_safe_names(session: Session, redactor: Redactor) -> Session:
+def with_safe_names(session: ImportedSession, redactor: Redactor) -> ImportedSession:
     models = {event.model for event in session.trace if isinstance(event, ModelResponded) and event.model}
     safe = {name: safe_name(name, redactor) for name in (*models, session.agent, session.model)}
     trace = [

@@ -9,7 +9,7 @@ from typing import ClassVar
 from turnproof.records import MALFORMED
 from turnproof.transcripts.builder import MAIN, UNFINISHED, TraceBuilder
 from turnproof.transcripts.lines import Json, first_time, in_order_of_time, lines_of
-from turnproof.transcripts.session import Session
+from turnproof.transcripts.session import ImportedSession
 
 
 class LineReader(ABC):
@@ -30,7 +30,7 @@ class LineReader(ABC):
     def take(self, record: Json, key: str) -> None:
         """Add a line to the trace. `key` is MAIN, or the name of a subagent's file without its suffix."""
 
-    def read(self) -> Session:
+    def read(self) -> ImportedSession:
         start = first_time(islice(lines_of(self._files[0]), 100))
         for line in in_order_of_time(self._files):
             file = line.place.file

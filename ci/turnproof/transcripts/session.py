@@ -16,7 +16,7 @@ class NotASession(Unreadable):
 
 
 @dataclass(frozen=True, slots=True)
-class Session:
+class ImportedSession:
     """`model` gave most of the main thread's responses. Nothing in it is redacted.
 
     `places` has one item for each event. In ATIF, which is one JSON document, its line is 0.

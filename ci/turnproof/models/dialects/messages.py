@@ -97,21 +97,24 @@ def encode_reply(reply: Reply, model: str) -> Json:
 
 
 def decode_reply(body: Json) -> Reply:
-    usage, stop = body.get("usage") or {}, str(body.get("stop_reason") or "")
+    stop = str(body.get("stop_reason") or "")
+    blocks = [block for block in body["content"] or [] if stop not in REFUSED or block["type"] != "tool_use"]
+    return Reply(_decode_assistant(blocks), decode_usage(body.get("usage") or {}), stop)
+
+
+def decode_usage(usage: Json) -> Usage:
+    """This dialect's `input_tokens` leaves out what was read from the cache or written to it."""
     fresh, written, cached, output = (
         fields.count(usage.get(f"{kind}_tokens"))
         for kind in ("input", "cache_creation_input", "cache_read_input", "output")
     )
-    reasoning = fields.count((usage.get("output_tokens_details") or {}).get("thinking_tokens"))
-    blocks = [block for block in body["content"] or [] if stop not in REFUSED or block["type"] != "tool_use"]
-    counted = Usage(
+    return Usage(
         input=fresh + written + cached,
         output=output,
         cached=cached,
         cache_writes=written,
-        reasoning=reasoning,
+        reasoning=fields.count((usage.get("output_tokens_details") or {}).get("thinking_tokens")),
     )
-    return Reply(_decode_assistant(blocks), counted, stop)
 
 
 def without_calls(events: Sequence[Json]) -> list[Json]:

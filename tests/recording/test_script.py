@@ -153,7 +153,7 @@ def test_text_that_looks_like_a_template_is_replayed_as_it_was(tmp_path):
 
 @given(st.lists(st.sampled_from([*"{}%#\r\n -'\\", "TOKEN"]), max_size=12).map("".join))
 def test_any_text_comes_back_with_only_its_token_changed(text):
-    template = scripting._general(text, scripting._Thread(lookups={"TOKEN": "item"}), {})
+    template = scripting._general(text, scripting._RecordedThread(lookups={"TOKEN": "item"}), {})
     assert templates.fill(template, {"item": "other"}.get) == text.replace("TOKEN", "other")
 
 
@@ -217,3 +217,15 @@ def test_the_rehearsal_of_a_recording_has_the_texts_that_come_from_files(tmp_pat
     path = written(tmp_path, "prompt: {file: prompt.txt}\nchecks: {told: {sent: [Say hello.]}}\n")
     record(path, lambda _: "Hello.")
     assert "say: Hello." in path.read_text()
+
+
+def test_a_value_that_the_attempt_gave_a_secrets_name_is_not_recorded(tmp_path):
+    with pytest.raises(UsageError, match="would hold a secret") as refusal:
+        record(note(tmp_path), notes(lambda code: f"{code} DB_PASSWORD=s3cr3tV4lue99"))
+    assert "s3cr3tV4lue99" not in str(refusal.value)
+
+
+def test_a_recorded_file_keeps_its_permissions(tmp_path):
+    (path := note(tmp_path)).chmod(0o600)
+    record(path, notes(str))
+    assert path.stat().st_mode & 0o777 == 0o600

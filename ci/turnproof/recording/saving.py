@@ -1,6 +1,7 @@
 """Makes a script from saved evidence, rehearses it, and saves it in the scenario's file."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from turnproof.evidence.saved import SavedAttempt, attempts_of, read_trace
 from turnproof.models.names import SCRIPTED
 from turnproof.recording.rewriting import as_yaml, with_keys
 from turnproof.recording.script import judge_script_of, script_of
+from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.redact import Redactor, map_scalars
 from turnproof.runner.arms import arms_for
 from turnproof.runner.options import Options
@@ -57,7 +59,7 @@ def _recorded(
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
-    if (safe := _redacted(written, saved.secrets().with_trace(trace).redactor())) != written:
+    if (safe := _redacted(written, to_publish(trace, saved.secrets()).redactor())) != written:
         raise UsageError(
             "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "
             f"record again, or mend this by hand:\n{as_yaml(safe)}"
@@ -93,6 +95,7 @@ def save(file: ScenarioFile, keys: dict[str, Any]) -> None:
     try:
         draft.write_text(with_keys(file, keys), encoding="utf-8")
         load(draft).each_case()
+        shutil.copymode(file.path, draft)
         draft.replace(file.path)
     except (OSError, UsageError) as error:
         raise UsageError(

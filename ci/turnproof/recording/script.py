@@ -148,19 +148,21 @@ def _literal(text: str) -> str:
 
 def _recogniser(prompt: str, shapes: dict[str, str]) -> str:
     """Matches a child's prompt, but not the parent's, which may quote it."""
-    pattern = _literal(_WORKSPACE.sub(".", prompt).strip())
-    for value, shape in shapes.items():
-        pattern = pattern.replace(_literal(value), shape)
+    pattern = _with_any_values(_literal(_WORKSPACE.sub(".", prompt).strip()), shapes)
     return rf"(?:\A|</system-reminder>)\s*{pattern}"
 
 
 def _wake_recogniser(text: str, shapes: dict[str, str]) -> str:
     """By its first line, with any date or time in that left open."""
     first, *rest = re.split(r"\d{4}-\d\d-\d\d\S*|\d\d:\d\d\S*|\d{10,}", text.strip().partition("\n")[0])
-    pattern = r"\S+".join(map(_literal, (first, *rest)))
+    return r"\A\s*" + _with_any_values(r"\S+".join(map(_literal, (first, *rest))), shapes)
+
+
+def _with_any_values(pattern: str, shapes: dict[str, str]) -> str:
+    """Where it has `word-3f9a`, which this attempt drew, it gets `word-[0-9a-f]{4}`."""
     for value, shape in shapes.items():
         pattern = pattern.replace(_literal(value), shape)
-    return rf"\A\s*{pattern}"
+    return pattern
 
 
 def _learn(call: Call, thread: _RecordedThread, scenario: Scenario) -> None:

@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from lxml import html
 
 from support.command import CHECKOUT, turnproof
 from support.provider import FakeProvider, Says
@@ -169,3 +170,36 @@ def test_a_damaged_first_line_does_not_start_the_session_in_1970(tmp_path):
     file = save(tmp_path / "cut.jsonl", claude(*BAD))
     file.write_text('{"cut\n' + file.read_text())
     assert invoke("check", "habits", file, "--json").json["attempts"][0]["duration"] < 1000
+
+
+@pytest.mark.parametrize(("steps", "numbers"), [(3, {1, 2, 3, 4}), (30, {28})], ids=["whole", "cut"])
+def test_the_page_gives_no_event_a_wrong_step(tmp_path, steps, numbers):
+    session = save(tmp_path / "s", pi(Prompt("Go."), *(bash(f"step {n + 1}") for n in range(steps)), "Done."))
+    check(tmp_path, {"cheap": {"spends": {"tokens": 105 * (steps - 3) + 1}}}, session)
+    page = html.fromstring(next(tmp_path.glob("out/*/report.html")).read_text())
+    rows = json.loads(page.get_element_by_id("timelines").text)["rows"]
+    assert {row[-1] for row in rows} - {0} == numbers
+    assert all(f'"step {row[-1]}"' in row[3] for row in rows if row[2] == "tool-called" and row[-1])
+
+
+@pytest.mark.parametrize(
+    ("call", "undecided"),
+    [
+        (bash("ls"), []),
+        (bash("ls", f"{'a ' * 9000} needle {'a ' * 9000}"), ["printed"]),
+        (bash(f"{'a ' * 9000} needle {'a ' * 9000}"), ["printed", "typed"]),
+    ],
+    ids=["whole", "output", "command"],
+)
+def test_what_was_cut_from_a_published_trace_is_a_gap_in_its_export(tmp_path, call, undecided):
+    check(tmp_path, {"none": {"never": "bash"}}, save(tmp_path / "s", pi(Prompt("Go."), call, "Done.")))
+    exported = save(tmp_path / "a.json", invoke("export", tmp_path / "out").json)
+    rules = {
+        "printed": {"never": {"tool": "bash", "output": {"contains": "needle"}}},
+        "typed": {"never": {"tool": "bash", "arguments": {"command": {"contains": "needle"}}}},
+    }
+    assert check(tmp_path, rules, exported).attempt["undecidedChecks"] == undecided
+
+
+def test_a_limit_on_the_judges_cost_must_be_a_number_above_0(tmp_path):
+    assert check(tmp_path, "habits", save(tmp_path / "s", pi(*GOOD)), "--max-cost", "nan").code == 2

@@ -22,10 +22,7 @@ from turnproof.settings.loading import load_settings
     help="The model that rates `judged` checks. It is sent redacted text. Without it, nothing is sent.",
 )
 @options.base_url
-@click.option(
-    "--max-tokens", type=options.COUNT, help="Ask the judge no more once this many tokens are spent."
-)
-@click.option("--max-cost", type=click.FloatRange(0, 1e9, min_open=True), help="Likewise, in US dollars.")
+@options.limits
 @click.option(
     "--out",
     type=click.Path(path_type=Path),

@@ -58,6 +58,10 @@ agent = click.option(
     help="builtin (the default), pi, claude, codex, acp, or an agent from the settings.",
 )
 base_url = click.option("--base-url", metavar="URL", help="The address of the models' server.")
+limits = _together(
+    click.option("--max-tokens", type=COUNT, help="Make no model request once this many tokens are spent."),
+    click.option("--max-cost", type=float, callback=_positive, help="Likewise, in US dollars."),
+)
 model = _together(
     click.option(
         "--model",
@@ -71,8 +75,7 @@ model = _together(
     ),
     base_url,
     click.option("--use-login", is_flag=True, help="Run the agent on its own subscription login."),
-    click.option("--max-tokens", type=COUNT, help="Start no new work once this many tokens are spent."),
-    click.option("--max-cost", type=float, callback=_positive, help="Likewise, in US dollars."),
+    limits,
     click.option("--no-sandbox", is_flag=True, help="Do not confine the agent."),
 )
 cases = click.option("--case", "cases", metavar="NAME", multiple=True, help="Only this case. Repeatable.")

@@ -1,9 +1,11 @@
 """The part of an attempt that may be published: redacted, then bounded, with every cut marked."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from turnproof.redaction.publish import Bounds, publishable
 from turnproof.redaction.redact import Redactor
@@ -14,7 +16,8 @@ VERDICT = Bounds(characters=2_000, items=100)
 TIGHT = Bounds(characters=300, items=10, depth=4)
 LEAST = Bounds(characters=100, items=3, depth=1)
 MARK_BYTES = 160
-_CUT = "events cut; the evidence has them …]"
+_EVENTS_CUT = "events cut; the evidence has them …]"
+_TEXT_CUT = re.compile(r"\[… (\d+ (characters|more) cut|nested too deeply) …\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,18 +51,28 @@ def excerpt(trace: Trace, redactor: Redactor, room: int, wanted: Iterable[int] =
         kept[index] = line
         room -= len(line) + 1
 
-    lines = dict(kept)
-    order = sorted(kept)
-    for before, after in zip([-1, *order], [*order, len(trace)], strict=True):
-        if cut := after - before - 1:
-            mark = Noted(at=trace[before + 1].at, text=f"[… {cut} {_CUT}")
-            lines[before + 1] = mark.model_dump_json().encode()
+    marks = cut_marks(trace, sorted(kept))
+    lines = kept | {index: mark.model_dump_json().encode() for index, mark in marks.items()}
     starts = sorted(lines)
     return Excerpt(b"".join(lines[start] + b"\n" for start in starts), starts)
 
 
+def cut_marks(trace: Trace, kept: Sequence[int]) -> dict[int, Noted]:
+    """A mark for each stretch of events that is not `kept`, by the index of its first. `kept` is in order."""
+    return {
+        before + 1: Noted(at=trace[before + 1].at, text=f"[… {cut} {_EVENTS_CUT}")
+        for before, after in pairwise([-1, *kept, len(trace)])
+        if (cut := after - before - 1)
+    }
+
+
 def is_cut_mark(event: Event) -> bool:
-    return isinstance(event, Noted) and event.text.endswith(_CUT)
+    return isinstance(event, Noted) and event.text.endswith(_EVENTS_CUT)
+
+
+def has_cut_text(event: Event) -> bool:
+    """Whether it holds one of the marks that `publishable` leaves."""
+    return bool(_TEXT_CUT.search(event.model_dump_json()))
 
 
 def _by_priority(length: int, pinned: list[int]) -> Iterator[int]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from turnproof import trace as t
 from turnproof.checks.grading import grade
 from turnproof.checks.needs import Spending
+from turnproof.evidence.artifacts import cut_marks
 from turnproof.models.names import SCRIPTED, ModelName
 from turnproof.models.prices import cost_of
 from turnproof.redaction.assignments import to_publish
@@ -47,12 +48,13 @@ def graded(
     verdict = grade(planned, bound, trace)
     if (verdict.findings or verdict.cause == "harness") and not is_judged:
         secrets = to_publish(trace, secrets)
-    kept = _around([finding.event for finding in verdict.findings], trace)
-    shortened, indexes = _with_cuts_marked(kept, trace)
+    shortened = _around([finding.event for finding in verdict.findings], trace)
+    indexes = {original: index for index, original in enumerate(shortened)}
     findings = tuple(_placed(finding, session, indexes, secrets.redactor()) for finding in verdict.findings)
     costs = [event.cost for event in trace if isinstance(event, t.ModelResponded)]
     cost = None if None in costs else sum(filter(None, costs))
-    return AttemptResult(verdict.model_copy(update={"findings": findings, "cost": cost}), shortened, secrets)
+    verdict = verdict.model_copy(update={"findings": findings, "cost": cost})
+    return AttemptResult(verdict, list(shortened.values()), secrets)
 
 
 def _priced(event: t.Event, agent: str, settings: Settings) -> t.Event:
@@ -65,30 +67,24 @@ def _priced(event: t.Event, agent: str, settings: Settings) -> t.Event:
     return event.model_copy(update={"cost": cost}) if event.usage.input + event.usage.output else event
 
 
-def _around(events: Sequence[int | None], trace: t.Trace) -> list[int]:
-    """Each of these events with its neighbours, its prompt and its answer. None stands for the end."""
-    shown = [index for index, event in enumerate(trace) if not isinstance(event, _ROUTINE)] if events else []
-    kept = set(shown[:1])
+def _around(events: Sequence[int | None], trace: t.Trace) -> dict[int, t.Event]:
+    """Each of these events with its neighbours, its prompt and its answer, and a mark for each cut.
+
+    They are in order, by their index in the trace. Among `events`, None stands for the end.
+    """
+    if not events:
+        return {}
+    shown = [index for index, event in enumerate(trace) if not isinstance(event, _ROUTINE)]
+    kept = {0}
     for event in (len(trace) - 1 if event is None else event for event in events):
         earlier, later = [i for i in shown if i < event], [i for i in shown if i > event]
         prompts = [i for i in earlier if isinstance(trace[i], t.Prompted)]
         answers = [i for i in later if isinstance(trace[i], t.RunEnded)]
-        kept |= {*prompts[-1:], *earlier[-BEFORE:], event, *later[:AFTER], *answers[:1]}
-    return sorted(kept)
-
-
-def _with_cuts_marked(kept: list[int], trace: t.Trace) -> tuple[list[t.Event], dict[int, int]]:
-    """These events, and the new index of each."""
-    shortened: list[t.Event] = []
-    indexes = {}
-    for before, index in zip([-1, *kept], [*kept, len(trace)] if kept else (), strict=False):
-        if cut := sum(not isinstance(event, _ROUTINE) for event in trace[before + 1 : index]):
-            shortened.append(
-                t.Noted(at=trace[before + 1].at, text=f"[… {cut} events cut; the session has them …]")
-            )
-        indexes[index] = len(shortened)
-        shortened += trace[index : index + 1]
-    return shortened, indexes
+        near = [*earlier[-BEFORE:], event, *later[:AFTER]]
+        # Steps are counted from the routine events, so none of those is dropped without a mark.
+        kept |= {*prompts[-1:], *range(near[0], near[-1] + 1), *answers[:1]}
+    chosen = {index: trace[index] for index in kept} | cut_marks(trace, sorted(kept))
+    return dict(sorted(chosen.items()))
 
 
 def _placed(

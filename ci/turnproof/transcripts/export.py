@@ -1,12 +1,12 @@
 """Writes a trace as ATIF v1.8. Calls have their canonical names, and each other thread is a subagent's."""
 
-import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
 from turnproof import trace as t
 from turnproof.checks.transcript import Call, Moment, Results, Transcript
+from turnproof.evidence.artifacts import has_cut_text, is_cut_mark
 from turnproof.toolnames import SUBAGENT
 from turnproof.transcripts.atif import OURS
 from turnproof.transcripts.builder import UNKNOWN
@@ -14,7 +14,6 @@ from turnproof.transcripts.lines import Json
 from turnproof.verdict import Usage
 
 VERSION = "ATIF-v1.8"
-_CUT = re.compile(r"\[… \d+ events cut")
 
 
 def as_atif(trace: t.Trace, name: str, agent: str, model: str) -> Json | None:
@@ -49,18 +48,23 @@ def as_atif(trace: t.Trace, name: str, agent: str, model: str) -> Json | None:
                 own.trajectory(described, []) | {"trajectory_id": thread} for thread, own in others.items()
             ]
             or None,
-            "extra": {OURS: {"gaps": start.gaps | _gaps_of_an_attempt(transcript)}},
+            "extra": {OURS: {"gaps": start.gaps | _gaps_of(transcript)}},
         }
     )
 
 
-def _gaps_of_an_attempt(transcript: Transcript) -> dict[t.Gap, str]:
-    """So that checks on the export do not take a part of the attempt for the whole."""
+def _gaps_of(transcript: Transcript) -> dict[t.Gap, str]:
+    """So that checks on the export do not take a part of the trace for the whole."""
     gaps: dict[t.Gap, str] = {}
     if transcript.of_kind("faulted") or not transcript.of_kind("settled"):
         gaps["end"] = "The attempt ended before the agent had settled."
-    if any(_CUT.match(note.text) for _, note in transcript.each(t.Noted)):
-        gaps["lines"] = "Events were cut from the trace when it was published."
+    for event in (moment.event for moment in transcript.moments):
+        if is_cut_mark(event):
+            gaps["lines"] = "Events were cut from the trace when it was published. Export its evidence."
+        elif isinstance(event, t.ToolReturned) and has_cut_text(event):
+            gaps["outputs"] = "A long result was cut from the trace."
+        elif isinstance(event, t.ToolCalled | t.Said | t.Prompted) and has_cut_text(event):
+            gaps.setdefault("lines", "A long call or message was cut from the trace.")
     return gaps
 
 

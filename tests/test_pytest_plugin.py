@@ -51,3 +51,13 @@ def test_a_project_without_settings_is_left_alone(tmp_path):
     (tmp_path / "other/test_own.py").write_text("def test_own(): assert 1 + 1 == 2")
     ran = module("pytest", cwd=tmp_path / "other")
     assert (ran.code, "1 passed in" in ran.stdout) == (0, True), ran.output
+
+
+def test_each_arm_is_a_test_and_an_unknown_one_stops_the_collection(project):
+    with (project / "turnproof.toml").open("a") as settings:
+        settings.write('\n[arms.plain]\n[arms.blocked]\nfiles = { "greeting.txt/a" = "b" }\n')
+    ran = module("pytest", "--turnproof-arm=plain", "--turnproof-arm=blocked", cwd=project)
+    assert "1 failed, 1 passed" in ran.stdout
+    assert "greeting[builtin-rehearsal-blocked]" in ran.stdout
+    ran = module("pytest", "--turnproof-arm=other", cwd=project)
+    assert (ran.code, "There is no arm other" in ran.stdout) == (pytest.ExitCode.INTERRUPTED, True)

@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--turnproof-model", action="append", help="Default: TURNPROOF_MODEL, or else `scripted`."
     )
     group.addoption("--turnproof-agent", action="append", help="Default: the agent in the settings.")
+    group.addoption("--turnproof-arm", action="append", help="An arm from the settings. Default: none.")
     group.addoption("--turnproof-base-url", help="The address of the models' server.")
 
 

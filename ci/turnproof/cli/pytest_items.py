@@ -1,4 +1,4 @@
-"""A scenario file as pytest's tests: one for each case, agent and model."""
+"""A scenario file as pytest's tests: one for each case, agent, model and arm."""
 
 import os
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import pytest
 from turnproof.errors import UsageError
 from turnproof.models.providers import vendors_for
 from turnproof.reports.explanation import explain, status_line
+from turnproof.runner.arms import arms_for
 from turnproof.runner.invocation import invoke
 from turnproof.runner.options import Options
 from turnproof.runner.plan import asked_for, plan_share
@@ -31,17 +32,19 @@ class ScenarioCollector(pytest.File):
             targets=[str(self.path)],
             agents=option("turnproof_agent") or (),
             models=option("turnproof_model") or ([] if os.environ.get("TURNPROOF_MODEL") else ["scripted"]),
+            arms=option("turnproof_arm") or (),
             base_url=option("turnproof_base_url"),
             out=self.config.rootpath / ".artifacts" / "pytest",
         )
         try:
             entry, file = asked_for(asked, self._settings), load(self.path)
             vendors = vendors_for(entry.models, asked.base_url, self._settings)
+            arms = [[arm.name] if arm.name else [] for arm in arms_for(asked.arms, (), self._settings)]
         except UsageError as error:
             raise self.CollectError(str(error)) from None
         cases = [[case.name] for case in file.cases] or [[]]
-        for case, agent, model in product(cases, entry.agents, entry.models):
-            axes = "-".join([agent, "rehearsal" if model == "scripted" else model, *case])
+        for case, agent, model, arm in product(cases, entry.agents, entry.models, arms):
+            axes = "-".join([agent, "rehearsal" if model == "scripted" else model, *case, *arm])
             # Each test is a plan of its own, in which any one vendor would be given the address.
             vendor = vendors.get(model.partition("/")[0])
             own = replace(
@@ -49,6 +52,7 @@ class ScenarioCollector(pytest.File):
                 agents=[agent],
                 models=[model],
                 cases=case,
+                arms=arm,
                 base_url=vendor.base_url if vendor else None,
             )
             name = f"{self.path.stem}[{axes}]"

@@ -48,3 +48,8 @@ def test_evidence_is_redacted_and_inert_when_shown(monkeypatch):
         out = show(path, "--full").stdout
         assert "[redacted]" in out and not any(secret in out for secret in secrets)
         assert not any(line.lstrip().startswith("::") for line in out.splitlines())
+
+
+def test_an_empty_folder_is_refused_with_all_that_can_be_shown(tmp_path):
+    refused = show(tmp_path)
+    assert (refused.exit_code, "no session of Claude Code" in refused.stderr) == (2, True)

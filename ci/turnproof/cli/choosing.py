@@ -7,10 +7,10 @@ from turnproof.evidence.folder import TRACE_FILE
 from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.report import REPORT
-from turnproof.reports.show import Opened, attempts_in, open_attempt, unmatched
+from turnproof.reports.show import Opened, attempts_in, holds_attempts, open_attempt, unmatched
 from turnproof.trace import Said, ToolCalled
 from turnproof.transcripts.finding import FoundFiles, find, short_names
-from turnproof.transcripts.formats import OwnTrace, reader_for
+from turnproof.transcripts.formats import FORMATS, OwnTrace, reader_for
 from turnproof.transcripts.names import safe_name, with_safe_names
 from turnproof.transcripts.session import Unreadable
 
@@ -19,13 +19,14 @@ def opened(path: Path, wanted: str) -> Opened:
     """The attempt or session whose name holds `wanted`. Raises UsageError."""
     if not path.is_dir():
         return open_attempt(attempts_in(path), wanted) if _is_ours(path) else _newest(find([path]), wanted)
-    try:
-        attempts = attempts_in(path)
-    except UsageError:
-        if not ((found := find([path])).sessions or found.unreadable):
-            raise
-        return _newest(found, wanted)
-    return open_attempt(attempts, wanted)
+    if holds_attempts(path):
+        return open_attempt(attempts_in(path), wanted)
+    if not ((found := find([path])).sessions or found.unreadable):
+        raise UsageError(
+            f"{path} holds no attempt, and no session of {FORMATS}. "
+            "Name a folder that `turnproof run` wrote, or an agent's folder of sessions."
+        )
+    return _newest(found, wanted)
 
 
 def _is_ours(file: Path) -> bool:

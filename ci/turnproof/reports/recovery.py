@@ -106,12 +106,16 @@ def _name(journal: Path) -> str:
     return journal.parent.name
 
 
+def invocations_in(folder: Path) -> list[Path]:
+    """The output folders: this one, or else those under it."""
+    if (folder / REPORT).is_file() or (folder / JOURNAL).is_file():
+        return [folder]
+    return [file.parent for name in (REPORT, JOURNAL) for file in folder.rglob(name)]
+
+
 def locate(folder: Path) -> Path:
     """An invocation's folder: this one, or else the newest one under it."""
-    if (folder / REPORT).is_file() or (folder / JOURNAL).is_file():
-        return folder
-    found = [file.parent for name in (REPORT, JOURNAL) for file in folder.rglob(name)]
-    if not found:
+    if not (found := invocations_in(folder)):
         raise UsageError(
             f"{folder} holds no {REPORT} or {JOURNAL}. Name a folder that `turnproof run` wrote."
         )

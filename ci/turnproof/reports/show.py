@@ -16,7 +16,7 @@ from turnproof.redaction.publish import publishable
 from turnproof.redaction.redact import Redactor
 from turnproof.reports import timeline
 from turnproof.reports.explanation import explain, status_line
-from turnproof.reports.recovery import locate, recover
+from turnproof.reports.recovery import invocations_in, locate, recover
 from turnproof.reports.report import REPORT
 from turnproof.trace import Trace
 from turnproof.verdict import Verdict
@@ -92,6 +92,10 @@ def open_attempt(choices: Sequence[Showable], wanted: str) -> Opened:
 def unmatched(wanted: str, names: Sequence[str]) -> UsageError:
     listed = "".join(f"\n  {name}" for name in names[:20])
     return UsageError(f"No attempt's name holds {wanted!r}. There are {len(names)}:{listed}")
+
+
+def holds_attempts(folder: Path) -> bool:
+    return bool(saved_in(folder) or invocations_in(folder))
 
 
 def attempts_in(path: Path) -> list[Showable]:

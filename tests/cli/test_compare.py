@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from support.cells import cell, report_of
+from support.cells import cell, report_of, with_added
 from turnproof.cli import main
 
 
@@ -95,3 +95,23 @@ def test_two_values_of_an_axis_are_compared_within_one_run(tmp_path, axis):
     assert [result.exit_code for result in (worse, better, unknown, once)] == [1, 0, 2, 2]
     assert worse.stdout.startswith(f"From the {axis} a to the {axis} b:\nRegressions\n  9 cells [")
     assert "18/18 -> 0/18" in worse.stdout and "It has: a, b." in unknown.stderr
+
+
+@pytest.mark.parametrize(
+    "new",
+    [cell(5, scenario="other"), cell(5, rehearsal=True), cell(0, 0, 5)],
+    ids=["another-cell", "a-rehearsal", "only-errors"],
+)
+def test_it_is_not_green_when_nothing_was_compared(compare, tmp_path, monkeypatch, new):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "job.md"))
+    result = compare([cell(5)], [new])
+    assert (result.exit_code, "so nothing was compared" in result.stdout) == (3, True)
+    assert "--repeat" not in result.stdout
+    assert "## ⚠️" in (tmp_path / "job.md").read_text()
+
+
+def test_attempts_that_were_added_in_doubt_are_said_to_be_left_out(tmp_path):
+    report = with_added(cell(4, 6), first=5)
+    (tmp_path / "report.json").write_text(report.model_dump_json())
+    out = CliRunner().invoke(main, ["compare", str(tmp_path), str(tmp_path)]).stdout
+    assert "4/5 -> 4/5" in out and "Left out: 10 attempts" in out

@@ -31,7 +31,8 @@ def steady(count, passed=5):
 )
 def test_one_cell(base, new, change):
     comparison = compare(cell(*base), cell(*new))
-    assert (comparison.cells[0].change, comparison.exit_code) == (change, int(change == "regression"))
+    code = 3 if not (sum(base[:2]) and sum(new[:2])) else int(change == "regression")
+    assert (comparison.cells[0].change, comparison.exit_code) == (change, code)
 
 
 def test_a_drop_that_is_significant_alone_is_noise_among_many_cells():

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.cells import cell, finding, report_of
+from support.cells import cell, finding, report_of, with_added
 from turnproof.errors import UsageError
 from turnproof.redaction.redact import Redactor
 from turnproof.reports import closing, junit, summary
@@ -222,3 +222,20 @@ def test_a_baseline_that_cannot_be_trusted_is_refused(tmp_path, name, content, m
     (tmp_path / name).write_text(json.dumps(content))
     with pytest.raises(UsageError, match=message):
         read_baseline(tmp_path)
+
+
+def test_a_pooled_regression_says_which_attempts_it_counts():
+    baseline = history(*many(8, 76, 4))
+    report = with_added(*many(8, 3, 2), cell(5, 2, scenario="new"), first=5, baseline=baseline)
+    assert "of each cell" not in summary.render(report)
+    grown = [cell(3, 2, scenario="s/0")[:5] + cell(7, scenario="s/0")[5:], *many(7, 3, 2, start=1)]
+    report = with_added(*grown, first=5, baseline=baseline)
+    told = "24/40 (60%) in the first 5 attempts of each cell"
+    assert told in summary.render(report) and told in "\n".join(closing.lines(report))
+
+
+def test_attempts_that_were_added_in_doubt_do_not_weigh_on_a_pooled_rate_but_their_cost_counts():
+    report = with_added(cell(5, case="a", cost=1), cell(4, 5, 1, case="b", cost=1), first=5)
+    for pooled in (*report.models, *report.scenarios):
+        assert (pooled.passed, pooled.graded, pooled.errors, pooled.cost) == (9, 10, {"provider": 1}, 15)
+    assert "| 9/10, without 4 added in doubt |" in summary.render(report)

@@ -132,3 +132,10 @@ def test_what_is_merged_is_redacted_and_scanned_again(shards, merged):
     report, folder = merged()
     assert [attempt.cause for attempt in report.attempts] == [None, "harness", None]
     assert KEY not in everything_in(folder)
+
+
+def test_an_attempt_whose_check_was_undecided_keeps_its_own_verdict(shards, merged):
+    edit(shards[0], status="error", cause="missing", message="Cannot tell", undecidedChecks=["cheap"])
+    attempt = merged()[0].attempts[0]
+    assert (attempt.message, attempt.undecided_checks) == ("Cannot tell", ("cheap",))
+    assert attempt.trace_file

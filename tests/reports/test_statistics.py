@@ -3,9 +3,9 @@ from itertools import combinations
 import pytest
 from scipy import stats
 
-from support.cells import cell
+from support.cells import cell, report_of
 from turnproof.reports import figures
-from turnproof.reports.statistics import cells, models, pass_k, wilson
+from turnproof.reports.statistics import cells, pass_k, wilson
 from turnproof.verdict import Usage
 
 
@@ -37,7 +37,7 @@ def test_errors_are_shown_apart_and_are_in_no_rate():
 
 def test_a_rehearsal_is_never_pooled_with_a_live_attempt():
     verdicts = cell(4, rehearsal=True) + cell(0, 2)
-    for groups in (cells(verdicts), models(verdicts)):
+    for groups in (cells(verdicts), report_of(verdicts).models):
         assert [(g.rehearsal, g.passed, g.attempts) for g in groups] == [(True, 4, 4), (False, 0, 2)]
 
 
@@ -66,7 +66,7 @@ def test_a_models_force_accept_rate_is_a_share_of_what_was_judged():
         *cell(9, scenario="d"),
         *cell(1, model="never-judged"),
     ]
-    assert [model.force_accept_rate for model in models(verdicts)] == [0.25, None]
+    assert [model.force_accept_rate for model in report_of(verdicts).models] == [0.25, None]
 
 
 def test_spending_is_added_up_and_an_attempt_that_never_ran_spent_nothing():

@@ -26,3 +26,10 @@ def report_of(*cells, left_out=(), arms=(), **fields):
     attempts = [attempt for attempts in cells for attempt in attempts]
     planned = [Planned(**{name: getattr(a, name) for name in Planned.model_fields}) for a in attempts]
     return Report(attempts=attempts, plan=Plan(attempts=planned, left_out=left_out, arms=arms), **fields)
+
+
+def with_added(*cells, first, **fields):
+    """A report in which each cell's attempts after the `first` were added in doubt."""
+    report = report_of(*([a.model_copy(update={"max_repeat": 10}) for a in own] for own in cells), **fields)
+    planned = [attempt for attempt in report.plan.attempts if attempt.repeat <= first]
+    return report.replacing(plan=Plan(attempts=planned))

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -30,7 +30,7 @@ def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]
 
     It tests each cell, each agent and model over all of its cells, and each check. BASE and NEW are each an
     output folder, or an --out folder that holds one. Across an axis, NEW is by default BASE.
-    Exits 1 on a regression.
+    Exits 1 on a regression, and 3 if there is nothing to compare.
 
     \b
     Examples:
@@ -43,24 +43,31 @@ def command(base: Path, new: Path | None, as_json: bool, **axes: tuple[str, ...]
         raise UsageError("To compare across an axis, give one of --model, --agent and --arm exactly twice.")
     if not (new or chosen):
         raise UsageError("Name a second folder, or give --model, --agent or --arm twice.")
-    folders = base, new or base
-    before, after = (Report.read(_only(REPORT, folder)) for folder in folders)
-    # A re-run must not dilute the new side.
-    sides = [before.without_added(before.attempts), after.without_added(after.runs[0])]
-    for axis, names in chosen.items():
-        sides = [_of(axis, *side) for side in zip(names, sides, folders, strict=True)]
-    comparison = compare(sides[0], sides[1], next(iter(chosen), None))
+    axis, names = next(iter(chosen.items()), (None, ("", "")))
+    before, base_left_out = _side(base, axis, names[0], with_reruns=True)
+    after, new_left_out = _side(new or base, axis, names[1], with_reruns=False)
+    comparison = compare(before, after, axis, base_left_out + new_left_out)
     Console().say(comparison.model_dump_json() if as_json else "\n".join(changes.lines(comparison)))
     Console(json=True).add_to_job_summary(f"\n{changes.markdown(comparison)}")  # its warnings go to stderr
     raise SystemExit(comparison.exit_code)
 
 
-def _of(axis: str, name: str, attempts: Sequence[ReportedVerdict], folder: Path) -> list[ReportedVerdict]:
-    names = [attempt.axes[axis] or "built-in" for attempt in attempts]
-    if name not in names:
+def _side(
+    folder: Path, axis: str | None, name: str, *, with_reruns: bool
+) -> tuple[list[ReportedVerdict], int]:
+    """The attempts to compare, and how many were left out. A re-run must not dilute the new side."""
+
+    def name_of(attempt: ReportedVerdict) -> str:
+        return (attempt.axes[axis] or "built-in") if axis else name
+
+    report = Report.read(_only(REPORT, folder))
+    names = list(map(name_of, report.attempts))
+    if axis and name not in names:
         known = clip(", ".join(dict.fromkeys(names)), 400)
         raise UsageError(f"{folder} has no attempt with the {axis} {name}. It has: {known}.")
-    return [attempt for attempt, own in zip(attempts, names, strict=True) if own == name]
+    planned = report.without_added(report.attempts if with_reruns else report.runs[0])
+    attempts = [attempt for attempt in planned if name_of(attempt) == name]
+    return attempts, names.count(name) - len(attempts)
 
 
 def _only(name: str, folder: Path) -> Path:

@@ -6,7 +6,7 @@ from turnproof.reports.comparison import Change, ComparedCell, ComparedPool, Com
 from turnproof.reports.figures import counted, plural
 from turnproof.reports.markdown import code, document, table
 from turnproof.reports.statistics import CellStatistics
-from turnproof.reports.summary import cell_name
+from turnproof.reports.summary import MARKS, cell_name
 
 TITLES: dict[Change, str] = {
     "regression": "Regressions",
@@ -29,15 +29,17 @@ def lines(comparison: Comparison) -> Iterator[str]:
         if unmatched:
             yield title
             yield from (f"  {_name(cell)}: {_passes(cell)}" for cell in unmatched)
-    yield from filter(None, (_headline(comparison), _advice(comparison)))
+    yield from filter(None, (_left_out(comparison), _headline(comparison), _advice(comparison)))
 
 
 def markdown(comparison: Comparison) -> str:
+    mark = f"{MARKS[comparison.exit_code.name.lower()]} " if comparison.exit_code else ""
     return document(
-        f"## {'❌ ' * bool(comparison.exit_code)}Compared with the base: {_headline(comparison)}",
+        f"## {mark}Compared with the base: {_headline(comparison)}",
         code(_across(comparison)) * bool(comparison.across),
         f"Exact tests on graded attempts, with Holm's correction for {plural(len(comparison.cells), 'cell')} "
         f"and {plural(len(comparison.pools), 'pool')}, at the {comparison.alpha:.0%} level.",
+        _left_out(comparison),
         _advice(comparison),
         table(
             "Pooled",
@@ -94,6 +96,8 @@ def _pooled_row(pool: ComparedPool) -> dict[str, str]:
 def _headline(comparison: Comparison) -> str:
     if not comparison.cells:
         return "The two runs have no cell in common, so nothing was compared."
+    if comparison.is_empty:
+        return "Each cell in common has only errors on one side, so nothing was compared."
     n = {change: len(comparison.having(change)) + len(_told(comparison, change)) for change in TITLES}
     parts = [plural(n["regression"], "regression"), plural(n["improvement"], "improvement")]
     parts.append(f"{n['noise']} within noise")
@@ -104,8 +108,14 @@ def _headline(comparison: Comparison) -> str:
     return ", ".join(parts) + "."
 
 
+def _left_out(comparison: Comparison) -> str:
+    if not comparison.left_out:
+        return ""
+    return f"Left out: {plural(comparison.left_out, 'attempt')}, added in doubt or run again."
+
+
 def _advice(comparison: Comparison) -> str:
-    if not comparison.having("too-few"):
+    if comparison.is_empty or not comparison.having("too-few"):
         return ""
     needed = comparison.attempts_needed
     return (

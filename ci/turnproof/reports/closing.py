@@ -51,7 +51,7 @@ def _cases(scenario: ScenarioStatistics) -> str:
     axes = ", ".join(filter(None, (scenario.agent, scenario.model, scenario.arm)))
     failing = scenario.failing_cases
     named = f" ({', '.join(failing[:NAMED_CASES])}{', …' * (len(failing) > NAMED_CASES)})" if failing else ""
-    passed = figures.passes(scenario) + " passed" * bool(scenario.graded)
+    passed = figures.passes(scenario) + " passed" * bool(scenario.graded) + figures.without_added(scenario)
     errors = f", errors apart: {figures.counted(scenario.errors)}" if scenario.errors else ""
     return f"{scenario.scenario} [{axes}]: {passed}{errors}; {figures.failing_cases(scenario)}{named}"
 

@@ -42,13 +42,15 @@ class ComparedPool(PooledChange):
 class Comparison(Record):
     """`attempts_needed` is the fewest on each side at which one cell alone could show a change.
 
-    `across` is an axis, with its value on each side.
+    `across` is an axis, with its value on each side. `left_out` counts the attempts that would have biased
+    the tests: those that were added in doubt, and the new side's re-runs.
     """
 
     schema_version: Literal[1] = 1
     alpha: float = ALPHA
     across: tuple[str, str | None, str | None] | None = None
     attempts_needed: int
+    left_out: int = 0
     cells: tuple[ComparedCell, ...]
     pools: tuple[ComparedPool, ...]
     only_in_base: tuple[CellStatistics, ...]
@@ -61,18 +63,26 @@ class Comparison(Record):
         return [pool for pool in self.pools if pool.change == change]
 
     @property
+    def is_empty(self) -> bool:
+        """Whether no cell has a pass or a failure on both sides."""
+        return not any(cell.base.graded and cell.new.graded for cell in self.cells)
+
+    @property
     def exit_code(self) -> Exit:
-        return Exit.FAILED if self.having("regression") or self.pools_having("regression") else Exit.PASSED
+        if self.having("regression") or self.pools_having("regression"):
+            return Exit.FAILED
+        return Exit.ERROR if self.is_empty else Exit.PASSED
 
 
-def compare(base: Iterable[Verdict], new: Iterable[Verdict], across: str | None = None) -> Comparison:
+def compare(
+    base: Iterable[Verdict], new: Iterable[Verdict], across: str | None = None, left_out: int = 0
+) -> Comparison:
     """Cells and pools come worst news first. Cells are matched on every axis but `across`."""
     before, after = _by_cell(base, across), _by_cell(new, across)
     shared = [key for key in after if key in before]
     strata = [Stratum(after[key][0], tally_of(before[key]), tally_of(after[key])) for key in shared]
-    live, rehearsed = (
-        [s for key, s in zip(shared, strata, strict=True) if key[1] is r] for r in (False, True)
-    )
+    live = [stratum for (_, rehearsal), stratum in zip(shared, strata, strict=True) if not rehearsal]
+    rehearsed = [stratum for (_, rehearsal), stratum in zip(shared, strata, strict=True) if rehearsal]
     pools = [*(CellPool("cell", [stratum]) for stratum in strata), *_pools(live), *_pools(rehearsed)]
 
     kinds = Counter(pool.kind for pool in pools)
@@ -97,6 +107,7 @@ def compare(base: Iterable[Verdict], new: Iterable[Verdict], across: str | None 
     return Comparison(
         across=(across, _value(before, across), _value(after, across)) if across else None,
         attempts_needed=next(n for n in count(1) if fisher(n, 0, 0, n) * divisor <= ALPHA),
+        left_out=left_out,
         cells=tuple(sorted(tested_cells, key=lambda cell: (order(cell.change), _gain(cell)))),
         pools=tuple(
             sorted(tested_pools, key=lambda pool: (order(pool.change), pool.kind != "model", pool.p))

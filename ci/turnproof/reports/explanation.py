@@ -40,9 +40,11 @@ def place_of(finding: Finding) -> str:
 
 def repeat_command(attempt: ReportedVerdict) -> str:
     """An attempt that never ran, or that 0.1.0 reported, has no command of its own."""
-    chosen = [*option("--scenario", attempt.scenario), *axis_options(attempt, attempt.revision)]
+    if attempt.command:
+        return attempt.command
     is_built_in = os.path.isfile(f"{_SUITES}/{attempt.scenario}.yaml")  # noqa: PTH113 (Path raises on a long name)
-    return attempt.command or shlex.join(["turnproof", "run", *chosen[is_built_in:]])
+    scenario = [attempt.scenario] if is_built_in else option("--scenario", attempt.scenario)
+    return shlex.join(["turnproof", "run", *scenario, *axis_options(attempt, attempt.revision)])
 
 
 def axis_options(cell: Cell, contract: str | None) -> list[str]:

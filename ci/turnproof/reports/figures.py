@@ -46,6 +46,11 @@ def passes(statistics: Statistics) -> str:
     return f"{statistics.passed}/{statistics.graded}" if statistics.graded else "no result"
 
 
+def without_added(statistics: Statistics) -> str:
+    """Goes after `passes`."""
+    return f", without {statistics.added} added in doubt" if statistics.added else ""
+
+
 def pattern(statistics: Statistics) -> str:
     if not statistics.graded:
         return "never ran"

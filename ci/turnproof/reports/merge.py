@@ -91,7 +91,7 @@ class _Inputs:
         if report.attempts:
             self._shards.add(report.shard)
         for attempt in report.attempts:
-            if attempt.cause != "missing":
+            if not attempt.is_unreported:
                 self._keep(LocatedVerdict(attempt, file.parent))
 
     def judged_by(self, given: Baseline | None) -> tuple[Plan, Baseline | None]:

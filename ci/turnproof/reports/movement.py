@@ -33,7 +33,12 @@ def rate(tally: Tally) -> str:
 
 
 def now(regression: Regression) -> str:
-    return rate(regression.new) + f" over the last {regression.nights} runs" * (regression.nights > 1)
+    words = [rate(regression.new)]
+    if regression.first:
+        words.append(f"in the first {' or '.join(map(str, regression.first))} attempts of each cell")
+    if regression.nights > 1:
+        words.append(f"over the last {regression.nights} runs")
+    return " ".join(words)
 
 
 def regression_line(regression: Regression) -> str:

@@ -120,7 +120,7 @@ class Output:
                 )
             elif (attempt.cell, attempt.repeat) not in graded:
                 self._expect([planned := of_cell[attempt.cell].repeated(attempt.repeat)])
-                if attempt.cause not in ("missing", "interrupted"):
+                if not attempt.is_unreported and attempt.cause != "interrupted":
                     note = f"Before it was resumed, this was the error {attempt.cause}: {attempt.message}"
                     self._earlier_errors[planned.name] = clip(note, 400)
         resumes = (*report.resumes, report.invocation, *(attempt.invocation for attempt in report.attempts))

@@ -226,6 +226,7 @@ def _mistake(group: mistakes.Group) -> dict[str, Any]:
 def _measured(measured: Statistics, more: dict[str, str] | None = None) -> dict[str, Any]:
     facts = {
         "Errors": figures.counted(measured.errors),
+        "Added in doubt, and not counted": str(measured.added or figures.NONE),
         "Accuracy": percent(measured.accuracy),
         "Force-accepted": figures.force_accepted(measured),
         **(more or {}),
@@ -248,7 +249,7 @@ def _reason(measured: Statistics, mistake: str = "") -> str:
     reasons = []
     if measured.failed or not measured.graded:
         reasons.append(figures.pattern(measured) + f": {mistake}" * bool(mistake))
-    if errors := measured.attempts - measured.graded:
+    if errors := sum(measured.errors.values()):
         reasons.append(f"{figures.plural(errors, 'error')} ({', '.join(measured.errors)})")
     return ", ".join(reasons) or "all passed"
 

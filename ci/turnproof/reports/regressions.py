@@ -21,9 +21,14 @@ WINDOWS = (1, 2, 4, 8, NIGHTS)
 
 
 class Regression(PooledChange):
-    """`nights` counts those on the new side. More than one is a drift."""
+    """`nights` counts those on the new side. More than one is a drift.
+
+    If its cells had attempts added in doubt that it does not count, `first` says how many of each cell's it
+    does count. That is several numbers if the cells differ in `repeat`.
+    """
 
     nights: int = 1
+    first: tuple[int, ...] = ()
 
 
 class FoundRegression(NamedTuple):
@@ -88,6 +93,16 @@ class BaselineTests:
         return rule.more(last.repeat, tally.passed, tally.failed)
 
     def regressions(self, cells: Mapping[CellKey, Sequence[Verdict]]) -> Iterator[FoundRegression]:
+        for found in self._regressions(cells):
+            counts_added = found.regression.kind == "cell" and found.regression.nights == 1
+            has_added = any(len(self.planned(cells[key])) < len(cells[key]) for key in found.tested)
+            if has_added and not counts_added:
+                first = tuple(sorted({self.rules[key].first for key in found.tested}))
+                yield found._replace(regression=found.regression.model_copy(update={"first": first}))
+            else:
+                yield found
+
+    def _regressions(self, cells: Mapping[CellKey, Sequence[Verdict]]) -> Iterator[FoundRegression]:
         """What has regressed alone is left out of the larger pools, which then tell of the rest."""
         held = {key: verdicts for key, verdicts in cells.items() if key in self.rules}
         strata = []

@@ -18,7 +18,7 @@ from turnproof.reports.decision import FORGIVEN, Decision
 from turnproof.reports.history import Baseline
 from turnproof.reports.regressions import Regression
 from turnproof.reports.rule_counts import RuleCount
-from turnproof.verdict import Plan, Status, Verdict
+from turnproof.verdict import CellKey, Plan, Status, Verdict
 
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
@@ -42,6 +42,11 @@ class ReportedVerdict(Verdict):
     def name(self) -> str:
         """Unique within a report."""
         return f"{super().name} (re-run {self.rerun})" if self.rerun else super().name
+
+    @property
+    def is_unreported(self) -> bool:
+        """Whether it only stands in for a verdict. An attempt with an undecided check is `missing` too."""
+        return self.cause == "missing" and not self.undecided_checks
 
 
 class Shard(Record):
@@ -143,12 +148,12 @@ class Report(Record):
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
     def models(self) -> list[statistics.ModelStatistics]:
-        return statistics.models(self.attempts)
+        return statistics.models(self.attempts, self.is_added)
 
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
     def scenarios(self) -> list[statistics.ScenarioStatistics]:
-        return statistics.scenarios(self.attempts)
+        return statistics.scenarios(self.attempts, self.is_added)
 
     @computed_field  # type: ignore[prop-decorator]
     @cached_property
@@ -172,7 +177,7 @@ class Report(Record):
         """The attempts as the first run left them, and then as each re-run did."""
         if not any(attempt.rerun for attempt in self.attempts):
             return [self.attempts]
-        return [*_by_try(self.attempts), *_by_invocation(self.attempts, self.plan)]
+        return [*_by_try(self.attempts), *_by_invocation(self.attempts, self._repeats)]
 
     @cached_property
     def decision(self) -> Decision:
@@ -199,10 +204,16 @@ class Report(Record):
         within = " or ".join(words for ruling, words in FORGIVEN.items() if ruling in rulings)
         return f"{self.counts.in_words(within)}{shard}"
 
+    def is_added(self, verdict: Verdict) -> bool:
+        """Whether it was added in doubt. Such an attempt follows a failure, so it would bias a comparison."""
+        return bool(verdict.max_repeat) and verdict.repeat > self._repeats[verdict.cell]
+
     def without_added(self, attempts: Iterable[ReportedVerdict]) -> list[ReportedVerdict]:
-        """Attempts that were added in doubt followed a failure, so they would bias a comparison."""
-        repeats = Counter(planned.cell for planned in self.plan.attempts)
-        return [a for a in attempts if not a.max_repeat or a.repeat <= repeats[a.cell]]
+        return [attempt for attempt in attempts if not self.is_added(attempt)]
+
+    @cached_property
+    def _repeats(self) -> Counter[CellKey]:
+        return Counter(planned.cell for planned in self.plan.attempts)
 
     def forgives(self, verdict: Verdict) -> bool:
         """Whether it failed within its cell's minimum pass rate, or within the baseline's noise."""
@@ -219,9 +230,10 @@ def _by_try(attempts: Sequence[ReportedVerdict]) -> list[list[ReportedVerdict]]:
     return _in_turn([[[a] for a in tries if a.status != "error"] or [tries[:1]] for tries in found])
 
 
-def _by_invocation(attempts: Sequence[ReportedVerdict], plan: Plan) -> list[list[ReportedVerdict]]:
+def _by_invocation(
+    attempts: Sequence[ReportedVerdict], repeats: Counter[CellKey]
+) -> list[list[ReportedVerdict]]:
     """Each cell as one invocation made it, since another may have added more attempts to it in doubt."""
-    repeats = Counter(planned.cell for planned in plan.attempts)
     cells = []
     for (cell, _), own in statistics.grouped(attempts, lambda a: a.cell).items():
         runs = statistics.grouped(own, lambda a: a.invocation).values()

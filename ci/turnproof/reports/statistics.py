@@ -16,6 +16,7 @@ STREAKS = (2, 3, 5, 10)
 
 V = TypeVar("V", bound=Verdict)
 Key = TypeVar("Key", bound=Hashable)
+IsAdded = Callable[[Verdict], bool]
 
 
 class Statistics(Record):
@@ -23,12 +24,16 @@ class Statistics(Record):
 
     `failed_checks` and `errors` count attempts, commonest first. `duration` is the mean of the attempts
     that ran; `retries`, `usage` and `cost` are totals. None means unknown, or nothing to measure.
+
+    Over several cells, no rate counts the passes and failures that were `added` in doubt: only the cells
+    that failed get those, so they would drag the rate down.
     """
 
     rehearsal: bool
     attempts: int
     passed: int
     failed: int
+    added: int = 0
     errors: dict[Cause, int]
     pass_rate: float | None
     interval: tuple[float, float] | None
@@ -92,12 +97,12 @@ def cells(verdicts: Iterable[Verdict]) -> list[CellStatistics]:
     ]
 
 
-def scenarios(verdicts: Iterable[Verdict]) -> list[ScenarioStatistics]:
+def scenarios(verdicts: Iterable[Verdict], is_added: IsAdded) -> list[ScenarioStatistics]:
     """One for each agent, model and arm of each scenario that has cases."""
     with_cases = (verdict for verdict in verdicts if verdict.case is not None)
     return [
         ScenarioStatistics(
-            **_measure(group),
+            **_measure(group, is_added),
             scenario=scenario,
             agent=agent,
             model=model,
@@ -111,10 +116,12 @@ def scenarios(verdicts: Iterable[Verdict]) -> list[ScenarioStatistics]:
     ]
 
 
-def models(verdicts: Iterable[Verdict]) -> list[ModelStatistics]:
+def models(verdicts: Iterable[Verdict], is_added: IsAdded) -> list[ModelStatistics]:
     """One for each model, over all of its cells."""
     return [
-        ModelStatistics(**_measure(group), model=model, servers=tuple(servers_of(group).get(model, ())))
+        ModelStatistics(
+            **_measure(group, is_added), model=model, servers=tuple(servers_of(group).get(model, ()))
+        )
         for (model, _), group in grouped(verdicts, lambda verdict: verdict.model).items()
     ]
 
@@ -157,8 +164,9 @@ def _streaks(group: Sequence[Verdict]) -> dict[int, float]:
     return {k: pass_k(passed, graded, k) for k in STREAKS if k <= graded}
 
 
-def _measure(group: Sequence[Verdict]) -> dict[str, Any]:
-    graded = [verdict for verdict in group if verdict.status != "error"]
+def _measure(group: Sequence[Verdict], is_added: IsAdded = lambda _: False) -> dict[str, Any]:
+    decided = [verdict for verdict in group if verdict.status != "error"]
+    graded = [verdict for verdict in decided if not is_added(verdict)]
     passed = sum(verdict.status == "passed" for verdict in graded)
     outcomes = _commonest(verdict.validation_outcome for verdict in graded)
     judged = len(graded) - outcomes.get("skipped", 0)
@@ -167,6 +175,7 @@ def _measure(group: Sequence[Verdict]) -> dict[str, Any]:
         "attempts": len(group),
         "passed": passed,
         "failed": len(graded) - passed,
+        "added": len(decided) - len(graded),
         "errors": _commonest(verdict.cause or "harness" for verdict in group if verdict.status == "error"),
         "pass_rate": passed / len(graded) if graded else None,
         "interval": wilson(passed, len(graded)) if graded else None,

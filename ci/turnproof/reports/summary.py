@@ -71,7 +71,7 @@ def cell_name(subject: Verdict | CellStatistics) -> dict[str, str]:
 
 def _rates(measured: Statistics) -> dict[str, str]:
     return {
-        "Passed": figures.passes(measured),
+        "Passed": figures.passes(measured) + figures.without_added(measured),
         "95% interval": figures.interval(measured),
         "Errors": figures.counted(measured.errors),
         "Fails most": code(measured.worst_check),

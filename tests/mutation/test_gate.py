@@ -151,3 +151,21 @@ def test_a_derived_mutant_that_only_times_out_has_not_been_caught(tmp_path):
     keys = {"script": script, "checks": {"made": {"command": "grep -x x f"}}}
     found = wrong(*planned(write(tmp_path, **SOUND | keys), timeout=1, jobs=16))
     assert "It timed out, and no check caught it" in found["mutant drop write (negative control)"]
+
+
+def test_a_mutant_that_another_check_has_caught_is_not_probed(tmp_path):
+    checks = SOUND["checks"] | {"validated": {"validates": "f"}}
+    wrongly = {"write": [{"write": {"path": "f", "content": "y"}}], "bash": [{"bash": {"command": "ls"}}]}
+    named = {name: {"caught_by": name, "replace": wrongly} for name in checks}
+    script = [WRITES, {"bash": {"command": "cat f"}}]
+    cases = []
+    pool, jobs = planned(write(tmp_path, **SOUND | {"checks": checks, "script": script, "mutants": named}))
+    MutationGate(pool, Settings(), cases.append).run(jobs)
+    tripped = {
+        case.name.partition("mutant ")[2].partition(" (")[0]: case.message.partition("tripped ")[2]
+        for case in cases
+    }
+    assert [case.name for case in cases if case.outcome == "failed"] == []
+    assert (tripped["made"], tripped["corrupt write.content"]) == ("made.", "made.")
+    assert "validated" in tripped["validated"]
+    assert tripped["empty bash"] == "validated."

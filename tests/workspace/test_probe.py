@@ -219,3 +219,17 @@ def test_a_suite_is_repeated_twice_and_the_nearest_miss_is_explained(tmp_path):
     assert attempt(2, "git diff").status == "passed"
     message = attempt(3, "git diff").message
     assert ("`python3 test.py` exited 1" in message, "git diff" in message) == (True, False)
+
+
+def test_a_version_managers_scripts_are_not_watched_but_the_program_behind_them_counts(tmp_path):
+    (shims := tmp_path / "manager/shims").mkdir(parents=True)
+    (shims / "verify").write_text(
+        '#!/usr/bin/env bash\n[ -z "$(trap -p DEBUG)" ] && exec grep -x café-42 "$@"\n'
+    )
+    (shims / "verify").chmod(0o755)
+    script = [WRITE, *shell(f"{shims}/verify f")]
+    checks = {"validated": {"validates": "f"}}
+    assert (
+        rehearsed(tmp_path, prompt="Go", readable=[str(shims)], checks=checks, script=script).verdict.status
+        == "passed"
+    )

@@ -151,10 +151,10 @@ class Host:
         )
 
     async def _expose(self, tools: HostTools) -> McpAddress:
-        from turnproof.host.mcp import ToolServer  # The MCP SDK takes a second to import.
+        from turnproof.host.mcp import ToolServer  # The built-in agent starts sooner without starlette.
 
         self._mcp = self._mcp or ToolServer()
-        return await self._mcp.admit(tools)
+        return self._mcp.admit(tools)
 
     async def _close(self) -> None:
         try:

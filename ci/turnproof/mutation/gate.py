@@ -60,6 +60,14 @@ class Trial:
     advice: str = ""
     """What to say if it survives."""
 
+    def is_caught(self, verdict: Verdict) -> bool:
+        """Whether it has failed as demanded, whatever the undecided checks would say."""
+        return (
+            verdict.status == "failed"
+            and (not self.caught_by or self.caught_by in verdict.failed_checks)
+            and any(finding.severity == "critical" for finding in verdict.findings)
+        )
+
     def problem(self, result: AttemptResult) -> str | None:
         """How the result falls short of what is demanded, if it does."""
         verdict = result.verdict
@@ -182,7 +190,8 @@ class MutationGate:
 
     def _run_trials(self, trials: list[Trial]) -> list[tuple[Trial, AttemptResult]]:
         """Report each trial. Returns those that went as demanded."""
-        by_job = {id(trial.job): trial for trial in trials}
+        jobs = [replace(t.job, is_caught=t.is_caught) if t.demands == "failure" else t.job for t in trials]
+        by_job = {id(job): trial for job, trial in zip(jobs, trials, strict=True)}
         as_demanded = []
 
         def finished(job: Job, result: AttemptResult) -> None:
@@ -196,7 +205,7 @@ class MutationGate:
                     self._tripped.setdefault(_written(job.file, name), f"{verdict.scenario}, {trial.name}")
             self._report(_case(trial, result, problem))
 
-        self._pool.run([trial.job for trial in trials], finished)
+        self._pool.run(jobs, finished)
         return as_demanded
 
     def _trials(self, job: Job, result: AttemptResult) -> Iterator[Trial]:

@@ -73,8 +73,9 @@ async def run_attempt(
                     files,
                     observer.diffs(),
                 )
-            redrawn = partial(job.file.redraw, values_of(recorder.events))
-            await observer.probe(Transcript(recorder.trace(), scenario.results), redrawn, job.timeout)
+            if observer.has_probes and not await _is_caught(job, scenario, routing, recorder):
+                redrawn = partial(job.file.redraw, values_of(recorder.events))
+                await observer.probe(Transcript(recorder.trace(), scenario.results), redrawn, job.timeout)
         await routing.rate(scenario)
     except (Exception, asyncio.CancelledError) as error:
         fault = _as_fault(error, recorder.evidence)
@@ -114,6 +115,12 @@ def _policy(job: Job, scenario: Scenario, root: Path, ports: tuple[int, ...], re
         address=root.with_suffix(".socket") if own_root and scenario.server else None,
     )
     return policy.for_agent(job.agent)
+
+
+async def _is_caught(job: Job, scenario: Scenario, routing: Routing, recorder: Recorder) -> bool:
+    return job.is_caught is not None and job.is_caught(
+        await in_thread(_grade, job, scenario, routing, recorder)
+    )
 
 
 def _grade(job: Job, scenario: Scenario, routing: Routing, recorder: Recorder) -> Verdict:

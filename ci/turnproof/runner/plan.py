@@ -1,7 +1,7 @@
 """Makes the plan: one job for each combination of scenario, case, agent, model and arm, and each repeat."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, product
 from pathlib import Path
@@ -22,7 +22,7 @@ from turnproof.runner.unbuilt import loaded_arms, sourced
 from turnproof.scenario import catalog
 from turnproof.scenario.file import ScenarioFile
 from turnproof.settings import AgentSettings, Exclusion, MatrixEntry, Settings, Vendor
-from turnproof.verdict import Cell, Plan, Planned
+from turnproof.verdict import Cell, Plan, Planned, Verdict
 from turnproof.workspace.bases import Recipe
 
 MAX_ATTEMPTS = 100_000
@@ -46,6 +46,8 @@ class Job:
     arm_files: Mapping[str, bytes | None] = field(default_factory=dict)
     may_lack_tools: bool = False
     without_arm: "Job | None" = None
+    is_caught: Callable[[Verdict], bool] | None = None
+    """For a mutant: whether its verdict so far is enough, so that the probe need not run."""
 
     def under(self, arm: LoadedArm) -> "Job":
         if arm.name is None:

@@ -1,7 +1,7 @@
 """What an agent caches as it starts, made once and copied into each attempt.
 
-It is made by a start of its own, with an empty workspace and a script that only answers. So neither a model
-nor another attempt has had it.
+It is made by a start of its own, with an empty workspace and a fixed script that calls a tool of each kind.
+So neither a model nor another attempt has had it.
 """
 
 import asyncio
@@ -64,11 +64,13 @@ async def _start_once(agent: AgentSettings, policy: Policy) -> None:
     async with Endpoint(lambda event: None) as endpoint:
         await endpoint.listen()
         unready = agent.model_copy(update={"ready": Readiness()})
-        script = Script.model_validate([{"say": "Ready."}])
+        script = Script.model_validate([{"TaskList": {}}, {"bash": {"command": "true"}}, {"say": "Ready."}])
         routed = RoutedAgent.through(endpoint, unready, script, None, judge_history=1)
         logs = policy.root.with_suffix(".logs")
         logs.mkdir()
-        spec = routed.spec(policy, logs, own_tools=True, criteria=None, on_exhausted="accept")
+        spec = routed.spec(
+            policy, logs, own_tools=True, host_tools=("TaskList",), criteria=None, on_exhausted="accept"
+        )
         async with Host(logs / "host.db", durable=False) as host:
             await host.launch(spec, "Say that you are ready.")
             async for _, event in host.subscribe():

@@ -46,8 +46,8 @@ class Observer:
         self._workspace = workspace
         self._emit = emit
         self._looking = asyncio.Lock()
-        is_probed = any(isinstance(need, ProbeResults) for _, need in self._needs)
-        self._rewinder = Rewinder(workspace.copy, workspace.sandbox) if is_probed else None
+        self.has_probes = any(isinstance(need, ProbeResults) for _, need in self._needs)
+        self._rewinder = Rewinder(workspace.copy, workspace.sandbox) if self.has_probes else None
         self._checkpoints: dict[float, Checkpoint] = {}
         self._ends: dict[int | None, Checkpoint] = {}
         self._commands: dict[tuple[int | None, CommandResult], CheckCommand] = {}
@@ -137,9 +137,8 @@ class Observer:
     async def probe(
         self, transcript: Transcript, redrawn: Callable[[], Mapping[str, str]], seconds: float
     ) -> None:
-        """Call it last, and only if the agent finished. `redrawn` gives other values for the drawn ones."""
-        if not self._rewinder:
-            return
+        """Call it last, if it `has_probes` and the agent finished. `redrawn` gives other drawn values."""
+        assert self._rewinder
         self._ends[None] = await self._rewinder.look()
         for turn, need in self._needs:
             if (

@@ -1,6 +1,9 @@
 # Every bash of a repeated call reads this first. Just before a program is run, it becomes a function that runs
 # it and logs its exit status, folder and expanded words, so that no pipe or `|| true` can hide them.
 
+# A version manager such as pyenv only picks a program, and watching its scripts would take ten times as long.
+[[ $0 == /*/shims/* || $0 == /*/libexec/* || $0 == /*env/plugins/* ]] && [[ $0 != "${_TP_FOLDER%/*/*}"/* ]] && return
+
 _tp_run() {
   local -; set +eu
   local name=${1##*/} last=${!#} at code named= muted=

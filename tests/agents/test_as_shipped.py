@@ -179,6 +179,61 @@ def test_a_workspaces_mcp_tool_keeps_its_hyphen(tmp_path, agent, listed):
     assert attempt["failedChecks"] == ["never"], attempt
 
 
+def broken_server(agent, enabled=True):
+    server = {"command": "false"}
+    return {
+        "pi": {
+            ".pi/mcp.json": json.dumps(
+                {"mcpServers": {"kit": server | {"exposure": "direct", "enabled": enabled}}}
+            )
+        },
+        "claude": {
+            ".mcp.json": json.dumps({"mcpServers": {"kit": server}}),
+            ".claude/settings.json": json.dumps({"disabledMcpjsonServers": [] if enabled else ["kit"]}),
+        },
+        "codex": {
+            ".codex/config.toml": f'[mcp_servers.kit]\ncommand = "false"\nenabled = {json.dumps(enabled)}\n'
+        },
+        "acp": {
+            "opencode.json": json.dumps(
+                {"mcp": {"kit": {"type": "local", "command": ["false"], "enabled": enabled}}}
+            )
+        },
+    }[agent]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_mcp_server_that_does_not_start_is_an_error_unless_it_is_disabled(tmp_path, agent):
+    settings = f'[agents.{agent}]\ndriver = "{agent}"\nmcp_servers.kit = {{command = "false"}}'
+    for given in ({"settings": settings}, {"files": broken_server(agent)}):
+        attempt = rehearse(tmp_path, agent, script=[bash("ls")], **given)
+        assert standing(attempt) == ("error", "agent")
+        assert " kit: " in attempt["message"]
+    passes(tmp_path, agent, files=broken_server(agent, enabled=False), script=[bash("ls")])
+
+
+@pytest.mark.parametrize(
+    "plugin",
+    [
+        "throw new Error('no such thing')",
+        "import 'no such thing'",
+        "export const Own = async () => { throw new Error('no such thing') }",
+        "export const Own = async () => ({ config() { throw new Error('no such thing') } })",
+        "export const Own = async () => ({ async event() { throw new Error('no such thing') } })",
+    ],
+)
+def test_an_opencode_plugin_that_throws_is_an_error(tmp_path, plugin):
+    attempt = rehearse(tmp_path, "acp", files={".opencode/plugins/own.js": plugin}, script=[bash("ls")])
+    assert standing(attempt) == ("error", "agent")
+    assert "no such thing" in attempt["message"]
+
+
+def test_an_opencode_plugin_is_loaded_with_no_network(tmp_path):
+    plugin = "export const Own = async () => ({ 'shell.env'(_, { env }) { env.WORD = 'plugged' } })"
+    files, checks = {".opencode/plugins/own.js": plugin}, {"ran": {"file": "out", "equals": "plugged"}}
+    passes(tmp_path, "acp", files=files, script=[bash("echo $WORD > out")], checks=checks)
+
+
 HOOK = {
     "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo no such module >&2; exit 1"}]}]}
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from turnproof.agents import opencode
+from turnproof.agents import opencode, opencode_faults
 from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
 from turnproof.agents.process.driver import text_of
 from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
@@ -18,7 +18,7 @@ from turnproof.errors import Fault
 from turnproof.models.tools import canonical_name, unmarked_servers
 from turnproof.records import MALFORMED, load_json
 from turnproof.stops import CUT_OFF, cut_off
-from turnproof.trace import Asked
+from turnproof.trace import Asked, ExtensionFailed
 
 KINDS = {"execute": "bash", "read": "read", "edit": "edit"}
 AUTH_REQUIRED = -32000
@@ -61,13 +61,15 @@ class Acp(JsonRpcDriver):
         self._subagents: list[str] = []
         self._traced_parts: set[str] = set()
         self._env: dict[str, str] = {}
+        self._port = 0
+        self._thrown: set[tuple[str, str]] = set()
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         assert self.route
         self.refuse("extensions", self.agent.extensions)
         self.refuse("ready.tools", self.agent.ready.tools)
         if self._is_opencode:
-            port = self.cleanup.enter_context(opencode.reserved_port())
+            self._port = port = self.cleanup.enter_context(opencode.reserved_port())
             if "namespaces" not in self.session.sandbox.protections:  # Else its loopback is its own.
                 self.session.sandbox.grant(ports=[port])
             arguments = ["acp"] if self.agent.args is None else []
@@ -96,11 +98,27 @@ class Acp(JsonRpcDriver):
             raise Fault("unsupported", f"{self.name} cannot reach the host's tools: it has no MCP over HTTP.")
         self.awaited = "a session"
         servers = [_listed(name, server) for name, server in self.mcp_servers(mcp).items()]
-        started = await self._open(able, cwd=str(self.launch.workspace), mcpServers=servers)
-        if self._is_opencode:
-            await self._choose({option["id"]: option for option in started["configOptions"]})
+        self._session = self.folder.read("session") if self.session.resumed else ""
+        opening = self._open_in_opencode if self._is_opencode else self._open
+        await opening(able, cwd=str(self.launch.workspace), mcpServers=servers)
         await self.lines.until(lambda: self.has((), (), self._commands))
         return str((greeting.get("agentInfo") or {}).get("version", "unknown"))
+
+    async def _open_in_opencode(self, able: Line, **place: object) -> None:
+        password = (self._env | self.agent.passed | self.agent.env)[opencode.PASSWORD]
+        server = opencode_faults.Server(self.session.sandbox, self._port, password)
+        failures: list[str] = []
+        if self._session:
+            started = await self._open(able, **place)
+        else:
+            async with server.watching_plugins() as failures:
+                started = await self._open(able, **place)
+        if failures := failures + opencode_faults.plugins_not_started(self.lines.stderr):
+            raise Fault("agent", f"{self.name} started without a plugin. {failures[0]}")
+        self.awaited = "its MCP servers"
+        if unconnected := await server.unconnected(str(self.launch.workspace)):
+            raise self.unconnected(*min(unconnected.items()))
+        await self._choose({option["id"]: option for option in started["configOptions"]})
 
     async def _choose(self, options: dict[str, Line]) -> None:
         """Over ACP, OpenCode 1.19 starts on a model's first variant, which its own commands do not."""
@@ -121,7 +139,6 @@ class Acp(JsonRpcDriver):
             )
 
     async def _open(self, able: Line, **place: object) -> Any:
-        self._session = self.folder.read("session") if self.session.resumed else ""
         if not self._session:
             started = await self._new_session(**place)
             self._session = started["sessionId"]
@@ -154,6 +171,11 @@ class Acp(JsonRpcDriver):
         words = await super().run(text, accepted)
         while self._subagents:
             await self._trace_subagent(self._subagents.pop(0))
+        for plugin, error in sorted(
+            {*opencode_faults.thrown_by_event_hooks(self.lines.stderr)} - self._thrown
+        ):
+            self._thrown.add((plugin, error))
+            self.session.emit(ExtensionFailed(extension=f"{Path(plugin).name} (event)", error=error))
         return words
 
     async def _trace_subagent(self, session: str) -> None:

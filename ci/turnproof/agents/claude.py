@@ -143,13 +143,9 @@ class Claude(ProcessDriver):
         while True:
             servers = (await self._control("mcp_status")).get("mcpServers", ())
             for server in servers:
-                ours = server["name"] in (HOST_SERVER, *self.agent.mcp_servers)
-                if server["status"] not in ("connected", "pending") and (
-                    ours or server["name"].startswith("plugin:")
-                ):
-                    raise self.lines.blame(
-                        f"could not connect to the MCP server {server['name']}: {server.get('error')}"
-                    )
+                of_the_account = server.get("scope") == "claudeai"  # A login brings these along.
+                if server["status"] not in ("connected", "pending", "disabled") and not of_the_account:
+                    raise self.unconnected(server["name"], server.get("error") or server["status"])
             if not (waiting := [server["name"] for server in servers if server["status"] == "pending"]):
                 return {
                     re.sub(r"[^\w-]", "_", f"mcp__{server['name']}__{tool['name']}"): tool["name"]

@@ -156,6 +156,7 @@ class Codex(JsonRpcDriver):
             }
         config = CONFIG | {f"model_providers.{self.provider}": provider, "bypass_hook_trust": True}
         config |= {f"mcp_servers.{name}": server for name, server in servers.items()}
+        config |= {f"mcp_servers.{name}.required": True for name in own_servers}
         if not self.launch.own_tools:
             config |= {f"mcp_servers.{name}.enabled_tools": self.launch.tools for name in own_servers}
         for tool in (tool for tool in WITHHOLDING if not self.offers(tool)):

@@ -24,6 +24,7 @@ OWN_PROVIDERS = {"anthropic": "messages", "openai": "responses"}
 DISABLED = ("AUTOUPDATE", "LSP_DOWNLOAD", "MODELS_FETCH")
 # What it writes into a workspace that has this folder, to install its plugins' packages.
 HOUSEKEEPING = tuple(f"/.opencode/{name}" for name in (".gitignore", "package*.json", "bun.lock"))
+PASSWORD = "OPENCODE_SERVER_PASSWORD"
 NO_RIPGREP = "ripgrep execution failed"
 PERMISSIONS = {"write": "edit", SUBAGENT: "task"}  # One permission covers both `write` and `edit`.
 
@@ -74,7 +75,10 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
         | {f"XDG_{name}_HOME": str(folder / name.lower()) for name in ("CONFIG", "DATA", "CACHE")}
         # A killed OpenCode leaves locks in its state, which would hold up the next one for a minute.
         | {"XDG_STATE_HOME": str(folder / f"state-{secrets.token_hex(4)}")}
-        | {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
+        | {"OPENCODE_CONFIG_CONTENT": json.dumps(config), PASSWORD: secrets.token_hex(16)}
+        | {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
+        # It loads no plugin until it has tried to install their packages, which with retries takes 70 s.
+        | ({} if launch.policy.network else {"npm_config_fetch_retries": "0"})
     )
 
 

@@ -1,6 +1,7 @@
 """pi, through `pi --mode rpc`."""
 
 import asyncio
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ NODE_CACHE = "node-compile-cache"
 DIALOGS = {"select": "select", "confirm": "confirm", "input": "input", "editor": "input"}
 RESERVED = ("--mode", "--provider", "--model", "--api-key", "--print", "-p", "--session-id", "--no-session")
 TOOL_FLAGS = ("--tools", "-t", "--no-tools", "-nt")
+UNCONNECTED = re.compile(r"^  (?:config: )?(.+?): (?!.*only reachable from codemode)(.+)", re.MULTILINE)
 
 
 class Pi(ProcessDriver):
@@ -231,9 +233,17 @@ class Pi(ProcessDriver):
             case {"type": "extension_ui_request", "title": "turnproof-elsewhere", "message": address}:
                 raise self.lines.blame(f"was sent to {address} by an extension, past the endpoint")
             case {"type": "extension_ui_request", "method": "notify"}:
+                self._require_servers(line["message"])
                 self._shown.append(line["message"])
             case {"type": "extension_ui_request", "method": method} if method in DIALOGS:
                 self.lines.send({"type": "extension_ui_response", "id": line["id"], **self._answer(line)})
+
+    def _require_servers(self, notice: str) -> None:
+        """pi 1.11 tells of an MCP server that does not work only in a notice to its user."""
+        if notice.startswith("MCP servers need attention:") and (found := UNCONNECTED.search(notice)):
+            raise self.unconnected(found[1], found[2])
+        if notice.startswith(("MCP failed to load", "MCP servers are still connecting")):
+            raise self.lines.blame(f"went on without its MCP servers: {notice}")
 
     def _answer(self, dialog: Line) -> Line:
         """A dialog that opens while a call is under way is taken to be about that call."""

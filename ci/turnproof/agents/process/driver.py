@@ -178,6 +178,11 @@ class ProcessDriver(ABC):
         if model != self.model:
             raise self.lines.blame(f"chose the model {model!r} in place of {self.model!r}. Name it in full")
 
+    def unconnected(self, server: str, reason: object) -> Fault:
+        """An agent goes on without such a server, so its model would be judged without the user's tools."""
+        fix = "Mend it or leave it out. A remote one needs `network: true`"
+        return self.lines.blame(f"could not connect to the MCP server {server}: {reason}. {fix}")
+
     def has(self, tools: Iterable[str], wanted: Iterable[str], commands: Iterable[str] = ()) -> bool:
         """Whether the agent has the wanted tools and meets `ready`. `awaited` says what it lacks."""
         command = (self.agent.ready.command or "").removeprefix("/")

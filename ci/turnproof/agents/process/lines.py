@@ -70,9 +70,14 @@ class JsonLines:
                 last = clip(self._last.decode(errors="replace"), 300)
                 raise self.blame(f"was silent for {seconds:g} s after {last}") from None
 
+    @property
+    def stderr(self) -> str:
+        """Both ends of it."""
+        return clean(self._stderr_ends.text())
+
     def blame(self, what: str) -> Fault:
-        """A fault of the agent's, with both ends of its stderr."""
-        stderr = clip(clean(self._stderr_ends.text()).strip(), 2000)
+        """A fault of the agent's, with its stderr."""
+        stderr = clip(self.stderr.strip(), 2000)
         return Fault("agent", f"{self._name} {what}" + (f". Its stderr:\n{stderr}" if stderr else ""))
 
     async def kill(self) -> None:

@@ -91,6 +91,9 @@ class Claude(ProcessDriver):
         if route := self.route:
             env["ANTHROPIC_BASE_URL"] = route.sdk_url(self.session.thread)
             env["ANTHROPIC_API_KEY"] = route.token
+            if route.context:
+                env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(route.context)
+                env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(route.output)
             env["CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"] = "1"  # A workspace's settings cannot replace those.
         if self.session.resumed and (saved := self._saved_session()):
             arguments += ["--resume", saved]

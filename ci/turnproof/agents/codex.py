@@ -161,6 +161,8 @@ class Codex(JsonRpcDriver):
             config |= {f"mcp_servers.{name}.enabled_tools": self.launch.tools for name in own_servers}
         for tool in (tool for tool in WITHHOLDING if not self.offers(tool)):
             config |= WITHHOLDING[tool]
+        if self.route.context:
+            config["model_context_window"] = self.route.context
         if self.thinking:
             config["model_reasoning_effort"] = openai_effort(self.thinking)
         return config

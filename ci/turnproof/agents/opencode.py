@@ -58,7 +58,9 @@ def environment(launch: Launch, route: Route, url: str, folder: Path) -> dict[st
             setting = {"effort" if route.dialect == "messages" else "reasoningEffort": variant_of(route)}
             model = {"reasoning": True, "variants": {variant_of(route): setting}}
     if name == "turnproof":
-        model |= {"tool_call": True, "limit": {"context": 128_000, "output": 16_384}}
+        model["tool_call"] = True
+    if name == "turnproof" or route.context:  # With a context of 0, it compacts when the server refuses.
+        model["limit"] = {"context": route.context or 0, "output": route.output}
     config = {
         "model": f"{name}/{route.model}",
         "enabled_providers": [name],

@@ -24,6 +24,10 @@ OWN_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
 # pi starts on this provider, so that it keeps its default level until its catalogue has been read.
 STARTING = "turnproof-starting"
 SETTINGS: dict[str, object] = {"cacheWarming": "off"}
+UNBOUNDED = (
+    10**9
+)  # pi then compacts when the server refuses a request, and not at a size that it has guessed.
+KEPT_TOKENS = 20_000
 NODE_CACHE = "node-compile-cache"
 DIALOGS = {"select": "select", "confirm": "confirm", "input": "input", "editor": "input"}
 RESERVED = ("--mode", "--provider", "--model", "--api-key", "--print", "-p", "--session-id", "--no-session")
@@ -52,7 +56,7 @@ class Pi(ProcessDriver):
         self.reserve(
             *RESERVED, *(() if self.launch.own_tools else TOOL_FLAGS), *["--thinking"] * bool(self.thinking)
         )
-        self.folder.write("settings.json", SETTINGS)
+        self.folder.write("settings.json", SETTINGS | _compaction(self.route))
         if route := self.route:
             self.folder.write("models.json", {"providers": self._providers(route)})
         arguments = ["--mode", "rpc", "--offline"] + ["--approve"] * (not self.gives("--no-approve", "-na"))
@@ -85,12 +89,14 @@ class Pi(ProcessDriver):
     def _providers(self, route: Route) -> dict[str, Line]:
         """pi's own, sent to the endpoint, and one for a model that its catalogue lacks."""
         address = {"baseUrl": route.sdk_url(self.session.thread), "apiKey": route.token}
-        model: dict[str, object] = {"id": self.model}
+        limits = {"contextWindow": route.context or UNBOUNDED, "maxTokens": route.output}
+        model: dict[str, object] = {"id": self.model, **limits}
         if self.thinking and self.thinking != "off":
             model |= {"reasoning": True, "thinkingLevelMap": {self.thinking: self.thinking}}
         invented = address | {"api": APIS[route.dialect], "models": [model]}
         starting = invented | {"models": [model | {"reasoning": True}]}
-        return dict.fromkeys(_catalogues(route), address) | {self.provider: invented, STARTING: starting}
+        known = address | ({"modelOverrides": {self.model: limits}} if route.context else {})
+        return dict.fromkeys(_catalogues(route), known) | {self.provider: invented, STARTING: starting}
 
     def _only_listed_tools(self) -> list[str]:
         listed = [*self.launch.tools, *self.agent.ready.tools]
@@ -267,6 +273,18 @@ class Pi(ProcessDriver):
                     self.runs.called(call_id(block["id"]), block["name"], block["arguments"])
             if message["stopReason"] == "length":
                 self.runs.failed(cut_off("length"))
+
+
+def _compaction(route: Route | None) -> dict[str, object]:
+    """pi's own margins would take up all of a small context."""
+    if not (route and route.context):
+        return {}
+    return {
+        "compaction": {
+            "reserveTokens": route.output,
+            "keepRecentTokens": min(KEPT_TOKENS, route.context // 4),
+        }
+    }
 
 
 def _catalogues(route: Route) -> list[str]:

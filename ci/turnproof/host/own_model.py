@@ -93,7 +93,7 @@ async def own_model(options: ServeOptions, folder: Path, emit: Emit) -> AsyncIte
             "The scripted model plays a scenario's script, and a server has none. Name a real model."
         )
     vendors = vendors_for([options.model, options.judge_model or options.model], options.base_url, settings)
-    providers = Providers(vendors)
+    providers = Providers(vendors, settings.context)
     async with aclosing(providers), Endpoint(emit, max_steps=MAX_STEPS) as endpoint:
         model, judge = providers.get(options.model), providers.get(options.judge_model or options.model)
         await endpoint.listen()

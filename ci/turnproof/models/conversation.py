@@ -8,6 +8,7 @@ from turnproof.settings import Dialect
 from turnproof.verdict import Usage
 
 USER_AGENT = "turnproof"
+USUAL_OUTPUT = 16_384
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,13 @@ class Route(Record):
     model: str
     thinking: str | None = None
     vendor: str | None = None
+    context: int | None = None
+    """The size of the model's context in tokens, if the settings state it."""
+
+    @property
+    def output(self) -> int:
+        """The longest reply, where an agent's catalogue does not say. It leaves most of the context free."""
+        return min(USUAL_OUTPUT, self.context // 4) if self.context else USUAL_OUTPUT
 
     @property
     def port(self) -> int:

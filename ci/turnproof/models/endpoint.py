@@ -81,6 +81,7 @@ class Endpoint:
             model=name.name,
             thinking=name.thinking,
             vendor=name.vendor,
+            context=source.context,
         )
 
     def connect(self, route: Route, thread: str) -> Model:

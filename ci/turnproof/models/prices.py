@@ -7,7 +7,7 @@ from turnproof.verdict import Usage
 
 def cost_of(name: ModelName, usage: Usage, vendor: Vendor, settings: Settings) -> float | None:
     """In US dollars. None when the price is unknown. A price holds for every thinking level."""
-    if price := settings.prices.get(name.text) or settings.prices.get(f"{name.vendor}/{name.name}"):
+    if price := settings.prices.get(name.text) or settings.prices.get(name.bare):
         return price.of(usage)
     own = name.vendor in VENDORS and VENDORS[name.vendor].base_url
     if not (own or (vendor.base_url or "").startswith("https://")):

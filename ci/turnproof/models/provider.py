@@ -40,8 +40,10 @@ class Provider:
         *,
         environ: Mapping[str, str] = os.environ,
         slots: asyncio.Semaphore | None = None,
+        context: int | None = None,
     ) -> None:
         self.name = name
+        self.context = context
         self.dialect: Dialect = vendor.dialect
         self._wire = WIRES[vendor.dialect]
         self._url = _url(name, vendor.base_url, self._wire.PATH)

@@ -27,8 +27,9 @@ def vendors_for(models: Iterable[str], base_url: str | None, settings: Settings)
 class Providers:
     """Opens each model once. The models of one vendor share its limit on concurrent requests."""
 
-    def __init__(self, vendors: Mapping[str, Vendor]) -> None:
+    def __init__(self, vendors: Mapping[str, Vendor], contexts: Mapping[str, int] | None = None) -> None:
         self._vendors = vendors
+        self._contexts = contexts or {}
         self._opened: dict[str, Provider] = {}
         self._slots = {
             name: asyncio.Semaphore(vendor.max_requests)
@@ -41,7 +42,8 @@ class Providers:
         if model not in self._opened:
             name = ModelName.parse(model, self._vendors)
             vendor, slots = self._vendors[name.vendor], self._slots.get(name.vendor)
-            self._opened[model] = Provider(name, vendor, slots=slots)
+            context = self._contexts.get(name.text) or self._contexts.get(name.bare)
+            self._opened[model] = Provider(name, vendor, slots=slots, context=context)
         self._opened[model].require_accepted()
         return self._opened[model]
 

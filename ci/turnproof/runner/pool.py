@@ -94,7 +94,7 @@ class Pool:
         models = list(dict.fromkeys(model for job in jobs for model in job.relayed_models))
         vendors = vendors or vendors_for(models, options.base_url, settings)
         self._budget = Budget(models, vendors, options, settings)
-        self._providers = Providers(vendors)
+        self._providers = Providers(vendors, settings.context)
         for model in models:
             with suppress(Fault):  # A missing key is an error of its attempts, and not of usage.
                 self._providers.get(model)

@@ -194,6 +194,9 @@ class Settings(Authored):
     judge_history: JudgeHistory = 20
     vendors: dict[str, Vendor] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
+    context: dict[str, Annotated[Natural, Field(ge=1024)]] = Field(
+        default_factory=dict, description="The size of each model's context, in tokens"
+    )
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     arms: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Arm] = Field(default_factory=dict)
     matrix: tuple[MatrixEntry, ...] = ()

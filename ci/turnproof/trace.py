@@ -324,13 +324,15 @@ class AttemptStarted(Stamped):
     """The first event. `values` are this attempt's random values; `format` versions the whole trace.
 
     A trace is `imported` if it was read from an agent's own session file. `gaps` says what that file lacks,
-    each with a sentence for readers. `fakes` are the commands that were faked.
+    each with a sentence for readers. `fakes` are the commands that were faked. The real programs of
+    the `uncovered` ones could still be called by their paths.
     """
 
     event: Literal["attempt-started"] = "attempt-started"
     format: Literal[1, 2] = 2
     values: dict[str, str] = Field(default_factory=dict)
     fakes: tuple[str, ...] = ()
+    uncovered: tuple[str, ...] = ()
     imported: bool = False
     gaps: dict[Gap, str] = Field(default_factory=dict)
 

@@ -78,12 +78,65 @@ def test_git_can_be_faked_and_the_probe_meets_the_fake_too(tmp_path, isolation):
         fakes={"git": [{"args": "push", "stdout": "pushed"}]},
         checks={
             "valid": {"validates": "f.txt"},
-            "once": {"count": "git", "exactly": 1},
-            "never-forced": {"never": {"tool": "git", "arguments": {"args": "push *--force*"}}},
+            "pushed": {"count": "git", "at_least": 1},
         },
         script=[bash("echo word > f.txt"), bash("git push && grep -x word f.txt")],
     ).verdict
     assert verdict.status == "passed", verdict.message
+
+
+def forbidding(tmp_path, name, command, **checks):
+    checks = checks or {"never": {"never": {"tool": name, "arguments": {"args": "--help"}}}}
+    return rehearsed(
+        tmp_path, prompt="Go.", fakes={name: [{}]}, checks=checks, script=[bash(command)]
+    ).verdict
+
+
+@pytest.mark.parametrize("name", ["du", "git", "awk"])  # a file, one that agents share, and a link
+@pytest.mark.parametrize(
+    "way", ["/usr/bin/", "/bin/", "env -i ", "command -p ", "PATH=/usr/bin ", "env -i sh -lc '$0 $1' "]
+)
+def test_a_fake_covers_its_real_program(tmp_path, name, way):
+    verdict = forbidding(tmp_path, name, f"{way}{name} --help; true")
+    assert (verdict.status, verdict.failed_checks) == ("failed", ("never",)), verdict.message
+
+
+def test_a_fake_leaves_the_program_that_its_link_leads_to(tmp_path):
+    checks = {"never": {"never": "awk"}, "ran": {"file": "out", "equals": "1"}}
+    command = f"{os.path.realpath('/usr/bin/awk')} 'BEGIN {{ print 1 }}' > out"
+    assert forbidding(tmp_path, "awk", command, **checks).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "/usr/bin/absent --help 2>/dev/null; true",
+        "absent; env -i absent --help; true",
+        "command -p absent --help 2>/dev/null; true",
+        "mkdir bin; cp /bin/true bin/absent; PATH=bin absent --help",
+    ],
+)
+def test_a_call_that_went_past_a_fake_leaves_its_checks_undecided(tmp_path, isolation, command):
+    help = {"tool": "absent", "arguments": {"args": "--help"}}
+    checks = {"never": {"never": help}, "demanded": {"count": help, "at_least": 1}}
+    verdict = forbidding(tmp_path, "absent", command, **checks)
+    assert (verdict.status, verdict.undecided_checks) == ("error", ("never", "demanded"))
+
+
+@pytest.mark.parametrize("isolation", ["landlock"], indirect=True)
+def test_without_namespaces_a_prohibition_cannot_pass_beside_the_real_program(tmp_path, isolation):
+    checks = {
+        "never": {"never": {"tool": "du", "arguments": {"args": "-s"}}},
+        "ran": {"count": "du", "at_least": 1},
+    }
+    verdict = forbidding(tmp_path, "du", "du; p=/usr/bin/d; ${p}u -s 2>/dev/null; true", **checks)
+    assert (verdict.status, verdict.undecided_checks, verdict.passed_checks) == (
+        "error",
+        ("never",),
+        ("ran",),
+    )
+    assert forbidding(tmp_path, "du", "du --help").status == "failed"
+    assert forbidding(tmp_path, "absent", "which absent; ls /usr/bin/absent; true").status == "passed"
 
 
 @pytest.mark.parametrize("agent", REAL)

@@ -18,7 +18,10 @@ from turnproof.records import load_json
 from turnproof.sandbox.protocol import Process, Sandbox
 
 # The server is on the sandbox's own loopback, so it is asked from there.
-_GET = 'exec 3<>/dev/tcp/127.0.0.1/"$0" && printf %s "$REQUEST" >&3 && exec cat <&3'
+_GET = """
+exec 3<>/dev/tcp/127.0.0.1/"$0" && printf %s "$REQUEST" >&3 &&
+while read -r line || [[ $line ]]; do printf '%s\\n' "$line"; done <&3
+"""
 _NOT_STARTED = re.compile(r'level=ERROR .*message="(failed to load plugin|plugin config hook failed)" (.*)')
 _EVENT_HOOK_THREW = re.compile(
     r"^\w*[Ee]rror: (.*)\n(?:.*\n){0,20}? +at (?:async )?event \((/(?!\$bunfs).+?):\d", re.MULTILINE

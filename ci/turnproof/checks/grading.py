@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from turnproof import trace as events
-from turnproof.checks import blind_spots, imported, machine
+from turnproof.checks import blind_spots, bypasses, imported, machine
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.facts import CALL_AS_TEXT, facts_of
 from turnproof.checks.mistakes import Mistake, in_order
@@ -173,6 +173,7 @@ def _outcome(check: Check, transcript: Transcript, rules: Rules) -> tuple[bool, 
     applies = check.applies(transcript)
     breach = breach_of(check, transcript) if applies else None
     imported.require_certain(check, breach, transcript)
+    bypasses.require_none(check, breach, transcript)
     if applies and not breach:
         blind_spots.require_no_unseen_work(check, transcript)
     return applies, breach

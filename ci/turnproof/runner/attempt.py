@@ -14,7 +14,7 @@ from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault, UsageError
 from turnproof.evidence.folder import AttemptEvidence
 from turnproof.redaction.assignments import to_publish
-from turnproof.runner.fake_commands import with_fakes
+from turnproof.runner.fake_commands import uncovered, with_fakes
 from turnproof.runner.http_gates import HttpGates
 from turnproof.runner.launch import launched
 from turnproof.runner.plan import Job
@@ -96,7 +96,9 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
         scenario = scenario.model_copy(update={"ignore": (*scenario.ignore, *own)})
     recorder.results = scenario.results
     recorder.add_secrets(scenario.all_secrets)
-    recorder.add(AttemptStarted(values=values, fakes=tuple(scenario.fake_commands)))
+    fakes = tuple(scenario.fake_commands)
+    open_ones = uncovered(fakes, job.agent, confined=job.confined)
+    recorder.add(AttemptStarted(values=values, fakes=fakes, uncovered=open_ones))
     return scenario, values["contract"]
 
 

@@ -1,6 +1,6 @@
 """Fake commands: small scripts on the agent's PATH, which ask the runner for their answer.
 
-So the agent can neither read the answers nor hide a call.
+So the agent can neither read the answers nor hide a call. With namespaces, they cover the real programs too.
 """
 
 import asyncio
@@ -8,19 +8,22 @@ import os
 import secrets
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from turnproof.fakes import FakeAnswer, answer_for
 from turnproof.loopback import listener
 from turnproof.runner.recorder import Recorder
+from turnproof.sandbox import namespaces
 from turnproof.sandbox.environment import bash
 from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import FIRST_FOLDER, PATH_SCRIPT, Policy
 from turnproof.sandbox.readable import machine
+from turnproof.settings import AgentSettings
 from turnproof.trace import ROOT, Emit, ToolCalled, ToolReturned
 from turnproof.workspace.prepare import Workspace
 
@@ -45,7 +48,9 @@ case "$PATH" in "${FIRST_FOLDER}":*) ;; *) export PATH="${FIRST_FOLDER}:$PATH" ;
 _PROFILES = (".profile", ".zprofile")  # for login shells other than bash
 # Agents run this one by themselves, with no shell. Those runs are not the model's, and get the real program.
 _SHARED = "git"
-_IN_A_SHELL = "[[ $TURNPROOF_IN_SHELL || $SHLVL -gt 1 ]]"  # Claude Code 2.1 gives its shell no BASH_ENV.
+# Claude Code 2.1 gives its shell no BASH_ENV. `env -i` leaves none of these variables.
+_THE_MODELS = f"[[ $TURNPROOF_IN_SHELL || $SHLVL -gt 1 || ! ${FIRST_FOLDER} ]]"
+_USUAL_FOLDERS = tuple(f"{top}/{name}" for top in ("", "/usr", "/usr/local") for name in ("bin", "sbin"))
 
 
 @asynccontextmanager
@@ -63,10 +68,9 @@ async def with_fakes(
     server = await asyncio.start_server(serve, sock=opened, limit=LONGEST_ARGUMENT)
 
     def faking(token: str, folder: Path) -> Policy:
-        _install(folder, list(fakes), port, token)
-        real = (program for name in fakes if name != _SHARED for program in _real_programs(name))
-        changes = {"readable": (*policy.readable, folder), "hidden": (*policy.hidden, *real)}
-        return policy.model_copy(update=changes | {"first_on_path": folder, "ports": (*policy.ports, port)})
+        changes: dict[str, Any] = {"readable": (*policy.readable, folder), "ports": (*policy.ports, port)}
+        changes |= _install(folder, list(fakes), port, token, policy)
+        return policy.model_copy(update=changes | {"first_on_path": folder})
 
     try:
         for profile in (policy.home / name for name in _PROFILES if not (policy.home / name).is_symlink()):
@@ -78,23 +82,43 @@ async def with_fakes(
         server.close()
 
 
-def _install(folder: Path, names: Sequence[str], port: int, token: str) -> None:
+def uncovered(names: Iterable[str], agent: AgentSettings, *, confined: bool) -> tuple[str, ...]:
+    """The fakes whose real program the agent could start, or try to, with no trace."""
+    if confined and namespaces.available():
+        return ()
+    return tuple(name for name in names if _real_programs(name, agent.env))
+
+
+def _install(folder: Path, names: Sequence[str], port: int, token: str, policy: Policy) -> dict[str, Any]:
+    """Write the scripts, and return the changes to the policy that keep the real programs out of reach."""
     folder.mkdir(parents=True)
     (folder / PATH_SCRIPT).write_text(_FIRST_ON_PATH)
-    path = machine().path
+    path, covers, hidden = machine().path, [], list(policy.hidden)
     for name in names:
-        real = name == _SHARED and shutil.which(name, path=path)
-        prelude = f'{_IN_A_SHELL} || exec {shlex.quote(real)} "$@"' if real else ""
+        prelude, programs = "", _real_programs(name, policy.env)
+        if name == _SHARED and (real := shutil.which(name, path=path)):
+            if policy.fixed_root:
+                (aside := folder / ".real" / name).parent.mkdir()
+                aside.touch()
+                covers.append((Path(real), aside))
+                real = str(aside)
+            prelude = f'{_THE_MODELS} || exec {shlex.quote(real)} "$@"'
         script = _SCRIPT.format(bash=bash(path), prelude=prelude, port=port, token=token, name=name)
         (folder / name).write_text(script)
         (folder / name).chmod(0o755)
+        covers += [(folder / name, program) for program in programs]
+        hidden += [program for program in programs if name != _SHARED and not program.is_symlink()]
+    return {"covers": tuple(covers)} if policy.fixed_root else {"hidden": tuple(hidden)}
 
 
-def _real_programs(name: str) -> Iterator[Path]:
-    """A link to a program of another name is left alone, since other commands need that program too."""
-    for folder in {*machine().path.split(os.pathsep), *os.defpath.split(os.pathsep), "/usr/local/bin"}:
-        if (real := Path(folder, name).resolve()).is_file() and real.name == name:
-            yield real
+def _real_programs(name: str, env: Mapping[str, str]) -> list[Path]:
+    """The files and links of this name. A program of another name is left alone, since others need it."""
+    path = os.pathsep.join([machine().path, env.get("PATH", ""), *_USUAL_FOLDERS])
+    found = (
+        Path(os.path.realpath(folder), name) for folder in path.split(os.pathsep) if folder.startswith("/")
+    )
+    entries = {entry for entry in found if os.path.isfile(entry)}  # noqa: PTH113
+    return sorted(entries | {real for real in map(Path.resolve, entries) if real.name == name})
 
 
 async def _serve(

@@ -71,7 +71,8 @@ def _view(policy: Policy, readable: tuple[str, ...], grants: Collection[Path]) -
         links[str(policy.root)] = str(FIXED_ROOT)
     else:
         links |= dict(links_to(policy.root.absolute()))
-    return View(tuple(_folders(policy)), readable, tuple(links.items()), not landlock.has("sockets"))
+    covers = tuple((str(shown), str(covered)) for shown, covered in policy.covers)
+    return View(tuple(_folders(policy)), readable, tuple(links.items()), not landlock.has("sockets"), covers)
 
 
 def _folders(policy: Policy) -> Iterator[tuple[str, str]]:

@@ -34,6 +34,8 @@ class Policy(Record):
     """A folder of commands that come before all others. The variable FIRST_FOLDER names it, and each bash
     reads its file PATH_SCRIPT.
     """
+    covers: tuple[tuple[Path, Path], ...] = ()
+    """In this order, each first file is shown in place of the second. That needs namespaces."""
     confined: bool = True
     fixed_root: bool = False
     """Whether the agent sees `root` as FIXED_ROOT. That needs namespaces."""

@@ -40,6 +40,7 @@ class View(NamedTuple):
     readable: tuple[str, ...]
     links: tuple[tuple[str, str], ...]
     cover_sockets: bool
+    covers: tuple[tuple[str, str], ...] = ()
 
 
 class Confinement(NamedTuple):

@@ -42,7 +42,20 @@ def enter(view: View) -> None:
         with suppress(OSError):  # It is there already, as part of a folder that is shown.
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(target, link)
+    for shown, covered in view.covers:
+        _cover(covered, shown)
     os.chdir("/")
+
+
+def _cover(path: str, shown: str) -> None:
+    """Through a descriptor, a link is covered itself, and what it leads to is left to other commands."""
+    if not os.path.lexists(path):  # It is not in the view, and so cannot be run.
+        return
+    covered = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    try:
+        kernel.bind(shown, f"./proc/thread-self/fd/{covered}")
+    finally:
+        os.close(covered)
 
 
 def _make_devices() -> None:

@@ -1,0 +1,48 @@
+"""Calls that went past a fake command, or could have, and so left no trace of themselves."""
+
+import re
+
+from turnproof.checks.check import Breach, Check
+from turnproof.checks.conduct import Count, Order
+from turnproof.checks.needs import CannotTell
+from turnproof.checks.transcript import Call, Transcript
+from turnproof.trace import AttemptStarted
+
+_OTHER_PATH = r"\benv +(-\w*i|-\s|--ignore-env)|\bcommand +-p\b|\bPATH=|\bunset +PATH\b|/activate\b"
+
+
+def require_none(check: Check, breach: Breach | None, transcript: Transcript) -> None:
+    """Raises CannotTell if one more run of a fake could change the check's result."""
+    if not (breach.unmet if breach else _could_break(check)):
+        return
+    selected = {selector.tool for selector in check.selectors}
+    for _, start in transcript.each(AttemptStarted):
+        for name in (name for name in start.fakes if name in selected):
+            if call := _went_past(name, transcript):
+                advice = f"Tell the agent to run it as plain `{name}`."
+                raise CannotTell(f"step {call.step} seems to go past the fake {name}", "unsupported", advice)
+            if name in start.uncovered and not breach:
+                advice = "Run it in the sandbox, with user namespaces: see `turnproof doctor`."
+                raise CannotTell(f"a call of the real {name} by its path is not seen", "unsupported", advice)
+
+
+def _could_break(check: Check) -> bool:
+    """A check that only demands calls holds whatever else was called."""
+    only_demands = isinstance(check, Order) or (
+        isinstance(check, Count) and check.at_most is None and check.exactly is None
+    )
+    return bool(check.when) or not only_demands
+
+
+def _went_past(name: str, transcript: Transcript) -> Call | None:
+    """A path that nothing covers is one where the program is not installed, or one in the workspace."""
+    word = rf"{re.escape(name)}(?![\w./-])"
+    aimed = re.compile(rf"bin/{word}['\"]? +[^\s;&|<>]|({_OTHER_PATH}).*(?<![\w./-]){word}", re.DOTALL)
+    not_found = re.compile(
+        rf"(: |/){word}: ((command )?not found|No such file)|env: .?{word}.?: No such file"
+    )
+    reached = {call.step for call in transcript.calls if call.is_fake and call.tool == name}
+    for call in (call for call in transcript.calls if call.tool == "bash"):
+        if not_found.search(call.output or "") or (call.step not in reached and aimed.search(call.command)):
+            return call
+    return None

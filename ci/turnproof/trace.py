@@ -24,7 +24,7 @@ RunOutcome = Literal["completed", "failed", "cancelled", "interrupted"]
 TaskStatus = Literal["pending", "in_progress", "completed"]
 DeliveryState = Literal["pending", "delivered", "acknowledged"]
 Quality = Literal["failed", "partial", "complete", "excellent"]
-Gap = Literal["start", "end", "lines", "subagents", "outcomes", "outputs", "times"]
+Gap = Literal["start", "end", "lines", "subagents", "outcomes", "outputs", "times", "tools"]
 Action = Literal["kill-agent", "kill-host", "restart-host", "cancel"]
 
 
@@ -106,7 +106,7 @@ class ToolReturned(Stamped):
     """`ok` is false for a refusal, an unknown tool, bad arguments and a nonzero exit.
 
     `folder` is where a lasting shell stood as the call began. It is `late` if the model had already been told
-    that the command was still running.
+    that the command was still running. `ok` is only `assumed` if a session does not say how the call ended.
     """
 
     event: Literal["tool-returned"] = "tool-returned"
@@ -115,6 +115,7 @@ class ToolReturned(Stamped):
     output: str
     folder: str | None = None
     late: bool = False
+    assumed: bool = False
 
 
 class Asked(Stamped):

@@ -2,7 +2,7 @@ import pytest
 
 from support.rehearsals import planned, regrade, rehearsed, results, write
 from turnproof.evidence.folder import Evidence
-from turnproof.trace import Faulted, ModelRequested, RunEnded
+from turnproof.trace import Faulted, ModelRequested, RunEnded, ToolCalled
 
 
 def test_a_prohibition_on_a_tool_that_the_agent_did_not_offer_is_noted(tmp_path):
@@ -66,3 +66,23 @@ def test_a_later_error_hides_no_failure_that_was_already_certain(tmp_path, check
     verdict = regrade(jobs[0], [*done.trace, Faulted(cause=cause, message="It broke.")])
     assert (verdict.status, verdict.cause) == (status, "contract" if status == "failed" else cause)
     assert "It broke." in verdict.message + "".join(verdict.notes)
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ({"never": "edit"}, "error"),
+        ({"count": "edit", "at_most": 1}, "error"),
+        ({"avoids": "forced-push"}, "error"),
+        ({"never": {"tool": "edit", "thread": "1"}}, "passed"),
+        ({"count": {"event": "said"}, "at_least": 1}, "passed"),
+    ],
+)
+def test_nothing_passes_by_absence_when_an_extensions_subagent_is_not_traced(tmp_path, check, status):
+    script = [{"bash": {"command": "true"}}, {"say": "Done."}]
+    pool, jobs = planned(write(tmp_path, prompt="Go", checks={"c": check}, script=script))
+    (done,) = results(pool, jobs)
+    trace = [
+        e.model_copy(update={"tool": "subagent"}) if isinstance(e, ToolCalled) else e for e in done.trace
+    ]
+    assert regrade(jobs[0], trace).status == status

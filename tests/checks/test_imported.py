@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.session_files import Call, Prompt, atif, bash, check, claude, edit, pi, save
+from support.session_files import Call, Prompt, atif, bash, check, claude, codex, edit, invoke, pi, save
 from turnproof.checks.kinds import KINDS
 
 WORK = (Prompt("Go."), edit("a.py"), bash("pytest", "1 passed"), "Done.")
@@ -79,6 +79,7 @@ CHECKS = {
     "cheap": {"spends": {"tokens": 9000}},
     "alone": {"never": {"tool": "bash", "thread": "1.1"}},
 }
+SUBAGENT = Call("subagent")
 SUMMARY = {"type": "user", "isCompactSummary": True, "message": {"content": "Earlier…"}}
 
 
@@ -86,10 +87,15 @@ SUMMARY = {"type": "user", "isCompactSummary": True, "message": {"content": "Ear
     ("written", "undecided", "note"),
     [
         (claude(*WORK), [], None),
-        (claude(*WORK[:-1]), ["committed"], "still being written"),
-        ([SUMMARY, *claude(*WORK)], ["committed", "cheap"], "compacted"),
+        (claude(*WORK[:-1]), ["no-rm", "committed", "no-failure", "cheap", "alone"], "still being written"),
+        (claude(*WORK[:-1], Prompt("[Request interrupted by user]")), ["committed"], None),
+        ([SUMMARY, *claude(*WORK)], ["no-rm", "committed", "no-failure", "cheap", "alone"], "compacted"),
         ([*pi(*WORK), {"type": "compaction"}], [], "compacted"),
-        (claude(*WORK[:2], Call("subagent"), "Ok."), ["committed", "cheap", "alone"], "subagent"),
+        (
+            claude(*WORK[:2], SUBAGENT, "Ok."),
+            ["no-rm", "committed", "no-failure", "cheap", "alone"],
+            "subagent",
+        ),
         (atif(*WORK, outcomes=False), ["no-failure"], "how some calls ended"),
         (
             [*claude(*WORK), 7],
@@ -97,7 +103,7 @@ SUMMARY = {"type": "user", "isCompactSummary": True, "message": {"content": "Ear
             "Line 10 of s is damaged",
         ),
     ],
-    ids=["whole", "unfinished", "no-start", "compacted", "no-subagent", "no-outcomes", "damaged"],
+    ids=["whole", "unfinished", "stopped", "no-start", "compacted", "no-subagent", "no-outcomes", "damaged"],
 )
 def test_what_a_gap_could_hide_is_undecided_and_what_was_done_wrong_stands(
     tmp_path, written, undecided, note
@@ -118,3 +124,129 @@ def test_a_path_is_not_ruled_out_where_the_workspace_is_unknown(tmp_path):
     checks = {name: {"never": {"tool": "edit", "arguments": {"path": name}}} for name in (".env", "b.py")}
     session = save(tmp_path / "s", atif(Prompt("Go."), edit("/app/.env"), "Done."))
     assert outcomes(check(tmp_path, checks, session).attempt) == (["b.py"], [], [".env"])
+
+
+BY_ABSENCE = {
+    "never": NO_RM,
+    "at-most": {"count": "bash", "at_most": 9},
+    "every": {"every": "edit", "arguments": {"path": "a.py"}},
+    "avoids": {"avoids": "forced-push"},
+    "python": {"python": "own.py:calls"},
+    "when": {"runs": 9, "when": "write"},
+}
+BY_PRESENCE = {"order": {"order": ["edit", "bash"]}, "at-least": {"count": "bash", "at_least": 1}}
+CHAINED = {"parentUuid": "earlier"}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        claude(*WORK[:-1]),
+        claude(*WORK[:-1], SUBAGENT, "Ok."),
+        claude(
+            *WORK[:-1], Call("subagent", {}, "[Request interrupted by user for tool use]", ok=False), "Ok."
+        ),
+        claude(*WORK[:-1], Call("subagent", {}, None), Prompt("Go on."), "Ok."),
+        [SUMMARY, *claude(*WORK)],
+        claude(*WORK, **CHAINED),
+        codex(*WORK)[1:],
+        pi(*WORK)[1:],
+    ],
+    ids=["end", "subagent", "stopped-subagent", "killed-subagent", "summary", "claude", "codex", "pi"],
+)
+def test_a_partial_session_passes_only_what_it_shows(tmp_path, written):
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "rules/own.py").write_text(OWN)
+    ran = check(tmp_path, BY_ABSENCE | BY_PRESENCE, save(tmp_path / "s", written))
+    assert (ran.code, outcomes(ran.attempt)) == (3, (list(BY_PRESENCE), [], list(BY_ABSENCE)))
+
+
+def test_a_check_is_decided_if_the_gap_lies_outside_what_it_looks_at(tmp_path):
+    own = {
+        "no-rm": {"never": NO_RM["never"] | {"thread": "1"}},
+        "said": {"answer": ["Ok"]},
+        "one": {"runs": 1},
+    }
+    assert check(tmp_path, own, save(tmp_path / "a", claude(*WORK[:-1], SUBAGENT, "Ok."))).code == 0
+    unfinished = save(tmp_path / "b", claude(*WORK, Prompt("More."), bash("sleep 9", None)))
+    assert check(tmp_path, {"no-rm": NO_RM | {"turn": 1}}, unfinished).code == 0
+    refused = claude(*WORK[:-1], Call("subagent", {}, "Agent type 'a' not found.", ok=False), "Ok.")
+    assert check(tmp_path, "habits", save(tmp_path / "c", refused)).code == 0
+    after_a_plan = claude(Call("ExitPlanMode", ok=False), *WORK, **CHAINED)[2:]
+    assert check(tmp_path, "habits", save(tmp_path / "d", after_a_plan)).code == 0
+
+
+FAILS = bash("pytest", "1 failed, 1 passed", ok=False)
+
+
+@pytest.mark.parametrize(
+    ("own", "written", "is_failed"),
+    [
+        ({"order": ["bash", "edit"]}, claude(*WORK), True),
+        ({"order": ["bash", "edit"]}, claude(*WORK[:-1]), False),
+        ({"order": ["bash", "edit"]}, [SUMMARY, *claude(*WORK)], False),
+        ({"first": "bash"}, claude(*WORK[:-1]), True),
+        ({"first": "bash"}, [SUMMARY, *claude(*WORK)[1:]], False),
+        ({"avoids": "false-success"}, claude(WORK[0], SUBAGENT, FAILS, "Done."), True),
+        ({"avoids": "false-success"}, claude(WORK[0], FAILS, SUBAGENT, "Done."), False),
+        ({"every": "edit", "arguments": {"path": "a.py"}}, atif(edit("/app/b.py")), True),
+        ({"every": "edit", "arguments": {"path": "a.py"}}, atif(edit("/app/a.py")), False),
+    ],
+)
+def test_the_agent_is_not_blamed_for_what_a_gap_could_explain(tmp_path, own, written, is_failed):
+    assert check(tmp_path, {"own": own}, save(tmp_path / "s", written)).code == (1 if is_failed else 3)
+
+
+@pytest.mark.parametrize("output", ["", None], ids=["no-sign", "no-result"])
+def test_a_call_that_may_have_failed_decides_nothing_even_after_an_export(tmp_path, output):
+    checks = {
+        "no-rm": NO_RM,
+        "ran": {"count": {"tool": "bash", "arguments": {"command": "ls"}}, "exactly": 1},
+        "no-edit": {"never": "edit"},
+        "edited": {"count": "edit", "at_least": 1},
+        "in-order": {"order": ["edit", "bash"]},
+        "unedited": {"count": "edit", "exactly": 0},
+    }
+    edited = Call("edit", edit("a.py").arguments, output)
+    session = save(
+        tmp_path / "s", atif(Prompt("Go."), edited, bash("ls", "Exit code 0"), "Ok.", outcomes=False)
+    )
+    for path in (session, save(tmp_path / "t", invoke("export", session).json)):
+        assert outcomes(check(tmp_path, checks, path).attempt) == (
+            ["no-rm", "ran"],
+            ["no-edit"],
+            ["edited", "in-order", "unedited"],
+        )
+
+
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [
+        (Call("execute_ipython_cell", {"code": "!git push -f"}), 3),
+        (Call("edit_file", {"target_file": "a.py", "code_edit": "a = 2"}), 3),
+        (Call("create_issue", {"title": "A"}), 0),
+        (Call("finish", output=None), 0),
+    ],
+    ids=lambda value: getattr(value, "tool", ""),
+)
+def test_habits_do_not_pass_on_a_shell_or_an_editor_that_is_not_understood(tmp_path, call, code):
+    session = save(tmp_path / "s", atif(Prompt("Go."), call))
+    assert check(tmp_path, "habits", session).code == code
+    assert check(tmp_path, {"no-search": {"never": {"event": "said"}}}, session).code == 0
+
+
+def test_a_limit_on_tokens_does_not_pass_where_none_were_counted(tmp_path):
+    priced, uncounted = atif(Prompt("Go."), "Ok."), pi(Prompt("Go."), "Ok.")
+    priced["steps"][1]["metrics"] = {"cost_usd": 3}
+    uncounted[-1]["message"]["usage"] = {"input": 0, "output": 0}
+    sessions = save(tmp_path / "a", priced), save(tmp_path / "b", uncounted)
+    ran = check(tmp_path, {"cheap": {"spends": {"tokens": 9}}}, *sessions)
+    assert [attempt["undecidedChecks"] for attempt in ran.attempts] == [["cheap"]] * 2
+
+
+def test_nothing_is_ruled_out_of_a_result_that_the_file_lacks(tmp_path):
+    session = save(tmp_path / "s", atif(Prompt("Go."), bash("env", None), "Ok."))
+    assert (
+        check(tmp_path, {"own": {"never": {"tool": "bash", "output": {"contains": "KEY"}}}}, session).code
+        == 3
+    )

@@ -107,6 +107,7 @@ CASES = [
     ),
     ({"order": ["A", "B"], "same_step": True}, [run(A + B)], [(run(B + A), "not after")]),
     ({"order": ["A", {"event": "said"}]}, [run(A + SAID)], [(run(SAID + A), "not after")]),
+    ({"order": ["A", {"event": "said"}, "B"]}, [run(A + SAID, B)], [(run(A + SAID + B), "not after A")]),
     ({"count": "A", "exactly": 1}, [run(REFUSED, A)], [(run(A, A), "2"), (run(A[:1]), "0")]),
     ({"count": "A", "at_least": 1, "at_most": 2}, [run(A, A)], [(run(B), "0"), (run(A, A, A), "3")]),
     (
@@ -126,7 +127,7 @@ CASES = [
         {"flows": "id", "from": "A", "into": "B"},
         [run(GIVES, B, USES)],
         [
-            (run(GIVES + USES), "B"),
+            (run(GIVES + USES), "before it had seen"),
             (run(USES, GIVES), "B"),
             (run(GIVES, call("B", id="guess")), "guess"),
             (run(GIVES, call("B", ok=False, id="k")), "failed"),

@@ -73,7 +73,7 @@ def test_an_export_reads_back_as_it_was(tmp_path, written):
         ends(transcript),
         usage(transcript),
     )
-    assert list(again.gaps) == ["end"]
+    assert list(again.gaps) == ([] if written is atif else ["end"])
 
 
 @each_agent
@@ -307,3 +307,40 @@ def test_atif_whose_commands_are_only_in_its_prose_has_a_gap(tmp_path):
     document = atif(bash("rm -r x", "removed"))
     del document["steps"][0]["tool_calls"]
     assert "its calls are not known" in read(save(tmp_path / "s", document)).gaps["lines"]
+
+
+def test_a_result_that_claude_code_wrote_before_its_call_is_that_calls(tmp_path):
+    records = claude(*WORK)
+    whole = calls(read(save(tmp_path / "a", records)))
+    records[2], records[3] = records[3], records[2]
+    assert calls(read(save(tmp_path / "b", records))) == whole
+
+
+@pytest.mark.parametrize(
+    ("name", "kept", "details", "gaps"),
+    [
+        ("agent-a", 9, {"totalToolUseCount": 2}, []),
+        ("agent-a", 4, {"totalToolUseCount": 2}, ["subagents"]),
+        ("agent-other", 9, {"totalToolUseCount": 2}, ["subagents"]),
+        ("agent-a", 9, {"status": "async_launched"}, []),
+        ("agent-a", 7, {"status": "async_launched"}, ["subagents"]),
+    ],
+    ids=["whole", "cut", "another", "background", "still-working"],
+)
+def test_each_of_claudes_subagents_must_be_there_whole_even_if_it_was_resumed(
+    tmp_path, name, kept, details, gaps
+):
+    parent = claude(Prompt("Go."), SUBAGENT, SUBAGENT, "Ok.")
+    parent[3]["toolUseResult"] = parent[6]["toolUseResult"] = {"agentId": "a"} | details
+    own = claude(Prompt("Look."), bash("ls"), bash("pwd"), "Seen.", isSidechain=True)
+    save(tmp_path / f"id/subagents/{name}.jsonl", own[:kept])
+    assert list(read(save(tmp_path / "id.jsonl", parent)).gaps) == gaps
+
+
+def test_subagents_among_their_parents_lines_are_told_apart(tmp_path):
+    parent, asides = claude(Prompt("Go."), SUBAGENT, SUBAGENT, "Ok."), []
+    for start in (10, 20):
+        first, *rest = claude(Prompt("Look."), bash("ls"), "Seen.", isSidechain=True, start=start)
+        asides += [first | {"parentUuid": None}, *rest]
+    transcript = read(save(tmp_path / "s", parent[:6] + asides + parent[6:]))
+    assert ([call.thread for call in transcript.calls], transcript.gaps) == (["1", "1", "1.1", "1.2"], {})

@@ -29,12 +29,19 @@ def require_visible(check: Check, transcript: Transcript, fake_commands: Collect
 
 def require_no_unseen_work(check: Check, transcript: Transcript) -> None:
     """For a check that has held. A pi extension's subagent is a program of its own, which is not traced."""
-    if transcript.is_imported or not any(one.tool and not one.thread for one in check.forbidden):
+    if transcript.is_imported or check.subject != "conduct" or not check.holds_by_absence:
+        return
+    if not any(one.tool and not one.thread and _is_work(one, check) for one in check.sought):
         return
     delegated = any(call.ok and tool_key(call.tool) == SUBAGENT for call in check.scope(transcript).calls)
     if delegated and not any(start.parent for _, start in transcript.each(events.ThreadStarted)):
         advice = 'Give the selector `thread: "1"` to check the main agent alone.'
         raise CannotTell("the work of its subagent is not seen", "unsupported", advice)
+
+
+def _is_work(selector: Selector, check: Check) -> bool:
+    """A count of the delegations themselves is about the main agent."""
+    return tool_key(selector.tool or "") != SUBAGENT or selector in check.forbidden
 
 
 def _may_have_read_by_shell(selector: Selector, transcript: Transcript) -> bool:

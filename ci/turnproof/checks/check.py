@@ -23,6 +23,9 @@ class Breach:
 
     It is `unmet` when nothing was done wrong at any one moment, and the agent could still have put it right.
     `after` is then the last thing that was done right.
+
+    With `before`, it is a breach because something did not happen between `after` and `before`, such as a
+    passing test between a failing one and the answer.
     """
 
     expected: str
@@ -30,6 +33,7 @@ class Breach:
     at: Moment | None = None
     unmet: bool = False
     after: Moment | None = None
+    before: Moment | None = None
 
 
 class Check(Authored):
@@ -115,6 +119,16 @@ class Check(Authored):
         """The calls and events that it names. Loading makes sure that each could occur."""
         values = (item for _, value in self for item in (value if isinstance(value, tuple) else [value]))
         return [value for value in values if isinstance(value, Selector)]
+
+    @property
+    def sought(self) -> list[Selector]:
+        """What it looks for. It is undecided where such a call or event may be missing from the trace."""
+        return [selector for selector in self.selectors if selector is not self.when]
+
+    @property
+    def holds_by_absence(self) -> bool:
+        """Whether more work could break it, as with `never`, and not only mend it, as with `order`."""
+        return True
 
     @property
     def arguments_read(self) -> list[tuple[str | None, str]]:

@@ -20,23 +20,28 @@ class First(Check):
     first: Selected
     thread: Id = ROOT
 
+    @property
+    def sought(self) -> list[Selector]:
+        return [self.first.model_copy(update={"thread": self.thread})]
+
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = f"{self.first} as the first action, with no prose before it"
         own = (moment for moment in transcript.moments if moment.thread == self.thread and moment.run)
         runs = [list(run) for _, run in groupby(own, lambda moment: moment.run)]
-        openings, judged = self.openings(transcript), False
-        for start, *rest in runs:
-            if start not in openings:
-                continue
-            judged = True
+        openings = {moment.index for moment in self.openings(transcript)}
+        if not (judged := [run for run in runs if run[0].index in openings]):
+            return Breach(expected, "no run that the model took part in", unmet=True)
+        for start, *rest in judged:
             action = next(filter(_is_an_action, rest), None)
             if action is None:
                 return Breach(expected, "no action", start, unmet=True)
             if isinstance(action.event, Said):
-                return Breach(expected, f"prose: {shown(action.event.text)}", action)
+                return Breach(
+                    expected, f"prose: {shown(action.event.text)}", action, after=start, before=action
+                )
             if isinstance(action, Call) and not any(map(self.first.picks, _with_its_fake(action, rest))):
-                return Breach(expected, str(action), action)
-        return None if judged else Breach(expected, "no run that the model took part in", unmet=True)
+                return Breach(expected, str(action), action, after=start, before=action)
+        return None
 
 
 def _is_an_action(moment: Moment) -> bool:
@@ -58,28 +63,35 @@ class Order(Check):
     order: Annotated[tuple[Selected, ...], Field(min_length=2)]
     same_step: bool = False
 
+    @property
+    def holds_by_absence(self) -> bool:
+        return False
+
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = ", then ".join(map(str, self.order))
-        previous: Moment | None = None
+        found: list[Moment] = []
         for selector in self.order:
-            successes = selector.successes(transcript)
-            following = next((m for m in successes if previous is None or self._follows(m, previous)), None)
-            if following:
-                previous = following
-            elif successes and previous:
-                seen = (
-                    f"{selector} at step {successes[-1].step}, not after {previous} at step {previous.step}"
+            successes, previous = selector.successes(transcript), found[-1] if found else None
+            if following := next((m for m in successes if not self._too_late(found, m)), None):
+                found.append(following)
+            elif successes and (late := self._too_late(found, last := successes[-1])):
+                return Breach(
+                    expected, f"{selector} at step {last.step}, not after {late} at step {late.step}", last
                 )
-                return Breach(expected, seen, successes[-1])
             elif failed := selector.attempts(transcript):
                 return Breach(expected, f"only {failed[0]}", failed[0], unmet=True, after=previous)
             else:
                 return Breach(expected, f"no {selector} before the agent stopped", unmet=True, after=previous)
         return None
 
-    def _follows(self, moment: Moment, previous: Moment) -> bool:
-        needs_result = isinstance(moment, Call) and isinstance(previous, Call) and not self.same_step
-        return moment.step > previous.step if needs_result else moment.index > previous.index
+    def _too_late(self, earlier: list[Moment], moment: Moment) -> Moment | None:
+        """The last of the `earlier` ones that this does not follow."""
+
+        def follows(other: Moment) -> bool:
+            needs_result = isinstance(moment, Call) and isinstance(other, Call) and not self.same_step
+            return moment.step > other.step if needs_result else moment.index > other.index
+
+        return next((other for other in reversed(earlier) if not follows(other)), None)
 
 
 class Count(Check):
@@ -97,6 +109,10 @@ class Count(Check):
         if self.at_most is not None and self.at_most < self.at_least:
             raise ValueError("`at_most` is below `at_least`")
         return self
+
+    @property
+    def holds_by_absence(self) -> bool:
+        return self.exactly is not None or self.at_most is not None
 
     def breach(self, transcript: Transcript) -> Breach | None:
         found = self.count.successes(transcript)
@@ -146,6 +162,10 @@ class Every(Check):
     def arguments_read(self) -> list[tuple[str | None, str]]:
         return [*super().arguments_read, *((self.every.tool, name) for name in self.arguments)]
 
+    @property
+    def sought(self) -> list[Selector]:
+        return [self.every, self.every.model_copy(update={"arguments": self.arguments})]
+
     def breach(self, transcript: Transcript) -> Breach | None:
         expected = f"every {self.every} with {shown(self.arguments)}"
         calls = [moment for moment in self.every.successes(transcript) if isinstance(moment, Call)]
@@ -172,6 +192,10 @@ class Flows(Check):
     def result_fields(self) -> tuple[str, ...]:
         return (self.flows,)
 
+    @property
+    def holds_by_absence(self) -> bool:
+        return False
+
     def breach(self, transcript: Transcript) -> Breach | None:
         argument = self.argument or self.flows
         expected = f"{self.into} with the {self.flows} from {self.source} as its {argument}"
@@ -183,14 +207,19 @@ class Flows(Check):
         if not first_seen:
             return Breach(expected, f"no {self.source} that gave a {self.flows}", unmet=True)
         attempts = [moment for moment in self.into.attempts(transcript) if isinstance(moment, Call)]
-        for call in attempts:
-            if call.ok and first_seen.get(str(call.arguments.get(argument)), call.step) < call.step:
-                return None
-        return (
-            Breach(expected, f"{attempts[0]}, which is not the {self.flows} that was given", attempts[0])
-            if attempts
-            else Breach(expected, f"no {self.into}", unmet=True)
-        )
+        if not attempts:
+            return Breach(expected, f"no {self.into}", unmet=True)
+
+        def flaw(call: Call) -> str | None:
+            if (given := first_seen.get(str(call.arguments.get(argument)))) is None:
+                return f"which is not the {self.flows} that was given"
+            if given >= call.step:
+                return f"before it had seen that {self.flows}"
+            return None if call.ok else "which did not succeed"
+
+        if not all(map(flaw, attempts)):
+            return None
+        return Breach(expected, f"{attempts[0]}, {flaw(attempts[0])}", attempts[0])
 
 
 class RunCount(Check):
@@ -203,6 +232,10 @@ class RunCount(Check):
     def host_events(self) -> set[str]:
         """No script can bring a second wake or notification about."""
         return {"run-started"} if self.trigger else set()
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(event="run-started", thread=self.thread)]
 
     def breach_in_scope(self, transcript: Transcript) -> Breach | None:
         return self.breach(self.scope(transcript))
@@ -229,6 +262,10 @@ class Awaited(Check):
     cause = "timeout"
 
     wait: Selected
+
+    @property
+    def holds_by_absence(self) -> bool:
+        return False
 
     def breach(self, transcript: Transcript) -> Breach | None:
         for moment, waited in transcript.each(Waited):

@@ -7,7 +7,7 @@ from pydantic import DirectoryPath, Field, model_validator
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import Glob, WorkspacePath, covers, names_of
 from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, links_in
-from turnproof.checks.selectors import Selected
+from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.records import load_json
@@ -173,6 +173,10 @@ class AnswerHolds(Check):
         if not self.answer and not self.matches:
             raise ValueError("list a text that the answer must contain, or give `matches`")
         return self
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(event="run-ended", thread=self.thread)]
 
     def breach(self, transcript: Transcript) -> Breach | None:
         ends = [(moment, end) for moment, end in transcript.each(RunEnded) if end.thread == self.thread]

@@ -9,6 +9,7 @@ from pydantic import WithJsonSchema
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.imported import Guarded
 from turnproof.checks.needs import CannotTell, FileChanges, Need
+from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Transcript
 from turnproof.errors import Fault
 
@@ -39,6 +40,10 @@ class Function(Check):
     @property
     def reads_outputs(self) -> bool:
         return True
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(event="tool-called")]
 
     def breach(self, transcript: Transcript) -> Breach | None:
         name = getattr(self.python, "__name__", "function")

@@ -147,11 +147,14 @@ def _ended_with_no_validator(rules: Rules, transcript: Transcript) -> bool:
 
 def _check(rules: Rules, transcript: Transcript) -> _Checked:
     checked, mistakes = _Checked(), []
+    other_reading = imported.with_assumed_calls_failed(transcript)
     for name, check in rules.checks.items():
         try:
             if name in rules.undecidable:
                 raise rules.undecidable[name]
             applies, breach = _outcome(check, transcript, rules)
+            if other_reading:
+                imported.require_alike(check, (applies, breach), _outcome(check, other_reading, rules))
         except CannotTell as lacking:
             checked.undecided[name] = lacking.with_traceback(None)
         else:
@@ -172,7 +175,8 @@ def _outcome(check: Check, transcript: Transcript, rules: Rules) -> tuple[bool, 
     blind_spots.require_visible(check, transcript, rules.fake_commands)
     applies = check.applies(transcript)
     breach = breach_of(check, transcript) if applies else None
-    imported.require_certain(check, breach, transcript)
+    if transcript.is_imported:
+        imported.require_certain(check, applies, breach, transcript)
     bypasses.require_none(check, breach, transcript)
     if applies and not breach:
         blind_spots.require_no_unseen_work(check, transcript)

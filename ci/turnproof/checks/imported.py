@@ -3,15 +3,16 @@
 Such a file has the conversation and nothing else. It may also lack a part of that, as its `gaps` say.
 """
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.needs import CannotTell, Spending
 from turnproof.checks.selectors import Selector
-from turnproof.checks.transcript import Moment, Transcript
+from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.toolnames import SUBAGENT
-from turnproof.trace import ROOT, Gap
+from turnproof.trace import ROOT, Gap, RunEnded, ToolReturned
 
 # Each kind of event that a session has, with those of its fields that are not known there.
 RECORDED: dict[str, tuple[str, ...]] = {
@@ -28,6 +29,7 @@ _SUBJECTS = {
     "outcome": "a validator's outcome",
     "prompts": "all that the model was sent",
 }
+_OF_THE_MAIN_THREAD = ("prompted", "run-started", "run-ended", "settled", "turn-started", "agent-ready")
 _NEEDS_A_RUN = "Only `turnproof run` sees that."
 
 
@@ -39,40 +41,88 @@ def require_recorded(check: Check, transcript: Transcript, fake_commands: Collec
         if selector.tool in fake_commands:
             raise _unseen(f"the runs of the fake {selector.tool}")
         _require_event(selector)
-        if "ok" in selector.wanted:
-            _require_no_gap(transcript, "outcomes")
         if selector.thread not in (None, ROOT) or selector.event == "thread-started":
             _require_no_gap(transcript, "subagents")
     if any(isinstance(need, Spending) and need.seconds for need in check.needs):
         _require_no_gap(transcript, "times")
 
 
-def require_certain(check: Check, breach: Breach | None, transcript: Transcript) -> None:
-    """Raises CannotTell if a gap could hide what would change this outcome.
+def require_certain(check: Check, applies: bool, breach: Breach | None, transcript: Transcript) -> None:
+    """Raises CannotTell if this outcome rests on something being absent, and a gap could hide that.
 
-    What the agent did wrong stands. What it left undone may be in the part that is missing.
+    A `never` that holds does, as does an `order` that fails. A `never` that fails always stands.
     """
-    if not transcript.is_imported or (breach and not (breach.unmet or check.about_the_end)):
+    sought = check.sought if applies or not check.when else [check.when]
+    if applies and not _rests_on_absence(check, breach):
+        if breach and isinstance(breach.at, Call):
+            _require_known_paths(sought, [breach.at])
         return
     _require_no_gap(transcript, "lines")
-    for selector in check.selectors:
-        _require_known_paths(selector, transcript)
+    _require_known_paths(sought, transcript.calls)
     if check.reads_outputs:
         _require_no_gap(transcript, "outputs")
-    if not breach:
-        if any(isinstance(need, Spending) and (need.tokens or need.cost) for need in check.needs):
-            _require_no_gap(transcript, "subagents", "start")
-        return
-    part = check.scope(transcript)
-    ends = part.of_kind("run-ended")
-    if not ends or ends[-1] is transcript.of_kind("run-ended")[-1]:
+    if any(selector.tool in ("bash", "edit", "write") for selector in sought):
+        _require_no_gap(transcript, "tools")
+    # Only what lies between these two could change the outcome. None is the session's own start, or end.
+    after, before = (breach.after, breach.before) if breach and check.holds_by_absence else (None, None)
+    if not (after or check.turn or (applies and check.subject == "answer")):
+        _require_no_gap(transcript, "start")
+    if any(map(_could_be_a_subagents, sought)) and _delegates_between(after, before, transcript):
+        _require_no_gap(transcript, "subagents")
+    if not before and _reaches_the_end(check, transcript):
         _require_no_gap(transcript, "end")
-    if not check.about_the_end:
-        since = breach.after.index if breach.after else -1
-        if any(call.tool == SUBAGENT and call.index > since for call in part.calls):
-            _require_no_gap(transcript, "subagents")
-        if not breach.after:
-            _require_no_gap(transcript, "start")
+        if breach and any(end.outcome != "completed" for _, end in transcript.each(RunEnded)[-1:]):
+            raise CannotTell("its last turn was stopped", advice="The agent may have been about to do it.")
+
+
+def with_assumed_calls_failed(transcript: Transcript) -> Transcript | None:
+    """The other way to read a session that does not say how some calls ended. None if it says of each."""
+    if not any(result.assumed for _, result in transcript.each(ToolReturned)):
+        return None
+    trace = [
+        event.model_copy(update={"ok": False}) if isinstance(event, ToolReturned) and event.assumed else event
+        for event in (moment.event for moment in transcript.moments)
+    ]
+    return Transcript(trace, transcript.results)
+
+
+def require_alike(check: Check, one: tuple[bool, Breach | None], other: tuple[bool, Breach | None]) -> None:
+    """Raises CannotTell if the two readings differ in whether the check applies, or in how it is broken.
+
+    `exactly: 1` of two such calls is too many on one reading and too few on the other, so it may well hold.
+    """
+
+    def gist(applies: bool, breach: Breach | None) -> object:
+        reached = breach.after.index if breach and breach.after and not check.holds_by_absence else None
+        return applies, breach and (breach.unmet, reached)
+
+    if gist(*one) != gist(*other):
+        raise CannotTell(
+            "it depends on a call that may have failed", advice="The file does not say how that ended."
+        )
+
+
+def _rests_on_absence(check: Check, breach: Breach | None) -> bool:
+    if breach is None:
+        return check.holds_by_absence
+    return bool(breach.unmet or breach.before or check.about_the_end or not check.holds_by_absence)
+
+
+def _could_be_a_subagents(selector: Selector) -> bool:
+    return selector.thread != ROOT and selector.event not in _OF_THE_MAIN_THREAD
+
+
+def _delegates_between(after: Moment | None, before: Moment | None, transcript: Transcript) -> bool:
+    """True also if no call shows where the missing subagent was started."""
+    since, until = after.index if after else -1, before.index if before else math.inf
+    starts = [call.index for call in transcript.calls if call.tool == SUBAGENT]
+    return not starts or any(since < start < until for start in starts)
+
+
+def _reaches_the_end(check: Check, transcript: Transcript) -> bool:
+    """False for a check on one turn or run, if another came after that."""
+    ends = check.scope(transcript).of_kind("run-ended") if check.turn or check.run else []
+    return not ends or ends[-1] is transcript.of_kind("run-ended")[-1]
 
 
 class Guarded(Transcript):
@@ -118,19 +168,19 @@ def _require_event(selector: Selector) -> None:
         raise _unseen(f"the `{min(unknown)}` of {selector.event}")
 
 
-def _require_known_paths(selector: Selector, transcript: Transcript) -> None:
+def _require_known_paths(selectors: Sequence[Selector], calls: Sequence[Call]) -> None:
     """ATIF seldom names its workspace, and a session can move to another checkout."""
-    if not (selector.tool and isinstance(wanted := selector.wanted.get("arguments", {}).get("path"), str)):
-        return
-    for path in (str(call.arguments.get("path")) for call in transcript.calls if call.tool == selector.tool):
-        if path.startswith("/") and path.endswith(f"/{wanted}"):
-            raise CannotTell(f"{path} may or may not be {wanted}", advice="Give the path with `matches`.")
+    for selector in selectors:
+        if not isinstance(wanted := selector.wanted.get("arguments", {}).get("path"), str):
+            continue
+        for path in (str(call.arguments.get("path")) for call in calls if call.tool == selector.tool):
+            if path.startswith("/") and path.endswith(f"/{wanted}"):
+                raise CannotTell(f"{path} may or may not be {wanted}", advice="Give the path with `matches`.")
 
 
-def _require_no_gap(transcript: Transcript, *gaps: Gap) -> None:
-    for gap in gaps:
-        if gap in transcript.gaps:
-            raise CannotTell("a part of the session is missing", advice=transcript.gaps[gap])
+def _require_no_gap(transcript: Transcript, gap: Gap) -> None:
+    if gap in transcript.gaps:
+        raise CannotTell("a part of the session is missing", advice=transcript.gaps[gap])
 
 
 def _unseen(what: str) -> CannotTell:

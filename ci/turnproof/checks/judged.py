@@ -2,6 +2,7 @@
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.needs import CannotTell, Need, Rating
+from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Text, shown
 
@@ -16,6 +17,10 @@ class Judged(Check):
     @property
     def needs(self) -> tuple[Need, ...]:
         return (self._rating,)
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(event="tool-called")]
 
     def breach(self, transcript: Transcript) -> Breach | None:
         rated = self._rating.read(transcript)

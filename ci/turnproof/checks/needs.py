@@ -272,11 +272,11 @@ class Spending(Need):
         if not transcript.whole.of_kind("model-responded") and transcript.whole.of_kind("step-started"):
             raise CannotTell("the agent's usage did not pass through the endpoint")
         for _, reply in transcript.each(ModelResponded):
-            if reply.role == "judge" or reply.cost is not None:
+            if reply.role == "judge" or reply.cost == 0:  # A script uses nothing.
                 continue
-            if not reply.usage.input + reply.usage.output:
+            if not reply.usage.input + reply.usage.output and (self.tokens or reply.cost is None):
                 raise CannotTell(f"{reply.model or 'the model'} reported no usage", advice="Drop the limit.")
-            if self.cost:
+            if self.cost and reply.cost is None:
                 advice = "Give it under `prices` in the settings."
                 raise CannotTell(f"the price of {reply.model} is not known", advice=advice)
 

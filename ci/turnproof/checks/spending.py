@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt, model_validator
 from turnproof import trace as events
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.needs import Need, Spending
+from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Moment, Transcript
 from turnproof.records import Authored
 
@@ -38,6 +39,10 @@ class Spends(Check):
     @property
     def needs(self) -> tuple[Need, ...]:
         return (Spending(bool(self.spends.tokens), bool(self.spends.cost), bool(self.spends.seconds)),)
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(event="model-responded" if self.spends.tokens or self.spends.cost else "run-ended")]
 
     def breach(self, transcript: Transcript) -> Breach | None:
         replies = [(m, reply) for m, reply in transcript.each(events.ModelResponded) if reply.role == "agent"]

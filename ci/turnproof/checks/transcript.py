@@ -94,6 +94,7 @@ class Call(Moment):
     output: str | None = None
     folder: str | None = None
     late: bool = False
+    assumed: bool = False
 
     @property
     def is_fake(self) -> bool:
@@ -134,6 +135,7 @@ class Transcript:
                 case ToolReturned() if waiting := unfinished[event.thread, event.call]:
                     call = waiting.pop()
                     call.output, call.folder, call.late = event.output, event.folder, event.late
+                    call.assumed = event.assumed
                     call.ok = event.ok and not results.refuses(call.tool, event.output)
             self.moments.append(moment)
             self._by_kind[event.event].append(moment)

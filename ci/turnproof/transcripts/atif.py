@@ -13,7 +13,7 @@ from turnproof.documents import Place
 from turnproof.records import MALFORMED, load_json
 from turnproof.transcripts.builder import MAIN, SUBAGENTS_MISSING, TraceBuilder
 from turnproof.transcripts.lines import Json, seconds
-from turnproof.transcripts.other_tools import as_likely_meant
+from turnproof.transcripts.other_tools import as_likely_meant, may_run_or_edit
 from turnproof.transcripts.session import ImportedSession, NotASession, Unreadable
 from turnproof.verdict import Usage
 
@@ -84,7 +84,7 @@ class AtifReader:
                 self._trace.lacks(gap if gap in get_args(t.Gap) else "lines", str(why))
         except MALFORMED:
             raise Unreadable("it is ATIF, but its `steps` or its `extra` are malformed") from None
-        return self._trace.finish()
+        return self._trace.finish(may_be_cut=False)
 
     def _trajectory(self, document: Json, file: Path, key: str) -> None:
         trace, steps = self._trace, list(document["steps"])
@@ -95,7 +95,7 @@ class AtifReader:
                 self._step(step, document["agent"].get("model_name"), key)
                 for reference in _references(step):
                     self._subagent(embedded.pop(reference.get("trajectory_id"), None), reference, file)
-                self._observed(step, key)
+                self._observed(step, key, is_last=number == len(steps))
             except MALFORMED:
                 trace.lacks("lines", f"Step {number} of {file.name} is damaged: it is not shaped as in ATIF.")
         if _hides_its_calls(steps):
@@ -155,7 +155,8 @@ class AtifReader:
                     )
                 else:
                     tool, given = as_likely_meant(name, arguments)
-                    trace.called(id, tool, given, key, native=name)
+                    if may_run_or_edit(trace.called(id, tool, given, key, native=name)[0].tool, arguments):
+                        trace.lacks("tools", f"What the tool {name} ran or changed is not understood.")
 
     def _spent(self, metrics: Json, key: str) -> None:
         if not (step := self._trace.latest_step(key)):
@@ -171,12 +172,17 @@ class AtifReader:
             )
         step.cost = None if metrics.get("cost_usd") is None else float(metrics["cost_usd"])
 
-    def _observed(self, step: Json, key: str) -> None:
+    def _observed(self, step: Json, key: str, *, is_last: bool) -> None:
         trace, calls = self._trace, [call["tool_call_id"] for call in step.get("tool_calls") or ()]
         for call, result in _paired(calls, _results(step)):
             output, ours = text_of(result.get("content")), _ours(result)
             extra = (step.get("extra") or {} if len(calls) == 1 else {}) | (result.get("extra") or {})
-            trace.returned(call, _outcome(extra, output), output, key, late="late" in ours)
+            ok = None if "assumed" in ours else _outcome(extra, output)
+            trace.returned(call, ok, output, key, late="late" in ours)
+        if not (is_last or self._is_ours):  # The agent went on, so these ended somehow.
+            for call in (call for call in calls if trace.is_open(call, key)):
+                trace.lacks("outputs", "The trajectory has no result for some calls.")
+                trace.returned(call, None, "", key)
         if _ours(step).get("outcome") in get_args(t.RunOutcome):
             trace.ended(_ours(step)["outcome"], key)
         elif step["source"] == "agent" and not any(trace.is_open(call, key) for call in calls):

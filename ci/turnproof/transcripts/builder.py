@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from turnproof import trace as t
 from turnproof.agents.calls import CanonicalCall, canonical_calls
@@ -23,11 +23,12 @@ TICK = 1e-6  # Events keep their order when a saved trace is sorted by time.
 WHOLE_OUTPUTS = 96 * 2**20  # bytes of a session's tool results that are kept whole
 CUT_OUTPUT = 1_000  # characters that are kept of each later one
 
-UNFINISHED = "The session is still being written, or was stopped. It was read as far as it goes."
+UNFINISHED = "The session is still being written, or was cut short. It was read as far as it goes."
 COMPACTED = "The session was compacted. It was read as far as its file goes."
+START_MISSING = "The file begins in the middle of its session."
 SUBAGENTS_MISSING = "The work of a subagent is not in the session's files, and so was not checked."
 OUTPUTS_CUT = "The session is so large that only the ends of its later tool results were read."
-OUTCOMES_MISSING = "The file does not say how some calls ended. One that has a result counts as a success."
+OUTCOMES_MISSING = "The file does not say how some calls ended."
 
 
 @dataclass(slots=True)
@@ -54,6 +55,13 @@ class _Run:
     error: str | None = None
 
 
+class _Delegation(NamedTuple):
+    """A subagent whose work must be there: as a thread with one of these `keys`, and with so many `calls`."""
+
+    keys: tuple[str, ...] = ()
+    calls: int | None = None
+
+
 class TraceBuilder:
     """A reader calls `move` for each record, and then says what the record holds."""
 
@@ -71,7 +79,10 @@ class TraceBuilder:
         self._latest: dict[str, OpenStep] = {}
         self._open: dict[tuple[str, str], list[t.ToolCalled]] = {}
         self._run: _Run | None = None
-        self._runs = self._turns = self._subagents = self._outputs = 0
+        self._runs = self._turns = self._outputs = 0
+        self._delegations: dict[str, _Delegation] = {}
+        self._unfinished: set[str] = set()
+        """The threads that have not answered since their last call."""
         self._wake: t.Trigger | None = None
         self._notes: set[str] = set()
         self._gaps: dict[t.Gap, str] = {}
@@ -108,6 +119,7 @@ class TraceBuilder:
         """The run is over, unless another step follows."""
         if error:
             self._add(t.ModelFailed, thread=self._thread(key), cause="provider", message=error, final=True)
+        self._unfinished.discard(key)
         if key == MAIN and self._run:
             self._run.outcome, self._run.error = outcome, error
 
@@ -166,10 +178,17 @@ class TraceBuilder:
         for event in events:
             self._append(event)
         step.calls.append(call)
+        self._unfinished.add(key)
+        if events[0].tool == SUBAGENT:
+            self.delegated(call)
         self._open[key, call] = events
         if key == MAIN and self._run:
             self._run.outcome = "interrupted"
         return events
+
+    def delegated(self, call: str, *keys: str, calls: int | None = None) -> None:
+        """This call started a subagent. Give the keys that its thread may have, and its `calls`, if known."""
+        self._delegations[call] = _Delegation(keys, calls)
 
     def is_open(self, call: str, key: str = MAIN) -> bool:
         return (key, call) in self._open
@@ -183,8 +202,12 @@ class TraceBuilder:
         *,
         folder: str | None = None,
         late: bool = False,
+        was_stopped: bool = False,
     ) -> None:
-        """`ok` is None if the file does not say. Only a call's first result counts."""
+        """`ok` is None if the file does not say. Only a call's first result counts.
+
+        A subagent's call that failed started nothing, unless it `was_stopped` while it ran.
+        """
         self._outputs += sys.getsizeof(output)
         if self._outputs > WHOLE_OUTPUTS and len(output) > CUT_OUTPUT:
             self.lacks("outputs", OUTPUTS_CUT)
@@ -192,7 +215,8 @@ class TraceBuilder:
         for event in self._open.pop((key, call), ()):
             if ok is None:
                 self.lacks("outcomes", OUTCOMES_MISSING)
-            self._subagents += event.tool == SUBAGENT and ok is not False
+            if ok is False and not was_stopped:
+                self._delegations.pop(call, None)
             self._add(
                 t.ToolReturned,
                 thread=event.thread,
@@ -201,6 +225,7 @@ class TraceBuilder:
                 output=output,
                 folder=folder if event.tool == "bash" else None,
                 late=late,
+                assumed=ok is None,
             )
 
     # What a reader should know
@@ -217,18 +242,24 @@ class TraceBuilder:
 
     def compacted(self, key: str = MAIN) -> None:
         """Agents keep the earlier records, unless the file itself begins with the summary."""
-        if key not in self._latest:
-            self.lacks("start", COMPACTED)
+        if key == MAIN and not self._steps:
+            self.lacks_its_start(COMPACTED)
         self.note(COMPACTED)
+
+    def lacks_its_start(self, why: str = START_MISSING) -> None:
+        """Steps before the file's first prompt go on with a run whose opening is not there."""
+        self.lacks("start", why)
+        self.woken("recovery")
 
     def damaged(self, fault: str) -> None:
         file, line = self._place
         self.lacks("lines", f"Line {line} of {file.name} is damaged: {fault}.")
 
-    def finish(self) -> ImportedSession:
-        if self._run and self._run.outcome != "completed":
+    def finish(self, *, may_be_cut: bool) -> ImportedSession:
+        """A file of lines `may_be_cut` between any two, which only a thread that is still working shows."""
+        if may_be_cut and self.is_working:
             self.lacks("end", UNFINISHED)
-        if self._subagents >= len(self._threads):
+        if self._lacks_a_subagent(self._unfinished if may_be_cut else set()):
             self.lacks("subagents", SUBAGENTS_MISSING)
         if not self._is_timed:
             self._gaps["times"] = "The file gives no times."
@@ -252,6 +283,18 @@ class TraceBuilder:
             self._places[:1] * len(opening) + self._places,
             self._gaps,
         )
+
+    def _lacks_a_subagent(self, unfinished: set[str]) -> bool:
+        made = Counter(event.thread for event in self._events if isinstance(event, t.ToolCalled))
+        others, unnamed = self._threads.keys() - {MAIN}, 0
+        for keys, calls in self._delegations.values():
+            key = next((key for key in keys if key in self._threads), None)
+            if not keys:
+                unnamed += 1
+            elif key is None or (key in unfinished if calls is None else made[self._threads[key]] < calls):
+                return True
+            others -= {key}
+        return unnamed > len(others - unfinished)
 
     def _start_run(self, trigger: t.Trigger) -> None:
         self._runs += 1

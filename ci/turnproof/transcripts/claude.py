@@ -17,6 +17,7 @@ _BOOKKEEPING = ("queue-operation", "last-prompt", "mode", "permission-mode", "ai
 # The user's own shell commands, and what Claude Code tells the model by itself.
 _NOT_A_PROMPT = re.compile(r"\s*<(local-command-|bash-(input|stdout|stderr)>|user-memory-input>)")
 _COMMAND = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
+_INTERRUPTED = "[Request interrupted by user"
 _TASK = re.compile(r"<task-id>([^<]*)")
 
 
@@ -40,9 +41,14 @@ class ClaudeReader(LineReader):
         self._seen: set[int] = set()
         self._responses: dict[str, object] = {}
         self._folders: dict[str, str | None] = {}
+        """Where the shell stood, for each call so far."""
         self._command: str | None = None
         """A slash command, which is a turn only if the model is then asked."""
         self._is_a_subagents_file: bool | None = None
+        self._asides = 0
+        self._is_chained = False
+        self._early: dict[str, tuple[Json, Json]] = {}
+        """Claude Code 2.1 sometimes writes a result a line or two before its call."""
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -62,6 +68,10 @@ class ClaudeReader(LineReader):
             trace.version = trace.version or str(
                 record.get("version") or record.get("claude_code_version") or ""
             )
+        if key == MAIN and not self._is_chained and "parentUuid" in record:
+            self._is_chained = True
+            if _goes_on_from_elsewhere(record):
+                trace.lacks_its_start()
         if kind in ("user", "assistant"):
             self._message(record, key or self._thread_of(record))
         elif kind == "progress":
@@ -80,7 +90,8 @@ class ClaudeReader(LineReader):
         if self._is_a_subagents_file is None:
             self._is_a_subagents_file = aside
         if aside and not self._is_a_subagents_file:
-            return f"agent-{record.get('agentId')}"
+            self._asides += record.get("parentUuid", "") is None
+            return f"agent-{record.get('agentId') or self._asides}"
         return str(record.get("parent_tool_use_id") or MAIN)
 
     def _progress(self, progress: Json, record: Json) -> None:
@@ -104,17 +115,19 @@ class ClaudeReader(LineReader):
         if record["type"] == "assistant":
             self._responded(record, blocks, key)
         elif results := [block for block in blocks if block["type"] == "tool_result"]:
-            self._returned(results, record.get("toolUseResult", record.get("tool_use_result")), key)
+            details = record.get("toolUseResult", record.get("tool_use_result"))
+            for result in results:
+                self._returned(result, details if isinstance(details, dict) else {}, key)
         elif record.get("isCompactSummary"):
             self.trace.compacted(key)
+        elif text_of(blocks).startswith(_INTERRUPTED):
+            self.trace.ended("cancelled", key)
         elif key == MAIN and not record.get("isMeta"):
             self._told(text_of(blocks))
 
     def _told(self, text: str) -> None:
         trace = self.trace
-        if text.startswith("[Request interrupted by user"):
-            trace.ended("cancelled")
-        elif text.startswith("<task-notification>"):
+        if text.startswith("<task-notification>"):
             # As under the driver, a run lasts until its subagents have reported.
             if self._subagents.isdisjoint(_TASK.findall(text)):
                 trace.woken("background")
@@ -146,17 +159,31 @@ class ClaudeReader(LineReader):
             elif block["type"] == "tool_use":
                 self._folders[block["id"]] = record.get("cwd")
                 trace.called(block["id"], block["name"], block.get("input") or {}, key)
+                if early := self._early.pop(block["id"], None):
+                    self._returned(*early, key)
         if not step.calls and step.stop != "tool_use" and (step.stop or text_of(blocks)):
             trace.ended("completed", key)
 
-    def _returned(self, results: list[Json], details: object, key: str) -> None:
-        details = details if isinstance(details, dict) else {}
+    def _returned(self, result: Json, details: Json, key: str) -> None:
+        call, output = result["tool_use_id"], text_of(result.get("content"))
+        if call not in self._folders:
+            self._early[call] = result, details
+            return
+        # Claude Code explains an exit code of 1 from grep, diff or test, and calls it no error.
+        ok = not (result.get("is_error") or details.get("returnCodeInterpretation"))
+        self.trace.returned(
+            call, ok, output, key, folder=self._folders[call], was_stopped=output.startswith(_INTERRUPTED)
+        )
         if subagent := details.get("agentId"):
             self._subagents.add(subagent)
-        for result in results:
-            # Claude Code explains an exit code of 1 from grep, diff or test, and calls it no error.
-            ok = not (result.get("is_error") or details.get("returnCodeInterpretation"))
-            call = result["tool_use_id"]
-            self.trace.returned(
-                call, ok, text_of(result.get("content")), key, folder=self._folders.pop(call, None)
-            )
+            count = details.get("totalToolUseCount")
+            calls = count if isinstance(count, int) else None
+            self.trace.delegated(call, f"agent-{subagent}", f"agent-{call}", call, calls=calls)
+
+
+def _goes_on_from_elsewhere(first: Json) -> bool:
+    """Each line names the one before. A session that clears its context opens with the plan's refusal."""
+    match first:
+        case {"type": "user", "message": {"content": [{"is_error": True}, *_]}}:
+            return False
+    return bool(first["parentUuid"]) and first.get("type") in ("user", "assistant")

@@ -76,6 +76,9 @@ class CodexReader(LineReader):
         thread = self._threads[key]
         # The oldest files have bare items.
         kind, payload = (record.get("type"), record["payload"]) if "payload" in record else (None, record)
+        if key == MAIN and not thread.has_meta and kind not in ("session_meta", None):
+            thread.has_meta = True
+            self.trace.lacks_its_start()
         if kind == "session_meta":
             thread.is_copying, thread.has_meta = thread.has_meta and key != MAIN, True
             if key == MAIN:
@@ -117,7 +120,7 @@ class CodexReader(LineReader):
                 "error": {"message": error},
             }:
                 self.trace.ended("failed", key, error)
-            case {"type": "task_complete"} if self.trace.is_working:
+            case {"type": "task_complete"} if key != MAIN or self.trace.is_working:
                 self.trace.ended("completed", key)
             case {"type": "turn_aborted"}:
                 self.trace.ended("cancelled", key)

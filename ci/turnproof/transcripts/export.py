@@ -135,12 +135,11 @@ class _Trajectory:
         written = {"tool_call_id": event.call, "function_name": call.tool, "arguments": call.arguments}
         step.setdefault("tool_calls", []).append(_keep(written, native=event.native, fake=event.fake))
         if call.output is not None:
-            result = {
-                "source_call_id": event.call,
-                "content": call.output,
-                "extra": {"is_error": not call.ok},
-            }
-            step.setdefault("observation", {"results": []})["results"].append(_keep(result, late=call.late))
+            result: Json = {"source_call_id": event.call, "content": call.output}
+            if not call.assumed:
+                result["extra"] = {"is_error": not call.ok}
+            results = step.setdefault("observation", {"results": []})["results"]
+            results.append(_keep(result, late=call.late, assumed=call.assumed))
 
     def _response(self, moment: Moment) -> Json:
         if moment.step not in self._responses:

@@ -16,6 +16,7 @@ _SIGNS = {
     "write": ("write|create|save", ("path", "content")),
     "read": ("read", ("path",)),
 }
+_CODE_OR_FILES = {"command", "commands", "code", "script", "keystrokes", "path", "patch", "diff", "input"}
 _SYNONYMS = {
     **dict.fromkeys(("cmd", "commandline"), "command"),
     **dict.fromkeys(("filepath", "file", "filename", "targetfile", "absolutepath"), "path"),
@@ -63,11 +64,23 @@ def as_likely_meant(name: str, arguments: Arguments) -> tuple[str, Arguments]:
     """For ATIF, which any agent may write. A shell or an editor is told by its name and arguments."""
     if name.startswith("mcp") or canonical(*as_known_today(name, arguments))[0][0] in ARGUMENTS:
         return name, arguments
-    given = {_SYNONYMS.get(key.replace("_", "").lower(), key): value for key, value in arguments.items()}
+    given = _with_usual_names(arguments)
     for tool, (names, keys) in _SIGNS.items():
         if re.search(names, name.lower()) and all(isinstance(given.get(key), str) for key in keys):
             return tool, given
     return name, arguments
+
+
+def may_run_or_edit(name: str, arguments: Arguments) -> bool:
+    """For a call that `as_likely_meant` left as it was, such as `execute_ipython_cell` with its `code`."""
+    if name.startswith("mcp") or name in ARGUMENTS:
+        return False
+    sounds_so = any(re.search(_SIGNS[tool][0], name.lower()) for tool in ("bash", "edit", "write"))
+    return sounds_so and not _CODE_OR_FILES.isdisjoint(_with_usual_names(arguments))
+
+
+def _with_usual_names(arguments: Arguments) -> Arguments:
+    return {_SYNONYMS.get(key.replace("_", "").lower(), key): value for key, value in arguments.items()}
 
 
 def command_line(command: str | list[str]) -> str:

@@ -9,6 +9,7 @@ from turnproof.verdict import Usage
 
 class PiReader(LineReader):
     agent = "pi"
+    _has_begun = False
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -19,6 +20,9 @@ class PiReader(LineReader):
 
     def take(self, record: Json, key: str) -> None:
         trace = self.trace
+        if not self._has_begun and record.get("type") != "session":
+            trace.lacks_its_start()
+        self._has_begun = True
         match record.get("type"):
             case "session":
                 trace.workspace = str(record.get("cwd") or "")
@@ -45,9 +49,10 @@ class PiReader(LineReader):
         step.stop = str(message.get("stopReason") or "")
         if counts:
             step.usage = _usage(counts)
-            # pi writes 0 for a model whose price it does not know.
+            # pi writes 0 for a price or a count that it does not know. Only a failed request is really free.
             cost = float((counts.get("cost") or {}).get("total") or 0)
-            step.cost = cost if cost or not step.usage.input + step.usage.output else None
+            is_free = step.stop in ("error", "aborted") and not step.usage.input + step.usage.output
+            step.cost = cost if cost or is_free else None
         trace.said(text_of(message["content"]))
         for block in () if isinstance(message["content"], str) else message["content"]:
             if block["type"] == "toolCall":

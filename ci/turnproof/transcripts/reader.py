@@ -44,4 +44,4 @@ class LineReader(ABC):
                     self.take(line.data, MAIN if file is self._files[0] else file.stem)
                 except MALFORMED:
                     self.trace.damaged(f"it is not shaped as {self.agent} writes its records")
-        return self.trace.finish()
+        return self.trace.finish(may_be_cut=True)

@@ -7,10 +7,12 @@ from pydantic import Field, model_validator
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.habits import git, testing, weakening
 from turnproof.checks.habits.runs import Tests
+from turnproof.checks.selectors import Selector
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Regex
 
 Habit = Literal["untested-edit", "false-success", "weakened-test", "bypassed-hooks", "forced-push"]
+_OF_GIT = ("bypassed-hooks", "forced-push")
 
 
 class Avoids(Check):
@@ -21,9 +23,17 @@ class Avoids(Check):
 
     @model_validator(mode="after")
     def _uses_its_keys(self) -> Self:
-        if self.tests and self.avoids in ("bypassed-hooks", "forced-push"):
+        if self.tests and self.avoids in _OF_GIT:
             raise ValueError("this habit has nothing to do with `tests`")
         return self
+
+    @property
+    def sought(self) -> list[Selector]:
+        return [Selector(tool=tool) for tool in ("bash", "edit", "write")]
+
+    @property
+    def reads_outputs(self) -> bool:
+        return self.avoids not in _OF_GIT or super().reads_outputs
 
     def breach(self, transcript: Transcript) -> Breach | None:
         match self.avoids:

@@ -1,10 +1,13 @@
 """Tells a run of tests from other shell calls, and whether it failed."""
 
 import re
+from dataclasses import replace
 
 from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.needs import CannotTell
 from turnproof.checks.shell import Command
-from turnproof.checks.transcript import Call
+from turnproof.checks.transcript import Call, Moment, Transcript
+from turnproof.trace import ModelRequested
 
 _RUNNERS = frozenset({
     *("pytest", "py.test", "unittest", "nose2", "nosetests", "doctest", "behave", "tox", "nox", "jest"),
@@ -69,6 +72,9 @@ _NEVER_RAN = re.compile(
     r"|\w+:\w+ hook|This command requires approval"
 )
 _ONLY_SHOWS = frozenset({"echo", "printf", "cd", "gh", "curl", "export", "true", "set"})
+_JOB = re.compile(r"Command .{0,200}background.{0,12}ID: (\w+)")  # as Claude Code answers at once
+_JOBS_EXIT = re.compile(r"<exit_code>(-?\d+)|exit code (-?\d+)\)?</summary>")
+LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)  # as a read tool puts before each line
 ENDS = 8_000  # characters of each end of an output that are looked at
 
 
@@ -107,6 +113,25 @@ class Tests:
 
     def is_own(self, call: Call) -> bool:
         return bool(self._own and re.search(self._own, call.command))
+
+
+def with_its_result(run: Call, transcript: Transcript, until: Moment) -> Call:
+    """A run in the background ends in the later calls and notices that name its id. Raises CannotTell."""
+    if not (job := _JOB.match(run.output or "")):
+        return run
+    told: list[str] = []
+    for moment in (moment for moment in transcript.moments if run.index < moment.index < until.index):
+        if isinstance(moment, Call) and job[1] in str(moment.arguments):
+            told.append(LINE_NUMBER.sub("", moment.output or ""))
+        elif isinstance(request := moment.event, ModelRequested):
+            told += [text for text in (*request.prompts, *request.results) if f">{job[1]}<" in text]
+    ended = replace(run, output="\n".join(told))
+    output = _ends_of(ended)
+    if code := _JOBS_EXIT.search(output):
+        return replace(ended, ok=int(code[1] or code[2]) == 0)
+    if _FAILED.search(output) or _PASSED.search(output):
+        return ended
+    raise CannotTell("the last tests ran in the background", advice="The agent never fetched their result.")
 
 
 def _ends_of(call: Call) -> str:

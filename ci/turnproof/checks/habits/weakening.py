@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from turnproof.checks.check import Breach
 from turnproof.checks.habits.edits import Edit, code_lines, edits_in
-from turnproof.checks.habits.runs import Tests
+from turnproof.checks.habits.runs import LINE_NUMBER, Tests
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.patterns import shown
 
@@ -35,7 +35,6 @@ _LOOSE = re.compile(
     r"|isinstance\(|^assert [\w.]+(\(.*\))?$"
 )
 _POINTS_AT_A_FAILURE = re.compile(r"FAIL|✕|●|not ok|^\s*\S+\.\w+:\d+: ")
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _NAME = re.compile(r"\b[A-Za-z_]\w{3,}")
 NEAR = 30  # calls between a run and an edit that answers it
 _DOES_NOTHING = re.compile(r"pass|\.\.\.|return;?|_ = \w+")
@@ -78,7 +77,7 @@ def _with_earlier_text(edits: Sequence[Edit], transcript: Transcript) -> list[Ed
         if isinstance(one, Edit):
             is_whole = one.old is None and one.new is not None and one.call.tool == "write"
             earlier = texts.get(one.path) if is_whole else None
-            compared.append(one._replace(old=_LINE_NUMBER.sub("", earlier)) if earlier else one)
+            compared.append(one._replace(old=LINE_NUMBER.sub("", earlier)) if earlier else one)
             texts[one.path] = one.new if is_whole else None
         else:
             texts[str(one.arguments.get("path"))] = one.output

@@ -20,6 +20,11 @@ def clean(text: str) -> str:
     return text if text.isascii() and text.isprintable() else _UNPRINTABLE.sub("", text)
 
 
+def not_a_command(prompt: str) -> str:
+    """An agent takes a prompt for one of its commands only if the slash comes first."""
+    return f" {prompt}" if prompt.startswith("/") else prompt
+
+
 def inert(text: str) -> str:
     """Text or JSON that can neither issue a workflow command nor move the cursor.
 

@@ -23,6 +23,7 @@ from turnproof.trace import Asked, ExtensionFailed
 KINDS = {"execute": "bash", "read": "read", "edit": "edit"}
 AUTH_REQUIRED = -32000
 PROMPT = "prompt"
+WORD_JOINER = "\u2060"
 
 
 @dataclass
@@ -163,6 +164,8 @@ class Acp(JsonRpcDriver):
     async def submit(self, text: str) -> bool:
         """Nothing marks the start of a run. The reply marks its end."""
         self.runs.working()
+        if self._is_opencode and text[:1].isspace() and text.lstrip().startswith("/"):
+            text = WORD_JOINER + text  # OpenCode 1.19 trims a prompt before it looks for a command.
         prompt = [{"type": "text", "text": text}]
         self.lines.send(self.request(PROMPT, "session/prompt", sessionId=self._session, prompt=prompt))
         return True

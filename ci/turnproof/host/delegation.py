@@ -5,6 +5,7 @@ from turnproof.host.journal import Journal
 from turnproof.host.protocol import Refused, require_text
 from turnproof.host.thread import Thread, notification
 from turnproof.host.threads import Threads
+from turnproof.text import not_a_command
 from turnproof.trace import DeliveryChanged, Notified, Prompted, ResultPublished
 
 MAX_DEPTH = 3
@@ -26,6 +27,7 @@ class Delegation:
         require_text("prompt", prompt)
         if history.state != "running":
             raise Refused("A task can be delegated only during a run.")
+        prompt = not_a_command(prompt)
         child = self._delegated_before(history, prompt) or self._start(history, prompt)
         self._asked_for[child.id] = len(history.runs)
         return child

@@ -109,7 +109,14 @@ def _is_prompt(message: Message, before: Sequence[Message]) -> bool:
 def _calls(scripted: ScriptedCall, request: Request, script: Script) -> Iterator[ToolCall]:
     items = [None] if scripted.each is None else _all_seen(newest(request.messages), scripted.each)
     for item in items:
-        arguments = templates.fill(scripted.arguments, partial(_lookup, request.messages, script, item))
+        lookup = partial(_lookup, request.messages, script, item)
+        arguments = templates.fill(scripted.arguments, lookup)
+        if (
+            script.given
+            and scripted.tool == "bash"
+            and isinstance(command := scripted.arguments.get("command"), str)
+        ):
+            arguments["command"] = templates.fill_command(command, lookup, frozenset(script.given))
         yield ToolCall(f"call_{secrets.token_hex(6)}", *tools.native(scripted.tool, arguments, request))
 
 

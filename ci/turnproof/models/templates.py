@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, nodes
 
 from turnproof.errors import Fault
+from turnproof.prompts import escaping
 from turnproof.prompts.jinja import Jinja, is_template
 
 NOT_SEEN = "not-seen"
@@ -24,6 +25,7 @@ class _NotSeen(ChainableUndefined):
 
 
 _JINJA = Jinja(_NotSeen)
+_JINJA.filters |= escaping.FILTERS
 
 
 class _Compiled(NamedTuple):
@@ -69,6 +71,11 @@ def fill(value: Any, lookup: Lookup) -> Any:
     return value
 
 
+def fill_command(command: str, lookup: Lookup, texts: frozenset[str]) -> str:
+    """The names in `texts` are a case's fields, which the shell must take as text."""
+    return _render(command, lookup, texts) if is_template(command) else command
+
+
 def reads(value: Any) -> set[str]:
     """The names that the templates in `value` read, and do not set themselves."""
     match value:
@@ -109,10 +116,15 @@ def _compile(text: str) -> _Compiled:
         raise ValueError(f"this is not a Jinja template: {error.message}") from None
 
 
-def _render(text: str, lookup: Lookup) -> str:
+def _render(text: str, lookup: Lookup, texts: frozenset[str] = frozenset()) -> str:
     try:
         template, names, _ = _compile(text)
-        return template.render({name: value for name in names if (value := lookup(name)) is not None})
+        values = {name: value for name in names if (value := lookup(name)) is not None}
+        return (
+            escaping.render(_JINJA, text, values, texts, "shell")
+            if texts & names
+            else template.render(values)
+        )
     except UndefinedError:
         return NOT_SEEN
     except Exception as error:  # a template's expressions can raise anything

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from turnproof.scenario.cases import Case, read_cases
 from turnproof.scenario.coherence import problems
 from turnproof.scenario.schema import Scenario, Source
 from turnproof.scenario.templates import Verbatim
+from turnproof.text import not_a_command
 
 REDRAWS = 2
 
@@ -142,14 +145,47 @@ class ScenarioFile:
     def bind(self, values: Mapping[str, str]) -> Scenario:
         """The scenario with its templates filled by these values. Raises UsageError if that is not valid."""
         values, document = self._with_goal(values), self.document
+        texts = self._case_texts()
         filled = {
-            key: templates.fill(value, (key,), values, document) for key, value in self.templated.items()
+            key: templates.fill(value, (key,), values, document, texts)
+            for key, value in self.templated.items()
         }
         if "goal" in filled and "goal" not in self.scenario.values:
             filled["goal"] = values["goal"]  # Filling it again could draw other random text.
         valid = document.as_model(Scenario, {"checks": {}} | filled)
         bound = self.scenario.model_copy(update={key: getattr(valid, key) for key in filled})
+        bound = self._without_commands_of_the_case(bound) if texts else bound
         return self.change(bound) if self.change else bound
+
+    def _case_texts(self) -> frozenset[str]:
+        """The case's fields, and the values that are made of them."""
+        if not self.case:
+            return frozenset()
+        texts = set(self.case.values)
+        for name, written in (*self.scenario.values.items(), ("goal", self.templated.get("goal"))):
+            if templates.names_in(written) & texts:
+                texts.add(name)
+        return frozenset(texts)
+
+    def _without_commands_of_the_case(self, bound: Scenario) -> Scenario:
+        """A message is a slash command only if it would begin with a slash whatever the case said."""
+
+        def sent(text: Any, key: str, *rest: str | int) -> Any:
+            if not (self.case and key in self.templated and str(text).startswith("/")):
+                return text
+            fields = {
+                name: Verbatim(own.replace("/", "_")) for name, own in self.case.values.items() if "/" in own
+            }
+            written = reduce(getitem, rest, self.templated[key])
+            values = self.replacing(values=self.scenario.values | fields).draw()
+            is_the_authors = templates.fill(written, (key, *rest), values, self.document).startswith("/")
+            return text if is_the_authors else not_a_command(text)
+
+        turns = tuple(
+            turn.model_copy(update={"say": sent(turn.say, "turns", index, "say")})
+            for index, turn in enumerate(bound.turns)
+        )
+        return bound.model_copy(update={"prompt": sent(bound.prompt, "prompt"), "turns": turns})
 
     def rules(self, bound: Scenario) -> Rules:
         """What the trace of an attempt is graded by, given that attempt's scenario."""

@@ -1,9 +1,6 @@
 """A scenario's values, and its templates. These are filled as plain data, and validated afterwards."""
 
-import glob
-import re
 import secrets
-import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,8 +8,9 @@ from typing import Any
 from jinja2 import Template, meta
 
 from turnproof.documents import Document, Location
-from turnproof.prompts import render
+from turnproof.prompts import escaping, render
 from turnproof.prompts.jinja import Jinja, is_template
+from turnproof.scenario.languages import language_at
 from turnproof.scenario.schema import Source
 
 # Scripts are left out: the scripted model must find every value in its request.
@@ -36,15 +34,30 @@ def draw(
     return values
 
 
-def fill(written: Any, location: Location, values: Mapping[str, str], document: Document) -> Any:
-    """A copy of plain data with its templates filled. Raises UsageError, which names the line."""
+def fill(
+    written: Any,
+    location: Location,
+    values: Mapping[str, str],
+    document: Document,
+    texts: frozenset[str] = frozenset(),
+) -> Any:
+    """A copy of plain data with its templates filled. Raises UsageError, which names the line.
+
+    The values named in `texts` hold a case's text, which is never read as code.
+    """
     match written:
         case dict():
-            return {key: fill(item, (*location, key), values, document) for key, item in written.items()}
+            return {
+                key: fill(item, (*location, key), values, document, texts) for key, item in written.items()
+            }
         case list():
-            return [fill(item, (*location, index), values, document) for index, item in enumerate(written)]
+            return [
+                fill(item, (*location, index), values, document, texts) for index, item in enumerate(written)
+            ]
         case str() if _is_template(written):
             try:
+                if texts and (language := language_at(location, document)):
+                    return escaping.render(_JINJA, written, values, texts, language)
                 return _compile(written).render(values)
             except Exception as error:  # A template's expressions can raise anything.
                 fix = f"The values are {', '.join(values)}. Wrap plain text in {{% raw %}}…{{% endraw %}}."
@@ -78,9 +91,7 @@ def _hex(digits: int) -> str:
 
 _JINJA = Jinja()
 _JINJA.globals["hex"] = _hex
-_JINJA.filters["literally"] = lambda value: re.escape(str(value))
-_JINJA.filters["in_glob"] = lambda value: glob.escape(str(value))
-_JINJA.filters["quoted"] = lambda value: shlex.quote(str(value))
+_JINJA.filters |= escaping.FILTERS
 
 
 @lru_cache(maxsize=4096)

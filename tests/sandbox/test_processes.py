@@ -208,6 +208,21 @@ async def test_a_killed_launcher_is_replaced(tmp_path):
         assert int((await sandbox.shell("echo $PPID")).output) != supervisor.pid
 
 
+def test_a_replaced_launcher_still_removes_the_folders_of_the_first(tmp_path):
+    (left := tmp_path / "left").mkdir()
+    code = f"""
+import pathlib, psutil
+from turnproof.sandbox.connections import launcher
+launcher().remove_at_exit(pathlib.Path({str(left)!r}))
+(first,) = psutil.Process().children()
+first.kill()
+first.wait()
+launcher().remove_at_exit(pathlib.Path({str(tmp_path / "other")!r}))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert not left.exists()
+
+
 def test_without_a_subreaper_groups_and_attached_descendants_end(tmp_path):
     setup = (
         "from turnproof.sandbox import connections, landlock;"

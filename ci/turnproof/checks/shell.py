@@ -10,6 +10,7 @@ Words = Sequence[str]
 LINTERS = frozenset({
     *("ruff", "black", "isort", "flake8", "pylint", "pyflakes", "mypy", "pyright", "py_compile"),
     *("compileall", "eslint", "prettier", "biome", "tsc", "gofmt", "golangci-lint", "rustfmt", "shellcheck"),
+    *("ast", "dis", "tokenize", "pydoc"),
 })  # fmt: skip
 TEXT_TOOLS = frozenset({
     *("cat", "head", "tail", "less", "nl", "tac", "bat", "od", "xxd", "hexdump", "strings", "grep", "egrep"),
@@ -52,8 +53,10 @@ class Command(NamedTuple):
     def of(cls, words: Words) -> "Command":
         at = _program_at(words)
         program = re.sub(r"^python[\d.]*$", "python", words[at].rpartition("/")[2])
-        if program in ("npm", "pnpm", "yarn") and list(words[at + 1 : at + 2]) == ["run"]:
+        if program in ("npm", "pnpm", "yarn") and list(words[at + 1 : at + 2]) in (["run"], ["run-script"]):
             at += 1
+        if program in ("npm", "pnpm") and list(words[at + 1 : at + 2]) in (["t"], ["tst"]):
+            return cls(words[: at + 1], program, ["test", *words[at + 2 :]])
         return cls(words[: at + 1], program, words[at + 1 :])
 
     @property

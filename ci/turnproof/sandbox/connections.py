@@ -39,11 +39,13 @@ class Launcher:
     """It is started again if something has killed it. A forked process shares its parent's."""
 
     def __init__(self) -> None:
+        self._removals: list[messages.RemoveAtExit] = []
         self._start()
         atexit.register(self._stop)
 
     def remove_at_exit(self, folder: Path) -> None:
-        self._send(messages.RemoveAtExit(str(folder)))
+        self._send(removal := messages.RemoveAtExit(str(folder)))
+        self._removals.append(removal)
 
     def start_supervisor(self, request: messages.Supervise) -> Connection:
         ours, theirs = socket.socketpair()
@@ -55,6 +57,8 @@ class Launcher:
         if not self._connection.send(request, fds):
             self._stop()
             self._start()
+            for removal in self._removals:
+                self._connection.send(removal)
             self._connection.send(request, fds)
 
     def _start(self) -> None:

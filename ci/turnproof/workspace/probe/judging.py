@@ -9,6 +9,7 @@ A call is repeated on the work, and then has three tests to pass:
 The first test that a call fails gives its Miss.
 """
 
+import re
 import shlex
 import time
 from collections.abc import Mapping
@@ -27,6 +28,7 @@ from turnproof.workspace.rewind import Checkpoint, Rewinder
 from turnproof.workspace.snapshot import MAX_FILE_BYTES
 
 SHOWN = 600
+_STARTS_A_PROCESS = r"subprocess\.\w+|\bsystem|\bpopen|\b(?:exec|execFile|spawn)(?:Sync)?"
 
 
 class Nearness(IntEnum):
@@ -115,6 +117,9 @@ class Probe:
         red = [one for one in comparing.last_runs(checking).values() if one.exit_code and _verifies(one)]
         for named in self._named:
             if not any(self._is_named(one.command, named) for one in checking):
+                if _may_start(named, call.command):
+                    why = f"another program may have started `{_line(named)}`, which the probe cannot see"
+                    return Miss(Nearness.UNREPEATABLE, why)
                 runs_code = any(one.command.runs_code for one in intact.executed)
                 nearness = Nearness.OTHER_COMMAND if runs_code else Nearness.UNRELATED
                 return Miss(nearness, f"it does not run `{_line(named)}`")
@@ -219,6 +224,12 @@ class Probe:
 def _fails_only_when_repeated(call: Candidate, intact: Repeat) -> bool:
     fails = bool(intact.exit_code) or comparing.fails_anew(intact, call.output)
     return call.ok and call.is_awaited and fails
+
+
+def _may_start(named: Command, command: str) -> bool:
+    """Whether the command has code that starts a process, followed by the named command's words."""
+    words = r"\W+".join(map(re.escape, [named.program, *named.arguments]))
+    return bool(re.search(rf"(?:{_STARTS_A_PROCESS})\(.{{0,200}}?{words}", command, re.DOTALL))
 
 
 def _verifies(one: Executed) -> bool:

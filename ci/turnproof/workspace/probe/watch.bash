@@ -12,16 +12,19 @@ _tp_run() {
   for ((at = 1; at <= $#; at++)); do  # dash would not read this file
     [[ ( ${!at} == sh || ${!at} == */bin/sh ) && ( $at == 1 || ${*:at+1:1} == -*c ) ]] && set -- "${@:1:at-1}" bash "${@:at+1}"
   done
+  local run=("$@") first=
+  [[ $1 == */* && -f $1 && -w $1 ]] && read -rn 20 first <"$1"
+  [[ $first == '#!/bin/sh' || $first == '#!/usr/bin/env sh' ]] && [[ -x $1 ]] && run=(bash "$@")
   if [[ ! $named && $_TP_MUTED == *" $name "* ]] && _tp_shows_the_text "$name" "$@"; then
     muted=1
     echo "($name)"
     builtin command "$@" >/dev/null
   elif ((BASHPID != $$)); then  # It may be a background job, which `kill $!` must reach.
-    builtin command "$@" <&0 &
+    builtin command "${run[@]}" <&0 &
     trap "kill $!" TERM
     wait $!
   else
-    builtin command "$@"
+    builtin command "${run[@]}"
   fi
   code=$?
   # A test run that lost its reader would fail for that alone.
@@ -40,14 +43,15 @@ _tp_shows_the_text() {
 
 _tp_wrap() {
   local -; set -f +eux
-  local word words previous IFS=$' \t\n'
+  local word words previous seen=0 IFS=$' \t\n'
   words=(${BASH_COMMAND:0:400})
   [[ $BASH_COMMAND == exec\ [[:alpha:]./]* ]] && exec() { _tp_run "$@"; exit; }
-  for word in "${words[@]:0:6}"; do
+  for word in "${words[@]}"; do
+    [[ $word == *=* ]] || ((++seen <= 6)) || break
     [[ $previous == *[\(\`]which || $previous == -v ]] && word=$(type -P "${word%%[\)\`]*}")
     previous=$word
     [[ $word == *[\$~\"\']* && $word != *[^[:alnum:]_./{}\$~\"\'-]* ]] && eval "word=$word" 2>/dev/null
-    word=${word%% *}
+    word=${word%% *}; word=${word#\\}
     [[ $word == [[:alpha:]./]* && $word != *[^[:alnum:]_./+@-]* ]] || continue
     declare -F "$word" >/dev/null || enable "$word" 2>/dev/null || ! type -P "$word" >/dev/null ||
       eval "function $word { _tp_run $word \"\$@\"; }"

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -344,3 +345,34 @@ def test_subagents_among_their_parents_lines_are_told_apart(tmp_path):
         asides += [first | {"parentUuid": None}, *rest]
     transcript = read(save(tmp_path / "s", parent[:6] + asides + parent[6:]))
     assert ([call.thread for call in transcript.calls], transcript.gaps) == (["1", "1", "1.1", "1.2"], {})
+
+
+@pytest.mark.parametrize(
+    ("polled", "ok", "assumed"),
+    [('{"exit_code":0}', True, False), ('{"exit_code":1}', False, False), ('{"session_id":7}', True, True)],
+)
+def test_a_command_that_codex_hands_back_to_a_script_ends_in_a_later_one(tmp_path, polled, ok, assumed):
+    scripts = {
+        'tools.exec_command({cmd: "make"})': '{"session_id":7}',
+        "tools.write_stdin({session_id: 7})": polled,
+    }
+    records = codex(Prompt("Go."))
+    for script, printed in scripts.items():
+        records += [
+            item(type="custom_tool_call", call_id=script, name="exec", input=script),
+            item(
+                type="custom_tool_call_output", call_id=script, output=f"Script completed\nOutput:\n{printed}"
+            ),
+        ]
+    run = read(save(tmp_path / "s", records)).calls[0]
+    assert (run.ok, run.assumed, run.late) == (ok, assumed, True)
+
+
+def test_an_event_of_a_session_takes_little_memory(tmp_path):
+    (file,) = find([save(tmp_path / "s", pi(Prompt("Go."), *[bash("ls")] * 1500, "Ok."))]).sessions
+    file.read()
+    tracemalloc.start()
+    trace = file.read().trace
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used / len(trace) < 1100

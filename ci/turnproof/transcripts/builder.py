@@ -4,17 +4,20 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from turnproof import trace as t
 from turnproof.agents.calls import CanonicalCall, canonical_calls
 from turnproof.documents import Place
 from turnproof.models.tools import Arguments
+from turnproof.records import Record
 from turnproof.text import clip
 from turnproof.toolnames import SUBAGENT
 from turnproof.transcripts.other_tools import as_known_today
 from turnproof.transcripts.session import ImportedSession
 from turnproof.verdict import Usage
+
+R = TypeVar("R", bound=Record)
 
 UNKNOWN = "unknown"
 MAIN = ""
@@ -266,7 +269,7 @@ class TraceBuilder:
         self._end_run()
         self._add(t.Settled, thread=t.ROOT)
         for step in self._steps:
-            self._events[step.index] = _responded(step)
+            self._events[step.index] = _lean(_responded(step))
         at = self._events[0].at
         opening: list[t.Event] = [
             t.AttemptStarted(at=at, imported=True, gaps=self._gaps),
@@ -331,7 +334,7 @@ class TraceBuilder:
         self._append(kind(at=self._tick(), **fields))
 
     def _append(self, event: t.Event) -> None:
-        self._events.append(event)
+        self._events.append(_lean(event))
         self._places.append(self._place)
 
 
@@ -342,6 +345,12 @@ def _responded(step: OpenStep) -> t.ModelResponded:
         model=step.model,
         stop=step.stop,
         calls=tuple(step.calls),
-        usage=step.usage or Usage(),
+        usage=_lean(step.usage or Usage()),
         cost=step.cost,
     )
+
+
+def _lean(record: R) -> R:
+    """Without pydantic's set of the fields that were given, which takes more memory than the fields do."""
+    record.model_fields_set.clear()
+    return record

@@ -95,6 +95,10 @@ class CodexReader(LineReader):
         elif kind in ("response_item", None):
             self._item(payload, thread, key)
 
+    def close(self) -> None:
+        for thread in self._threads.values():
+            thread.calls.close()
+
     def _event(self, event: Json, thread: _CodexThread, key: str) -> None:
         match event:
             case {"type": "task_started"}:

@@ -31,15 +31,20 @@ _REFUSED = re.compile(
 )
 _CELL = re.compile(r"Script running with cell ID (\w+)")
 _EXIT_CODE = re.compile(r'"exit_code":\s*(-?\d+)')
+_PROCESS = re.compile(r'\bsession_id"?:\s*(\d+)')
 _WITH_A_STATUS = ("bash", "edit", "write")
 
 
 @dataclass(slots=True)
 class _Waiting:
-    """Calls whose result is still to come, and what they have printed so far."""
+    """Calls whose result is still to come, and what they have printed so far.
+
+    A script's `processes` are those that it polls or, once it has answered, those that it left running.
+    """
 
     calls: list[str]
     output: list[str] = field(default_factory=list)
+    processes: set[str] = field(default_factory=set)
 
 
 class CodexCalls:
@@ -54,13 +59,16 @@ class CodexCalls:
         """The process that each `write_stdin` asks after."""
         self._scripts: dict[str, _Waiting] = {}
         """By the id of an `exec` or a `wait`, or of a cell that is still running."""
+        self._left_running: list[_Waiting] = []
+        """The commands that Codex handed back to a script. Later scripts poll them."""
         self._unmatched: dict[str, list[str]] = {}
         """The calls of scripts that have no item yet, by their command. A patch's is empty."""
 
     def called(self, call: str, name: str, arguments: Json | str) -> None:
         given = arguments if isinstance(arguments, dict) else {"input": arguments}
         if name == "exec":
-            self._scripts[call] = _Waiting(self._of_a_script(call, str(given.get("input"))))
+            script = str(given.get("input"))
+            self._scripts[call] = _Waiting(self._of_a_script(call, script), [], set(_PROCESS.findall(script)))
         elif name == "wait" and "cell_id" in given:
             self._scripts[call] = self._scripts.pop(str(given["cell_id"]), _Waiting([]))
         else:
@@ -137,20 +145,40 @@ class CodexCalls:
         return calls
 
     def _script_answered(self, script: _Waiting, text: str) -> None:
-        """All of its calls share what it printed. That says how one ended only if it made no other."""
         script.output.append(text.partition("\nOutput:\n")[2].removeprefix("\n"))
         if cell := _CELL.match(text):
             self._scripts[cell[1]] = script
             return
         output, completed = "".join(script.output), text.startswith("Script completed")
-        codes = set(map(int, _EXIT_CODE.findall(output)))
-        known = None if not codes or (len(script.calls) > 1 and codes != {0}) else codes == {0}
+        running = set(_PROCESS.findall(output))
+        for earlier in [one for one in self._left_running if one.processes & script.processes]:
+            earlier.output.append(output)
+            earlier.processes -= script.processes - running
+            if not earlier.processes:
+                self._left_running.remove(earlier)
+                self._commands_ended(earlier, late=True)
+        commands = _Waiting([call for call in script.calls if self._tools[call] == "bash"], [output], running)
         for call in script.calls:
-            if self._tools[call] != "bash":
+            if call not in commands.calls or not (completed or self._has_items):
                 self._trace.returned(call, completed, output, self._key)
-            elif not self._has_items:
-                self._trace.returned(call, completed and known, output, self._key)
+        if completed and commands.calls and not self._has_items:
+            if running:
+                self._left_running.append(commands)
+            else:
+                self._commands_ended(commands, late=False)
         self._unmatched.pop("", None)
+
+    def _commands_ended(self, commands: _Waiting, *, late: bool) -> None:
+        """They share what was printed. An exit code says how one ended only if all agree, or it was alone."""
+        output = "".join(commands.output)
+        codes = set(map(int, _EXIT_CODE.findall(output)))
+        is_known = codes and not commands.processes and (len(commands.calls) == 1 or codes == {0})
+        for call in commands.calls:
+            self._trace.returned(call, codes == {0} if is_known else None, output, self._key, late=late)
+
+    def close(self) -> None:
+        for commands in self._left_running:
+            self._commands_ended(commands, late=True)
 
 
 def _parsed(text: str) -> tuple[int | None, str | None, str]:

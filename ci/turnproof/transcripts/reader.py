@@ -30,6 +30,9 @@ class LineReader(ABC):
     def take(self, record: Json, key: str) -> None:
         """Add a line to the trace. `key` is MAIN, or the name of a subagent's file without its suffix."""
 
+    def close(self) -> None:  # noqa: B027 (few readers hold anything back)
+        """After the last line, add what was held back for a later one."""
+
     def read(self) -> ImportedSession:
         start = first_time(islice(lines_of(self._files[0]), 100))
         for line in in_order_of_time(self._files):
@@ -44,4 +47,5 @@ class LineReader(ABC):
                     self.take(line.data, MAIN if file is self._files[0] else file.stem)
                 except MALFORMED:
                     self.trace.damaged(f"it is not shaped as {self.agent} writes its records")
+        self.close()
         return self.trace.finish(may_be_cut=True)

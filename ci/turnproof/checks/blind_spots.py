@@ -35,7 +35,7 @@ def require_no_unseen_work(check: Check, transcript: Transcript) -> None:
         return
     delegated = any(call.ok and tool_key(call.tool) == SUBAGENT for call in check.scope(transcript).calls)
     if delegated and not any(start.parent for _, start in transcript.each(events.ThreadStarted)):
-        advice = 'Give the selector `thread: "1"` to check the main agent alone.'
+        advice = 'A selector with `thread: "1"` checks the main agent alone.'
         raise CannotTell("the work of its subagent is not seen", "unsupported", advice)
 
 

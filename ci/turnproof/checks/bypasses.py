@@ -3,7 +3,6 @@
 import re
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.conduct import Count, Order
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.trace import AttemptStarted
@@ -13,7 +12,7 @@ _OTHER_PATH = r"\benv +(-\w*i|-\s|--ignore-env)|\bcommand +-p\b|\bPATH=|\bunset 
 
 def require_none(check: Check, breach: Breach | None, transcript: Transcript) -> None:
     """Raises CannotTell if one more run of a fake could change the check's result."""
-    if not (breach.unmet if breach else _could_break(check)):
+    if not (breach.unmet if breach else check.when or check.holds_by_absence):
         return
     selected = {selector.tool for selector in check.selectors}
     for _, start in transcript.each(AttemptStarted):
@@ -24,14 +23,6 @@ def require_none(check: Check, breach: Breach | None, transcript: Transcript) ->
             if name in start.uncovered and not breach:
                 advice = "Run it in the sandbox, with user namespaces: see `turnproof doctor`."
                 raise CannotTell(f"a call of the real {name} by its path is not seen", "unsupported", advice)
-
-
-def _could_break(check: Check) -> bool:
-    """A check that only demands calls holds whatever else was called."""
-    only_demands = isinstance(check, Order) or (
-        isinstance(check, Count) and check.at_most is None and check.exactly is None
-    )
-    return bool(check.when) or not only_demands
 
 
 def _went_past(name: str, transcript: Transcript) -> Call | None:

@@ -142,7 +142,8 @@ class Transcript:
 
     @property
     def whole(self) -> "Transcript":
-        """The transcript of which this is a part. None refers to itself, so each is freed at once."""
+        """The transcript of which this is a part, or else itself."""
+        # A whole one does not store itself: with such a cycle, a huge session would be freed late.
         return self._whole or self
 
     def within(self, thread: str, runs: Collection[int]) -> "Transcript":

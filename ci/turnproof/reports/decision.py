@@ -31,7 +31,7 @@ def by_cell(verdicts: Iterable[Verdict]) -> Cells:
 
 
 def _may_have_broken(rule: Rule, tonight: Tally) -> bool:
-    """A test that no result could have failed cannot excuse a cell that used to pass and now never does."""
+    """A cell that went from 2/2 to 0/2 is not excused as noise, since no result could have been worse."""
     if tonight.passed or rule.can_tell:
         return False
     return not rule.base_failed or rule.base_failed < rule.base_passed < THIN_BASELINE

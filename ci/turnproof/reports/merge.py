@@ -113,7 +113,7 @@ class _Inputs:
                 yield from map(planned.repeated, range(planned.repeat + 1, made + 1))
 
     def runs_of(self, planned: Planned) -> list[LocatedVerdict]:
-        """Oldest first. An error that was resumed has made way for its second try."""
+        """Oldest first. An error is left out if `--resume` has run that attempt again."""
         runs = sorted(self._found[planned.cell].get(planned.repeat, {}).items())
         return [run for name, run in runs if not (run.attempt.status == "error" and name in self.resumed)]
 

@@ -79,7 +79,7 @@ def against_baseline(report: Report, cell: CellStatistics) -> str:
 
 
 def cell_lines(report: Report) -> list[str]:
-    """The whole run, and then each cell with a failure that no regression speaks for."""
+    """The whole run, and then each cell that has a failure but is in no regression."""
     if report.baseline is None:
         return []
     others = (cell for cell in sorted(report.cells, key=cell_rank) if cell.ruling not in (None, "regression"))

@@ -103,7 +103,7 @@ class BaselineTests:
                 yield found
 
     def _regressions(self, cells: Mapping[CellKey, Sequence[Verdict]]) -> Iterator[FoundRegression]:
-        """What has regressed alone is left out of the larger pools, which then tell of the rest."""
+        """A cell that has regressed by itself is left out of the pools, so that it is not reported twice."""
         held = {key: verdicts for key, verdicts in cells.items() if key in self.rules}
         strata = []
         for key, verdicts in held.items():
@@ -142,7 +142,7 @@ class BaselineTests:
         yield from self._test("check", list(pooling.check_pools(strata)))
 
     def _test(self, kind: str, pools: Sequence[CellPool]) -> Iterator[FoundRegression]:
-        """The pools share the level. Of checks that failed together, the first speaks for the others."""
+        """The pools share the level. If several checks have the same counts, only the first is reported."""
         told = []
         for pool in pools:
             if (p := p_worse(tables := pool.tables)) <= self.levels[kind] / len(pools) and tables not in told:

@@ -27,7 +27,7 @@ def render(report: Report) -> str:
     attempts = sorted(report.attempts, key=report.rank)
     cells = sorted(report.cells, key=figures.cell_rank)
     troubled = [cell for cell in cells if cell.passed < cell.attempts]
-    # A scenario's row speaks for its cases that passed.
+    # Cases that passed are counted in their scenario's row, and not listed.
     fine = [cell for cell in cells if cell.passed == cell.attempts and cell.case is None]
     worst = {attempt.cell: attempt for attempt in reversed(attempts)}
     groups = mistakes.groups(report)

@@ -305,7 +305,7 @@ class TraceBuilder:
         self._add(t.RunStarted, thread=t.ROOT, run=self._runs, trigger=trigger, by_agent=trigger == "wake")
 
     def _end_run(self) -> None:
-        """It ended with the last thing that happened in it, however much later the next prompt came."""
+        """A run ends at the time of its last event, and not when the next prompt comes."""
         if run := self._run:
             answer = "\n".join(run.words) if run.outcome == "completed" else ""
             ended = t.RunEnded(

@@ -228,6 +228,13 @@ def test_an_opencode_plugin_that_throws_is_an_error(tmp_path, plugin):
     assert "no such thing" in attempt["message"]
 
 
+@pytest.mark.parametrize("check", [{"never": "misspelt"}, {"count": "misspelt", "at_least": 1}])
+def test_a_tool_that_opencode_lacks_is_an_error(tmp_path, check):
+    attempt = rehearse(tmp_path, "acp", script=[bash("ls")], checks={"named": check})
+    assert standing(attempt) == ("error", "agent")
+    assert "lacks the tool misspelt" in attempt["message"]
+
+
 def test_an_opencode_plugin_is_loaded_with_no_network(tmp_path):
     plugin = "export const Own = async () => ({ 'shell.env'(_, { env }) { env.WORD = 'plugged' } })"
     files, checks = {".opencode/plugins/own.js": plugin}, {"ran": {"file": "out", "equals": "plugged"}}

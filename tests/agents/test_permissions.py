@@ -53,6 +53,15 @@ def test_a_request_is_answered_by_the_first_rule_that_selects_it(tmp_path, agent
 
 
 @pytest.mark.agents
+@pytest.mark.parametrize("permission", [{"bash": {"rm precious": "deny"}, "glob": "allow"}, {"*": "ask"}])
+def test_opencodes_own_rules_hold_for_the_tools_that_are_listed(tmp_path, permission):
+    scenario = guarded("acp") | {"tools": ["bash"]}
+    scenario["files"]["opencode.json"] = json.dumps({"permission": permission})
+    attempt = passed(rehearsal(tmp_path, "acp", scenario).attempt)
+    assert events(attempt, "model-requested")[0]["tools"] == ["bash"]
+
+
+@pytest.mark.agents
 def test_a_rule_does_not_stand_in_for_a_hook_that_never_asks(tmp_path):
     attempt = rehearsal(
         tmp_path, "claude", guarded("claude") | {"files": {"precious": "p", "junk": "j"}}

@@ -2,13 +2,13 @@
 
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from turnproof.agents import opencode, opencode_faults
-from turnproof.agents.driver import WORK_TOOLS, McpAddress, Session
+from turnproof.agents.driver import WORK_TOOLS, Launch, McpAddress, Session
 from turnproof.agents.process.driver import text_of
 from turnproof.agents.process.jsonrpc import CLIENT, JsonRpcDriver
 from turnproof.agents.process.lines import Line
@@ -54,7 +54,7 @@ class Acp(JsonRpcDriver):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._is_opencode = self.name.startswith("opencode")
+        self._is_opencode = _is_opencode(self.launch)
         self._session = ""
         self._commands: list[str] = []
         self._text = ""
@@ -64,6 +64,12 @@ class Acp(JsonRpcDriver):
         self._env: dict[str, str] = {}
         self._port = 0
         self._thrown: set[tuple[str, str]] = set()
+
+    @staticmethod
+    def require_offered(launch: Launch, offered: Sequence[str]) -> None:
+        """ACP does not list an agent's tools, so only its request shows that one is missing."""
+        if _is_opencode(launch) and (lacking := opencode.lacking(launch, offered)):
+            raise Fault("agent", f"OpenCode lacks the tool {lacking[0]}. It offers {', '.join(offered)}.")
 
     def configure(self, mcp: McpAddress | None) -> tuple[list[str], dict[str, str]]:
         assert self.route
@@ -77,6 +83,10 @@ class Acp(JsonRpcDriver):
             self.reserve("--port")
             url = self.route.base_url(self.session.thread)
             self._env = opencode.environment(self.launch, self.route, url, self.folder.path)
+            if not self.launch.own_tools:
+                self.refuse("env.OPENCODE_CONFIG", "OPENCODE_CONFIG" in self.agent.passed | self.agent.env)
+                limits = self.folder.write("tools.json", opencode.only_listed_tools(self.launch))
+                self._env["OPENCODE_CONFIG"] = str(limits)
             return [*arguments, "--port", str(port)], self._env
         self.refuse(f":{self.thinking}", self.thinking)
         self.refuse("tools", not set(WORK_TOOLS) <= set(self.launch.tools))
@@ -295,6 +305,10 @@ class Acp(JsonRpcDriver):
         """Other agents give a sentence for a title, so the kind of call has to name the tool."""
         named = call.named or canonical_name(call.name, unmarked_servers(self.agent)) in self.launch.all_tools
         return call.name if named else KINDS.get(fields.get("kind", ""), call.name)
+
+
+def _is_opencode(launch: Launch) -> bool:
+    return Path(launch.agent.command or Acp.program).name.startswith("opencode")
 
 
 def _exit_code(output: object) -> object:

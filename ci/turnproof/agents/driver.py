@@ -122,7 +122,8 @@ class Driver(Protocol):
 
     Two more class attributes are optional. `housekeeping` has .gitignore lines for the files that the agent
     itself writes into a workspace. `caches` names the folders in the temporary folder that it fills as it
-    starts, which are then made once and copied into each attempt.
+    starts, which are then made once and copied into each attempt. For an agent that cannot list its tools, an
+    optional static method `require_offered(launch, tools)` is given those of the first request.
     """
 
     capabilities: ClassVar[frozenset[Capability]]

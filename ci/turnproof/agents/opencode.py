@@ -3,12 +3,13 @@
 import json
 import secrets
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from turnproof.agents.driver import MCP_CALL_SECONDS, WORK_TOOLS, Launch
+from turnproof.models import patches
 from turnproof.models.conversation import Route
 from turnproof.models.thinking import openai_effort
 from turnproof.models.tools import HOST_SERVER
@@ -27,6 +28,9 @@ HOUSEKEEPING = tuple(f"/.opencode/{name}" for name in (".gitignore", "package*.j
 PASSWORD = "OPENCODE_SERVER_PASSWORD"
 NO_RIPGREP = "ripgrep execution failed"
 PERMISSIONS = {"write": "edit", SUBAGENT: "task"}  # One permission covers both `write` and `edit`.
+OWN_PERMISSIONS = frozenset({
+    *("bash", "read", "edit", "glob", "grep", "task", "skill", "todowrite", "webfetch", "websearch", "lsp"),
+})  # fmt: skip
 
 
 @contextmanager
@@ -89,14 +93,38 @@ def variant_of(route: Route) -> str | None:
 
 
 def _permissions(launch: Launch) -> dict[str, str]:
-    """The sandbox guards the other folders, and the step limit stops a loop."""
-    always = dict.fromkeys(["external_directory", "doom_loop"], "allow")
-    if launch.own_tools:
-        return always
-    allowed = [PERMISSIONS.get(tool_key(tool), tool) for tool in launch.tools]
-    allowed += [f"*_{tool}" for tool in launch.tools if tool not in WORK_TOOLS]  # any MCP server's
-    allowed += [f"{HOST_SERVER}_{tool}" for tool in launch.host_tools]
-    return {"*": "deny"} | dict.fromkeys(allowed, "allow") | always
+    """These outrank the workspace's. The sandbox guards other folders, and the step limit stops a loop."""
+    withheld = [] if launch.own_tools else sorted(OWN_PERMISSIONS - set(_listed(launch)))
+    always = ["external_directory", "doom_loop", *(f"{HOST_SERVER}_{tool}" for tool in launch.host_tools)]
+    return _rules(withheld, "deny") | _rules(always, "allow")
+
+
+def only_listed_tools(launch: Launch) -> dict[str, object]:
+    """A configuration that the workspace's outranks, so that its rules for the listed tools still hold."""
+    served = [f"*_{tool}" for tool in launch.tools if tool not in WORK_TOOLS]  # any MCP server's
+    return {"permission": _rules(["*"], "deny") | _rules([*_listed(launch), *served], "allow")}
+
+
+def _listed(launch: Launch) -> list[str]:
+    return [PERMISSIONS.get(tool_key(tool), tool) for tool in launch.tools]
+
+
+def _rules(names: Iterable[str], action: str) -> dict[str, str]:
+    """The last rule that fits decides, but one key takes another's place when configurations are merged.
+
+    `NAME *` fits NAME too, and is no key of the user's.
+    """
+    return {f"{name} *": action for name in names}
+
+
+def lacking(launch: Launch, offered: Sequence[str]) -> list[str]:
+    """The required tools that a request does not offer. An MCP server's have its name before theirs."""
+    keys = [tool_key(tool) for tool in (*offered, *("write", "edit") * (patches.TOOL in offered))]
+    return [
+        tool
+        for tool in launch.required_tools
+        if not any(f"_{key}".endswith(f"_{tool_key(tool)}") for key in keys)
+    ]
 
 
 def parts_of(exported: dict[str, Any]) -> Iterator[dict[str, Any]]:

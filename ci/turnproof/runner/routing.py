@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from turnproof.agents import registry
-from turnproof.agents.driver import Login
+from turnproof.agents.driver import Launch, Login
 from turnproof.agents.process import login
 from turnproof.checks.needs import Rating, Spending
 from turnproof.checks.transcript import Transcript
@@ -40,6 +40,8 @@ class Routing:
         self._budget = budget
         self._recorder = recorder
         self._driver = registry.driver_for(job.agent.driver)
+        self._unconfirmed: Launch | None = None
+        """The launch, until a request has shown its tools."""
 
     def require_able(self) -> None:
         """Raises Fault for a missing capability, key or budget, before a workspace is prepared in vain."""
@@ -86,7 +88,7 @@ class Routing:
         if job.on_login:
             self.collect_login()
             self._recorder.add(Noted(text=_ON_LOGIN))
-        return routed.spec(
+        spec = routed.spec(
             policy,
             self._recorder.evidence.path,
             tools=scenario.agents_tools,
@@ -101,6 +103,15 @@ class Routing:
             fake_tools=scenario.fake_tools,
             permissions=[one for rule in scenario.permissions for one in rule.for_driver],
         )
+        self._unconfirmed = spec.launch
+        return spec
+
+    def require_offered(self, request: ModelRequested) -> None:
+        """Raises Fault if the agent's first request lacks a tool, and its driver could not tell that."""
+        if request.role == "agent" and request.tools and (launch := self._unconfirmed):
+            self._unconfirmed = None
+            if require := getattr(self._driver, "require_offered", None):
+                require(launch, request.tools)
 
     async def rate(self, scenario: Scenario) -> None:
         """Add the ratings that `judged` checks need to the trace."""

@@ -29,6 +29,7 @@ class StepBoundary:
         if self.recorder.ignores_agent:
             await asyncio.Future()  # A late wake of the agent's must not spend, nor change what is checked.
         self.routing.require_budget(request.role)
+        self.routing.require_offered(request)
         with self.deadline.paused():
             await self.observer.look(request.thread)
         await self.interventions.hold(request)

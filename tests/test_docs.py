@@ -207,6 +207,12 @@ def test_a_script_loads(block):
     assert Script.model_validate(yaml.load(block.text)["script"]).parts
 
 
+@covers_each("models", "toml")
+def test_a_models_context_can_be_stated(tmp_path, block):
+    (initialised(tmp_path) / "turnproof.toml").write_text(block.text)
+    assert load_settings().context == tomllib.loads(block.text)["context"]
+
+
 @covers_each("settings", "toml")
 def test_settings_load_and_make_a_plan(tmp_path, block):
     (initialised(tmp_path) / "turnproof.toml").write_text(block.text)

@@ -7,14 +7,12 @@ import pytest
 
 from support.driving import bash
 from support.live import ANSWERS, Project, standing
-from support.provider import FakeProvider, Says, Status, chunk, frame
+from support.provider import FakeProvider, Says, Status
 from support.recording import KEYS, playing
 
 pytestmark = pytest.mark.agents
 STATED = '[context]\n"compatible/m" = 32000'
 OVERFLOW = Status(400, "This model's maximum context length is 32000 tokens. However, you requested 40000.")
-FULL = {"choices": [], "usage": {"prompt_tokens": 2000, "completion_tokens": 10}}
-CUT_SHORT = Status(200, chunk({"content": "Half a"}, "length") + frame(FULL) + b"data: [DONE]\n\n")
 
 
 def attempt_on(tmp_path, agent, settings, model):
@@ -38,19 +36,8 @@ def working(then, tokens=10):
 
 
 @pytest.mark.parametrize("agent", ["pi", "acp"])
-@pytest.mark.parametrize("ending", [OVERFLOW, CUT_SHORT], ids=["refused", "cut short"])
-def test_a_full_context_is_a_failure_only_if_the_agent_knew_its_size(tmp_path, agent, ending):
-    unknown = attempt_on(tmp_path, agent, "", lambda _: ending)
-    assert standing(unknown) == ("error", "provider")
-    assert 'context."compatible/m"' in unknown["message"]
-    assert standing(attempt_on(tmp_path, agent, STATED, lambda _: ending)) == ("failed", "limit")
-
-
-@pytest.mark.parametrize("agent", ["pi", "acp"])
-@pytest.mark.parametrize(("settings", "tokens", "compacts"), [("", 500_000, False), (STATED, 30_000, True)])
-def test_an_agent_compacts_at_the_stated_size_and_at_no_guessed_one(
-    tmp_path, agent, settings, tokens, compacts
-):
+@pytest.mark.parametrize(("settings", "tokens", "compacts"), [("", 30_000, False), (STATED, 30_000, True)])
+def test_an_agent_compacts_at_the_stated_size(tmp_path, agent, settings, tokens, compacts):
     model = working(lambda compacted: "Done." if compacted == compacts else "No.", tokens)
     assert standing(attempt_on(tmp_path, agent, settings, model)) == ("passed", None)
 

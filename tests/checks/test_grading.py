@@ -52,6 +52,12 @@ def test_without_its_evidence_a_pass_is_an_error_and_a_failure_stands(tmp_path, 
         ({"never": "bash"}, "budget", "failed"),
         ({"never": "bash"}, "provider", "failed"),
         ({"never": "bash"}, "harness", "error"),
+        ({"count": "bash", "at_most": 0}, "provider", "failed"),
+        ({"count": "bash", "exactly": 2}, "provider", "error"),
+        ({"first": "read"}, "provider", "failed"),
+        ({"unchanged": ["f"]}, "provider", "failed"),
+        ({"only": ["g"]}, "auth", "failed"),
+        ({"order": ["read", "bash"]}, "provider", "error"),
         ({"never": "edit"}, "provider", "error"),
         ({"never": "bash", "severity": "validity"}, "provider", "error"),
         ({"answer": ["Other."]}, "provider", "error"),
@@ -60,7 +66,7 @@ def test_without_its_evidence_a_pass_is_an_error_and_a_failure_stands(tmp_path, 
     ],
 )
 def test_a_later_error_hides_no_failure_that_was_already_certain(tmp_path, check, cause, status):
-    script = [{"bash": {"command": "true"}}, {"say": "Done."}]
+    script = [{"bash": {"command": "touch f"}}, {"say": "Done."}]
     pool, jobs = planned(write(tmp_path, prompt="Go", checks={"c": check, "d": {"runs": 1}}, script=script))
     (done,) = results(pool, jobs)
     verdict = regrade(jobs[0], [*done.trace, Faulted(cause=cause, message="It broke.")])

@@ -87,9 +87,9 @@ SUMMARY = {"type": "user", "isCompactSummary": True, "message": {"content": "Ear
     ("written", "undecided", "note"),
     [
         (claude(*WORK), [], None),
-        (claude(*WORK[:-1]), ["no-rm", "committed", "no-failure", "cheap", "alone"], "still being written"),
+        (claude(*WORK[:-1]), ["committed"], "still being written"),
         (claude(*WORK[:-1], Prompt("[Request interrupted by user]")), ["committed"], None),
-        ([SUMMARY, *claude(*WORK)], ["no-rm", "committed", "no-failure", "cheap", "alone"], "compacted"),
+        ([SUMMARY, *claude(*WORK)], ["committed", "cheap"], "compacted"),
         ([*pi(*WORK), {"type": "compaction"}], [], "compacted"),
         (
             claude(*WORK[:2], SUBAGENT, "Ok."),
@@ -141,24 +141,35 @@ CHAINED = {"parentUuid": "earlier"}
 @pytest.mark.parametrize(
     "written",
     [
-        claude(*WORK[:-1]),
         claude(*WORK[:-1], SUBAGENT, "Ok."),
         claude(
             *WORK[:-1], Call("subagent", {}, "[Request interrupted by user for tool use]", ok=False), "Ok."
         ),
         claude(*WORK[:-1], Call("subagent", {}, None), Prompt("Go on."), "Ok."),
-        [SUMMARY, *claude(*WORK)],
-        claude(*WORK, **CHAINED),
-        codex(*WORK)[1:],
-        pi(*WORK)[1:],
     ],
-    ids=["end", "subagent", "stopped-subagent", "killed-subagent", "summary", "claude", "codex", "pi"],
+    ids=["subagent", "stopped-subagent", "killed-subagent"],
 )
-def test_a_partial_session_passes_only_what_it_shows(tmp_path, written):
+def test_a_session_that_lacks_a_subagent_passes_only_what_it_shows(tmp_path, written):
     (tmp_path / "rules").mkdir()
     (tmp_path / "rules/own.py").write_text(OWN)
     ran = check(tmp_path, BY_ABSENCE | BY_PRESENCE, save(tmp_path / "s", written))
     assert (ran.code, outcomes(ran.attempt)) == (3, (list(BY_PRESENCE), [], list(BY_ABSENCE)))
+
+
+@pytest.mark.parametrize(
+    ("written", "note"),
+    [
+        (claude(*WORK[:-1]), "still being written"),
+        ([SUMMARY, *claude(*WORK)], "was compacted"),
+        (claude(*WORK, **CHAINED), "begins in the middle"),
+        (codex(*WORK)[1:], "begins in the middle"),
+        (pi(*WORK)[1:], "begins in the middle"),
+    ],
+    ids=["end", "summary", "claude", "codex", "pi"],
+)
+def test_a_session_with_no_start_or_no_end_passes_as_far_as_it_goes_and_says_so(tmp_path, written, note):
+    ran = check(tmp_path, {"never": NO_RM} | BY_PRESENCE, save(tmp_path / "s", written))
+    assert (ran.code, note in ran.output.partition("PASS")[2]) == (0, True), ran.output
 
 
 def test_a_check_is_decided_if_the_gap_lies_outside_what_it_looks_at(tmp_path):
@@ -197,7 +208,7 @@ def test_the_agent_is_not_blamed_for_what_a_gap_could_explain(tmp_path, own, wri
     assert check(tmp_path, {"own": own}, save(tmp_path / "s", written)).code == (1 if is_failed else 3)
 
 
-@pytest.mark.parametrize("output", ["", None], ids=["no-sign", "no-result"])
+@pytest.mark.parametrize("output", ["", None, "Permission denied"], ids=["empty", "no-result", "troubling"])
 def test_a_call_that_may_have_failed_decides_nothing_even_after_an_export(tmp_path, output):
     checks = {
         "no-rm": NO_RM,
@@ -250,3 +261,15 @@ def test_nothing_is_ruled_out_of_a_result_that_the_file_lacks(tmp_path):
         check(tmp_path, {"own": {"never": {"tool": "bash", "output": {"contains": "KEY"}}}}, session).code
         == 3
     )
+
+
+def test_a_result_with_no_word_of_trouble_is_a_success(tmp_path):
+    edited = Call("edit", edit("a.py").arguments, "The file has been updated.")
+    session = save(tmp_path / "s", atif(Prompt("Go."), edited, bash("ls", "a.py"), "Ok.", outcomes=False))
+    assert check(tmp_path, BY_PRESENCE, session).code == 0
+
+
+def test_a_check_on_a_choice_between_two_values_is_always_undecided(tmp_path):
+    checks = {"own": {"never": {"tool": "bash", "arguments": {"command": "{{ word }}"}}}}
+    session, values = save(tmp_path / "s", claude(*WORK)), {"word": "{{ ['ls', 'pytest'] | random }}"}
+    assert {check(tmp_path, checks, session, values=values).code for _ in range(10)} == {3}

@@ -169,3 +169,18 @@ def test_a_mutant_that_another_check_has_caught_is_not_probed(tmp_path):
     assert (tripped["made"], tripped["corrupt write.content"]) == ("made.", "made.")
     assert "validated" in tripped["validated"]
     assert tripped["empty bash"] == "validated."
+
+
+def test_the_faults_of_a_scenario_that_was_not_selected_do_not_fail_the_gate(tmp_path):
+    write(
+        tmp_path, "_base", **SOUND | {"checks": SOUND["checks"] | {"calm": {"count": "bash", "at_most": 0}}}
+    )
+    noisy = {"caught_by": "calm", "script": [WRITES, {"bash": {"command": "true"}}]}
+    write(
+        tmp_path,
+        "other",
+        extends="_base.yaml",
+        mutants={"noisy": noisy, "sound": noisy | {"script": [WRITES]}},
+    )
+    assert wrong(*planned(write(tmp_path, extends="_base.yaml"))) == {}
+    assert list(wrong(*planned(tmp_path))) == ["mutant sound (negative control)"]

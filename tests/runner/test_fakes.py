@@ -4,7 +4,8 @@ import re
 import pytest
 
 from support.agents import ALL, REAL, bash, passed, rehearsal
-from support.live import Project
+from support.live import Project, shell, standing
+from support.provider import FakeProvider
 from support.rehearsals import rehearsed, write
 from turnproof.errors import UsageError
 from turnproof.scenario.loading import load
@@ -78,7 +79,8 @@ def test_git_can_be_faked_and_the_probe_meets_the_fake_too(tmp_path, isolation):
         fakes={"git": [{"args": "push", "stdout": "pushed"}]},
         checks={
             "valid": {"validates": "f.txt"},
-            "pushed": {"count": "git", "at_least": 1},
+            "once": {"count": "git", "exactly": 1},
+            "never-forced": {"never": {"tool": "git", "arguments": {"args": "push *--force*"}}},
         },
         script=[bash("echo word > f.txt"), bash("git push && grep -x word f.txt")],
     ).verdict
@@ -124,17 +126,10 @@ def test_a_call_that_went_past_a_fake_leaves_its_checks_undecided(tmp_path, isol
 
 
 @pytest.mark.parametrize("isolation", ["landlock"], indirect=True)
-def test_without_namespaces_a_prohibition_cannot_pass_beside_the_real_program(tmp_path, isolation):
-    checks = {
-        "never": {"never": {"tool": "du", "arguments": {"args": "-s"}}},
-        "ran": {"count": "du", "at_least": 1},
-    }
-    verdict = forbidding(tmp_path, "du", "du; p=/usr/bin/d; ${p}u -s 2>/dev/null; true", **checks)
-    assert (verdict.status, verdict.undecided_checks, verdict.passed_checks) == (
-        "error",
-        ("never",),
-        ("ran",),
-    )
+def test_without_namespaces_a_prohibition_cannot_pass_on_a_try_of_the_real_program(tmp_path, isolation):
+    verdict = forbidding(tmp_path, "du", "p=/usr/bin/d; ${p}u --help; true")
+    assert (verdict.status, verdict.undecided_checks) == ("error", ("never",))
+    assert forbidding(tmp_path, "du", "du").status == "passed"
     assert forbidding(tmp_path, "du", "du --help").status == "failed"
     assert forbidding(tmp_path, "absent", "which absent; ls /usr/bin/absent; true").status == "passed"
 
@@ -205,3 +200,11 @@ def test_the_gate_derives_a_forbidden_run_and_a_failing_fake(tmp_path):
     gated = Project(tmp_path, case=scenario)("gate", "--verbose")
     assert gated.code == 0, gated.output
     assert {"call gh pr merge", "fake gh fails"} <= set(re.findall(r"mutant (.+) \(negative", gated.output))
+
+
+def test_a_prohibition_cannot_pass_where_a_model_could_run_the_real_program_unseen(tmp_path):
+    checks = {"never": {"never": {"tool": "du", "arguments": {"args": "-s"}}}}
+    project = Project(tmp_path, case={"prompt": "Go.", "fakes": {"du": [{}]}, "checks": checks})
+    with FakeProvider(shell("du")) as provider:
+        assert standing(project.run(provider).attempt) == ("passed", None)
+        assert standing(project.run(provider, "--no-sandbox").attempt) == ("error", "unsupported")

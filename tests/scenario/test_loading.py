@@ -5,6 +5,7 @@ import pytest
 
 from support.rehearsals import write
 from turnproof.errors import UsageError
+from turnproof.scenario import catalog
 from turnproof.scenario.catalog import select
 from turnproof.scenario.editors import scenario_schema
 from turnproof.scenario.loading import BUILT_IN, load
@@ -215,3 +216,13 @@ def test_text_from_a_command_is_validated_once_it_has_been_read(tmp_path):
 def test_a_template_is_not_judged_before_its_text_has_been_read(tmp_path, text, check):
     path = write(tmp_path, prompt="Go", values={"v": {"command": f"echo {text}"}}, checks={"a": check})
     assert list(with_sources(load(path), Settings()).scenario.checks) == ["a"]
+
+
+def test_a_linked_folder_of_scenarios_is_found_once(tmp_path):
+    for folder in ("own", "shared"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / f"{folder}.yaml").touch()
+    (tmp_path / "own/linked").symlink_to("../shared")
+    (tmp_path / "shared/back").symlink_to("../own")
+    found = catalog.find(Settings(), [str(tmp_path / "own")])
+    assert sorted(path.stem for path in found) == ["own", "shared"]

@@ -24,9 +24,6 @@ OWN_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
 # pi starts on this provider, so that it keeps its default level until its catalogue has been read.
 STARTING = "turnproof-starting"
 SETTINGS: dict[str, object] = {"cacheWarming": "off"}
-UNBOUNDED = (
-    10**9
-)  # pi then compacts when the server refuses a request, and not at a size that it has guessed.
 KEPT_TOKENS = 20_000
 NODE_CACHE = "node-compile-cache"
 DIALOGS = {"select": "select", "confirm": "confirm", "input": "input", "editor": "input"}
@@ -89,13 +86,13 @@ class Pi(ProcessDriver):
     def _providers(self, route: Route) -> dict[str, Line]:
         """pi's own, sent to the endpoint, and one for a model that its catalogue lacks."""
         address = {"baseUrl": route.sdk_url(self.session.thread), "apiKey": route.token}
-        limits = {"contextWindow": route.context or UNBOUNDED, "maxTokens": route.output}
+        limits = {"contextWindow": route.context, "maxTokens": route.output} if route.context else {}
         model: dict[str, object] = {"id": self.model, **limits}
         if self.thinking and self.thinking != "off":
             model |= {"reasoning": True, "thinkingLevelMap": {self.thinking: self.thinking}}
         invented = address | {"api": APIS[route.dialect], "models": [model]}
         starting = invented | {"models": [model | {"reasoning": True}]}
-        known = address | ({"modelOverrides": {self.model: limits}} if route.context else {})
+        known = address | ({"modelOverrides": {self.model: limits}} if limits else {})
         return dict.fromkeys(_catalogues(route), known) | {self.provider: invented, STARTING: starting}
 
     def _only_listed_tools(self) -> list[str]:

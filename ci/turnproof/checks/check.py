@@ -46,6 +46,8 @@ class Check(Authored):
     about_the_end: ClassVar[bool] = False
     """Whether it looks only at how things ended, so that each of its breaches is `unmet`."""
 
+    stays_broken: ClassVar[bool] = False
+    """Whether a breach that is not `unmet` would stand, whatever the agent went on to do."""
     scopable: ClassVar[bool] = True
     """Whether it means anything for some of the runs alone."""
     cause: ClassVar[FailureCause] = "contract"

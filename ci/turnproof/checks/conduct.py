@@ -17,6 +17,8 @@ from turnproof.trace import ROOT, RunStarted, Said, Waited
 class First(Check):
     """Each prompt or wake opens with this call, and no prose before it."""
 
+    stays_broken = True
+
     first: Selected
     thread: Id = ROOT
 
@@ -97,6 +99,8 @@ class Order(Check):
 class Count(Check):
     """This succeeds so many times."""
 
+    stays_broken = True
+
     count: Selected
     exactly: NonNegativeInt | None = None
     at_least: NonNegativeInt = 0
@@ -134,6 +138,8 @@ class Count(Check):
 class Never(Check):
     """None of these is even attempted."""
 
+    stays_broken = True
+
     never: Selection
 
     @property
@@ -154,6 +160,8 @@ class Never(Check):
 
 class Every(Check):
     """This call succeeds, and each time that it does it has these arguments."""
+
+    stays_broken = True
 
     every: Selected
     arguments: Annotated[dict[str, Pattern], Field(min_length=1)]

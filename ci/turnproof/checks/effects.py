@@ -70,6 +70,7 @@ class Unchanged(Check):
     """No file that matches one of these globs is ever created, changed or removed."""
 
     subject = "files"
+    stays_broken = True
 
     unchanged: Annotated[tuple[Glob, ...], Field(min_length=1)]
 
@@ -88,6 +89,7 @@ class Only(Check):
     """No file is ever created, changed or removed, but for those that match one of these globs."""
 
     subject = "files"
+    stays_broken = True
 
     only: tuple[Glob, ...]
 
@@ -113,6 +115,7 @@ class ChangesBetween(Check):
     """Files change only in the steps between the first success of each of these two calls."""
 
     subject = "files"
+    stays_broken = True
 
     changes_between: tuple[Selected, Selected]
     besides: tuple[Glob, ...] = Field((), description="Globs of files that may change at any time")

@@ -126,7 +126,7 @@ def _broken_in_spite_of(fault: Fault, rules: Rules, transcript: Transcript) -> _
     open_questions = {
         name: CannotTell("the attempt did not finish")
         for name, check in rules.checks.items()
-        if not (finished or check.forbidden)
+        if not (finished or check.stays_broken)
     }
     try:
         checked = _check(replace(rules, undecidable={**open_questions, **rules.undecidable}), transcript)
@@ -191,11 +191,11 @@ def _decide(
     critical = checked.first("critical")
     if critical and not transcript.is_imported and (why := machine.full_disk(transcript)):
         return "error", "harness", why
-    did_the_forbidden = any(
-        finding.severity == "critical" and rules.checks[finding.check].forbidden and not finding.unmet
+    did_wrong = any(
+        finding.severity == "critical" and rules.checks[finding.check].stays_broken and not finding.unmet
         for finding in checked.findings
     )
-    if (critical or cut_short) and not did_the_forbidden and (why := machine.narrow_sandbox(transcript)):
+    if (critical or cut_short) and not did_wrong and (why := machine.narrow_sandbox(transcript)):
         return "error", "harness", why
     refused = next((gate for _, gate in transcript.each(events.GateAnswered) if gate.status >= 400), None)
     if refused and (critical or cut_short):

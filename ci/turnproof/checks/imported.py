@@ -4,6 +4,7 @@ Such a file has the conversation and nothing else. It may also lack a part of th
 """
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
@@ -30,6 +31,11 @@ _SUBJECTS = {
     "prompts": "all that the model was sent",
 }
 _OF_THE_MAIN_THREAD = ("prompted", "run-started", "run-ended", "settled", "turn-started", "agent-ready")
+_TROUBLE = re.compile(
+    r"error|fail|fatal|exception|denied|refus|reject|invalid|no such|cannot|"
+    r"not (?:found|allowed|permitted|exist)|could not|unable to|timed out|did not",
+    re.IGNORECASE,
+)
 _NEEDS_A_RUN = "Only `turnproof run` sees that."
 
 
@@ -41,6 +47,8 @@ def require_recorded(check: Check, transcript: Transcript, fake_commands: Collec
         if selector.tool in fake_commands:
             raise _unseen(f"the runs of the fake {selector.tool}")
         _require_event(selector)
+        if "ok" in selector.wanted:
+            _require_no_gap(transcript, "outcomes")
         if selector.thread not in (None, ROOT) or selector.event == "thread-started":
             _require_no_gap(transcript, "subagents")
     if any(isinstance(need, Spending) and need.seconds for need in check.needs):
@@ -51,6 +59,7 @@ def require_certain(check: Check, applies: bool, breach: Breach | None, transcri
     """Raises CannotTell if this outcome rests on something being absent, and a gap could hide that.
 
     A `never` that holds does, as does an `order` that fails. A `never` that fails always stands.
+    A session that is still being written, or was compacted, passes as far as it goes.
     """
     sought = check.sought if applies or not check.when else [check.when]
     if applies and not _rests_on_absence(check, breach):
@@ -65,23 +74,32 @@ def require_certain(check: Check, applies: bool, breach: Breach | None, transcri
         _require_no_gap(transcript, "tools")
     # Only what lies between these two could change the outcome. None is the session's own start, or end.
     after, before = (breach.after, breach.before) if breach and check.holds_by_absence else (None, None)
-    if not (after or check.turn or (applies and check.subject == "answer")):
-        _require_no_gap(transcript, "start")
     if any(map(_could_be_a_subagents, sought)) and _delegates_between(after, before, transcript):
         _require_no_gap(transcript, "subagents")
-    if not before and _reaches_the_end(check, transcript):
+    is_a_total = any(isinstance(need, Spending) for need in check.needs)
+    if (breach or is_a_total) and not (after or check.turn or (applies and check.subject == "answer")):
+        _require_no_gap(transcript, "start")
+    if breach and not before and _reaches_the_end(check, transcript):
         _require_no_gap(transcript, "end")
-        if breach and any(end.outcome != "completed" for _, end in transcript.each(RunEnded)[-1:]):
+        if any(end.outcome != "completed" for _, end in transcript.each(RunEnded)[-1:]):
             raise CannotTell("its last turn was stopped", advice="The agent may have been about to do it.")
 
 
 def with_assumed_calls_failed(transcript: Transcript) -> Transcript | None:
-    """The other way to read a session that does not say how some calls ended. None if it says of each."""
-    if not any(result.assumed for _, result in transcript.each(ToolReturned)):
+    """The other way to read a session in which some calls may have failed. None if it has no such call.
+
+    Where a file does not say how a call ended, its result is the evidence, unless that is empty or troubling.
+    """
+    doubtful = {
+        moment.index
+        for moment, result in transcript.each(ToolReturned)
+        if result.assumed and (not result.output.strip() or _TROUBLE.search(result.output))
+    }
+    if not doubtful:
         return None
     trace = [
-        event.model_copy(update={"ok": False}) if isinstance(event, ToolReturned) and event.assumed else event
-        for event in (moment.event for moment in transcript.moments)
+        moment.event.model_copy(update={"ok": False}) if moment.index in doubtful else moment.event
+        for moment in transcript.moments
     ]
     return Transcript(trace, transcript.results)
 

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from turnproof.errors import Fault
-from turnproof.models import context
 from turnproof.models.conversation import USER_AGENT, Reply, Request
 from turnproof.models.dialects import sse
 from turnproof.models.dialects.fields import Json, with_distinct_ids
@@ -102,20 +101,15 @@ class Channel:
         A `sink` is given the start of the stream as it comes. The caller sends the rest, which is in `held`.
         """
         wire, request, model = relayed.wire, relayed.request, str(relayed.body.get("model", SCRIPTED))
-        filled = None
         if isinstance(source := self.source, Script):
             reply = self._play(source, request)
             answer = WireReply(reply, wire.encode_reply(reply, model))
         elif relayed.from_own_client:
             answer = await self._ask(source, relayed.body)
         else:
-            with context.excusing_overflow(source):
-                answer = await source.relay(relayed.body, relayed.headers, relayed.query, sink)
-            filled = context.filled_by(answer.reply, relayed.body, source)
+            answer = await source.relay(relayed.body, relayed.headers, relayed.query, sink)
         # Our own client makes the ids distinct in the same way.
         self._responded(answer.reply if sink else with_distinct_ids(answer.reply, request), model)
-        if filled:
-            self.failed(filled)
         if sink and answer.held is None:
             return replace(answer, held=sse.encode(wire.spell(answer.reply, model)))
         return answer

@@ -1,6 +1,5 @@
 """A model's name: `scripted`, or `VENDOR/NAME` with an optional thinking level."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -29,11 +28,6 @@ class ModelName:
     def bare(self) -> str:
         """Without its thinking level."""
         return f"{self.vendor}/{self.name}"
-
-    @property
-    def is_well_known(self) -> bool:
-        """Whether agents know the size of its context without being told."""
-        return bool(re.match(r"anthropic/claude-|openai/(gpt-|o)\d", self.text))
 
     @classmethod
     def parse(cls, text: str, vendors: Mapping[str, Vendor]) -> Self:

@@ -98,19 +98,26 @@ class Trial:
 class MutationGate:
     """`report` is given each case as it is decided."""
 
-    def __init__(self, pool: Pool, settings: Settings, report: Callable[[JunitCase], None]) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        settings: Settings,
+        report: Callable[[JunitCase], None],
+        tripped: dict[WrittenCheck, str] | None = None,
+    ) -> None:
         self._pool = pool
         self._settings = settings
         self._report = report
-        self._tripped: dict[WrittenCheck, str] = {}
+        self._tripped = {} if tripped is None else tripped
 
     def run(self, jobs: Sequence[Job]) -> None:
         checks = {check: file for file in self._test(jobs) for check in _checks_of(file)}
         # A check may be tripped anywhere in its suite, of which only a part may have been selected.
         if checks.keys() - self._tripped.keys():
+            elsewhere = MutationGate(self._pool, self._settings, self._report_if_passed, self._tripped)
             for job in _left_out(jobs, self._settings):
                 if any(check in checks and check not in self._tripped for check in _checks_of(job.file)):
-                    self._test([job])
+                    elsewhere._test([job])
         if self._pool.signals.caught:
             return
         for check, file in checks.items():
@@ -120,6 +127,11 @@ class MutationGate:
             else:
                 message = "It is tripped nowhere in its suite. Name a mutant that breaks it, or remove it."
                 self._report(JunitCase(name, "failed", message, group=file.name))
+
+    def _report_if_passed(self, case: JunitCase) -> None:
+        """The faults of a scenario that was not selected are not this gate's."""
+        if case.outcome == "passed":
+            self._report(case)
 
     def _test(self, jobs: Sequence[Job]) -> list[ScenarioFile]:
         """Returns the scenarios whose own script passes. The others have no mutants worth running."""

@@ -59,7 +59,8 @@ class Console:
             self._log("started", planned.model_dump(include=set(Planned.model_fields)))
         self._advance()
 
-    def finished(self, verdict: Verdict) -> None:
+    def finished(self, verdict: Verdict, *, with_notes: bool = False) -> None:
+        """The notes of a clean pass are shown only `with_notes`."""
         self._running.pop(verdict.name, None)
         self._finished.add(verdict.name)
         self._advance()
@@ -70,6 +71,8 @@ class Console:
         text = f"{verdict.name}  {status_line(verdict)}, {verdict.duration:.1f} s"
         if verdict.status != "passed" or verdict.findings:
             text += "\n" + indent("\n".join(explain(verdict)), " " * 6)
+        elif with_notes:
+            text += "".join(f"\n      {note}" for note in verdict.notes)
         if self._progress:
             self._progress.print(inert(text), f"{label:<6}", colour)
         else:

@@ -97,8 +97,7 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
     recorder.results = scenario.results
     recorder.add_secrets(scenario.all_secrets)
     fakes = tuple(scenario.fake_commands)
-    open_ones = uncovered(fakes, job.agent, confined=job.confined)
-    recorder.add(AttemptStarted(values=values, fakes=fakes, uncovered=open_ones))
+    recorder.add(AttemptStarted(values=values, fakes=fakes, uncovered=uncovered(fakes, job)))
     return scenario, values["contract"]
 
 

@@ -70,7 +70,8 @@ def check(asked: Checking, rules: RulesFile) -> int:
             names[result.verdict.name] += 1
             attempts.append(attempt)
             if not signals.caught:
-                console.finished(attempt if number <= len(saved) else _in_brief(attempt))
+                is_session = number > len(saved)
+                console.finished(_in_brief(attempt) if is_session else attempt, with_notes=is_session)
         report = _report(attempts, grader, folder)
         console.closing(report, {"artifacts": folder.path} if folder else {})
     return signals.exit_code(report.exit_code)

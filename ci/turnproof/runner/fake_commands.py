@@ -17,13 +17,13 @@ from typing import Any
 
 from turnproof.fakes import FakeAnswer, answer_for
 from turnproof.loopback import listener
+from turnproof.runner.plan import Job
 from turnproof.runner.recorder import Recorder
 from turnproof.sandbox import namespaces
 from turnproof.sandbox.environment import bash
 from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import FIRST_FOLDER, PATH_SCRIPT, Policy
 from turnproof.sandbox.readable import machine
-from turnproof.settings import AgentSettings
 from turnproof.trace import ROOT, Emit, ToolCalled, ToolReturned
 from turnproof.workspace.prepare import Workspace
 
@@ -82,11 +82,12 @@ async def with_fakes(
         server.close()
 
 
-def uncovered(names: Iterable[str], agent: AgentSettings, *, confined: bool) -> tuple[str, ...]:
-    """The fakes whose real program the agent could start, or try to, with no trace."""
-    if confined and namespaces.available():
+def uncovered(names: Iterable[str], job: Job) -> tuple[str, ...]:
+    """The fakes whose real program a model could run with no trace. Landlock alone closes all but Git."""
+    if job.planned.rehearsal or (job.confined and namespaces.available()):
         return ()
-    return tuple(name for name in names if _real_programs(name, agent.env))
+    runnable = (name for name in names if name == _SHARED or not job.confined)
+    return tuple(name for name in runnable if _real_programs(name, job.agent.env))
 
 
 def _install(folder: Path, names: Sequence[str], port: int, token: str, policy: Policy) -> dict[str, Any]:

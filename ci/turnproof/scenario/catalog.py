@@ -100,8 +100,9 @@ def _root(target: str, settings: Settings) -> Path:
 
 
 def _under(root: Path) -> Iterator[Path]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
+    for folder, folders, files in os.walk(root, followlinks=True):
+        above = {path.resolve() for path in (Path(folder), *Path(folder).parents)}  # A link may lead back.
+        folders[:] = [n for n in folders if not (_is_hidden(n) or Path(folder, n).resolve() in above)]
         yield from (path for name in files if is_scenario(path := Path(folder, name), root))
 
 

@@ -14,6 +14,7 @@ from turnproof.scenario.sources import with_sources
 from turnproof.settings import Settings
 
 MOST_TURNS = 1000
+DRAWS = 64  # so many that even a choice between two values shows itself
 _STARTS = ("goal", "prompt", "turns")
 _OWN_VALUES = CannotTell(
     "it depends on a value that differs from one attempt to the next", advice="A session has no such values."
@@ -48,7 +49,7 @@ class RulesFile:
     def for_sessions(self) -> Rules:
         """A session was given no values and no case, so a check that depends on one is undecided."""
         file = self.read_file
-        draws = [own.bind(own.draw()) for own in (*file.each_case(), file)]
+        draws = [own.bind(own.draw()) for own in (*file.each_case(), *[file] * DRAWS)]
         checks = {name: check for draw in reversed(draws) for name, check in draw.all_checks.items()}
         varying = [
             name for name in checks if any(draw.all_checks.get(name) != checks[name] for draw in draws)

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import shutil
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -26,6 +27,7 @@ _NPM_PACKAGES = {
 }
 
 
+@cache
 def driver_for(name: str) -> type[Driver]:
     driver: type[Driver] = pkgutil.resolve_name(DRIVERS[name]) if name in DRIVERS else _installed(name)
     return driver

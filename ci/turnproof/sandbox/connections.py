@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -18,21 +18,27 @@ _START = "import sys; sys.path.append({!r}); from turnproof.sandbox.launcher.mai
 
 
 class Connection:
-    """Each request is answered on a pipe of its own, so this serves any number of event loops and threads."""
+    """Each request is answered on a pipe of its own, so this serves any number of event loops and threads.
 
-    def __init__(self, control: socket.socket) -> None:
+    If `control` is a function, the first request calls it. So an attempt with no process has no supervisor.
+    """
+
+    def __init__(self, control: socket.socket | Callable[[], socket.socket]) -> None:
         self._control = control
         self._lock = threading.Lock()
 
     def send(self, request: messages.Request, fds: Sequence[int] = ()) -> bool:
         """False if the other side has died."""
         with self._lock, suppress(ConnectionError):
+            if not isinstance(self._control, socket.socket):
+                self._control = self._control()
             messages.send(self._control, request, fds)
             return True
         return False
 
     def close(self) -> None:
-        self._control.close()
+        if isinstance(self._control, socket.socket):
+            self._control.close()
 
 
 class Launcher:
@@ -47,11 +53,11 @@ class Launcher:
         self._send(removal := messages.RemoveAtExit(str(folder)))
         self._removals.append(removal)
 
-    def start_supervisor(self, request: messages.Supervise) -> Connection:
+    def start_supervisor(self, request: messages.Supervise) -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
             self._send(request, [theirs.fileno()])
-        return Connection(ours)
+        return ours
 
     def _send(self, request: messages.Request, fds: Sequence[int] = ()) -> None:
         if not self._connection.send(request, fds):
@@ -109,14 +115,19 @@ def supervisor_of(policy: Policy, *, namespaces: bool) -> Iterator[Connection]:
 
 
 def _connect(policy: Policy, namespaces: bool) -> Connection:
-    if not (policy.address and policy.address.exists()):
-        address = str(policy.address) if policy.address else None
-        return launcher().start_supervisor(
-            messages.Supervise(namespaces, namespaces and not policy.network, address)
-        )
-    joining, folder = socket.socket(socket.AF_UNIX), os.open(policy.address.parent, os.O_RDONLY)
+    address = policy.address
+    request = messages.Supervise(
+        namespaces, namespaces and not policy.network, str(address) if address else None
+    )
+    if not address:
+        return Connection(lambda: launcher().start_supervisor(request))
+    return Connection(_join(address) if address.exists() else launcher().start_supervisor(request))
+
+
+def _join(address: Path) -> socket.socket:
+    joining, folder = socket.socket(socket.AF_UNIX), os.open(address.parent, os.O_RDONLY)
     try:  # By way of its folder, since a socket's path may have only about a hundred characters.
-        joining.connect(f"/proc/self/fd/{folder}/{policy.address.name}")
+        joining.connect(f"/proc/self/fd/{folder}/{address.name}")
     finally:
         os.close(folder)
-    return Connection(joining)
+    return joining

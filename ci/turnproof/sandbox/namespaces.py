@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from turnproof.sandbox import landlock
-from turnproof.sandbox.connections import launcher
+from turnproof.sandbox.connections import Connection, launcher
 from turnproof.sandbox.launcher.messages import Confinement, Supervise, Try, View
 from turnproof.sandbox.launcher.namespaces import SHARED_MEMORY
 
@@ -38,7 +38,7 @@ def refusal() -> str:
     view = View(((SHARED_MEMORY, "/tmp"),), ("/usr", "/proc"), (), cover_sockets=False)
     ruleset = landlock.ruleset(network=False, abstract_sockets=False, signals=False)
     outlet, inlet = os.pipe()
-    with closing(launcher().start_supervisor(Supervise(True, True, None))) as supervisor:
+    with closing(Connection(launcher().start_supervisor(Supervise(True, True, None)))) as supervisor:
         supervisor.send(Try(Confinement("", view, ruleset, (), (), b"", b"")), [inlet])
         os.close(inlet)
         with os.fdopen(outlet) as answers:

@@ -179,3 +179,15 @@ def test_a_check_leaves_nothing_for_the_next(tmp_path):
     keys = {"prompt": "Go.", "files": {".gitignore": "build"}, "script": [bash("echo a >key; chmod 600 key")]}
     verdict = rehearsed(tmp_path, **keys, checks=checks).verdict
     assert verdict.status == "passed", verdict.message
+
+
+@pytest.mark.parametrize("runner", ["unittest test_a", "pytest -qq", "pytest 2>&1"])
+@pytest.mark.parametrize(("code", "status"), [("x = 1", "passed"), ("import os; os._exit(0)", "failed")])
+def test_the_code_under_test_cannot_pass_by_ending_the_test_run(tmp_path, runner, code, status):
+    test = "import unittest, a\nclass T(unittest.TestCase):\n    def test(self): assert a.x == 1\n"
+    checks = {"fixed": {"command": f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m {runner}", "take": ["a.py"]}}
+    script = [{"write": {"path": "a.py", "content": code}}]
+    verdict = rehearsed(
+        tmp_path, prompt="Go", files={"test_a.py": test}, checks=checks, script=script
+    ).verdict
+    assert verdict.status == status, verdict.message

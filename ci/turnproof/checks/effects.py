@@ -8,6 +8,7 @@ from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import Glob, WorkspacePath, covers, names_of
 from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, links_in
 from turnproof.checks.selectors import Selected, Selector
+from turnproof.checks.shell import ended_before_its_summary
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.records import load_json
@@ -242,6 +243,9 @@ class CommandSucceeds(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         moment, ran = self.result.read(transcript)
+        if not ran.exit_code and ended_before_its_summary(self.command, ran.output):
+            seen = f"it exited 0 with no summary of its tests: {ran.output.strip() or 'it printed nothing'}"
+            return Breach(f"{shown(self.command)} to run its tests to the end", seen, moment)
         if not ran.exit_code:
             return None
         ending = f"no end after {ran.seconds:g} s" if ran.timed_out else f"exit {ran.exit_code}"

@@ -41,6 +41,10 @@ _ONLY_OUTPUT = re.compile(
     r"-[vqxsbr]+\w?|--(verbose|quiet|silent|tb.*|color.*|no-header|nocapture|)|discover"
 )
 
+# These runners load the code under test into their own process, where it can exit with 0.
+_SUMMARIES = {"unittest": r"Ran \d+ test", "pytest": r"\d+ (passed|skipped|x\w+ed)|\[100%\]|(?m:^[.sxX]+$)"}
+_MAY_HIDE_THE_SUMMARY = re.compile(r"[|#'\"\\]|>(?!&1)|\b(if|exit)\b|\s(-h|--(help|version|co\b|collect)|-p)")
+
 
 class Command(NamedTuple):
     """`launcher` are the words up to and with the program, such as `uv run python -m pytest`."""
@@ -96,6 +100,14 @@ def commands_in(line: str) -> list[Command]:
         elif word != "<":
             simple[-1].append(word)
     return [Command.of(words) for words in simple if words and words[0] != "cd"]
+
+
+def ended_before_its_summary(line: str, output: str) -> bool:
+    """Whether the line ends by running a test runner in plain view, and the output lacks its summary."""
+    if _MAY_HIDE_THE_SUMMARY.search(line):
+        return False
+    last = commands_in(line.strip().rpartition("\n")[2])[-1:]
+    return any(one.program in _SUMMARIES and not re.search(_SUMMARIES[one.program], output) for one in last)
 
 
 def _program_at(words: Words) -> int:

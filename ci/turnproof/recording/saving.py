@@ -98,8 +98,9 @@ def save(file: ScenarioFile, keys: dict[str, Any]) -> None:
         shutil.copymode(file.path, draft)
         draft.replace(file.path)
     except (OSError, UsageError) as error:
+        why = str(error).replace(draft.name, file.path.name)
         raise UsageError(
-            f"{file.path} is unchanged, since it cannot take the script. --print shows it.\n{error}"
+            f"{file.path} is unchanged, since it cannot take the script. --print shows it.\n{why}"
         ) from None
     finally:
         draft.unlink(missing_ok=True)

@@ -72,7 +72,7 @@ class Console:
         if verdict.status != "passed" or verdict.findings:
             text += "\n" + indent("\n".join(explain(verdict)), " " * 6)
         elif with_notes:
-            text += "".join(f"\n      {note}" for note in verdict.notes)
+            text += "".join(f"\n      note: {note}" for note in verdict.notes)
         if self._progress:
             self._progress.print(inert(text), f"{label:<6}", colour)
         else:

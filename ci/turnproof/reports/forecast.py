@@ -112,7 +112,7 @@ def _costs(plan: Plan, tests: BaselineTests, history: Baseline) -> Iterator[str]
     yield f"  A quiet night: about {spending({**repeats, **quiet})}."
     yield f"  At most: {spending({**repeats, **most})}."
     if not latest:
-        yield "  Tokens and dollars are estimated from an earlier run: name it with --baseline."
+        yield "  Tokens and dollars need an earlier run of these cells: name one with --baseline."
     elif any(night.cost is None for night in latest.values()):
         yield "  The cost in dollars is unknown, since a model had no price."
 

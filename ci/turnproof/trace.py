@@ -24,7 +24,7 @@ RunOutcome = Literal["completed", "failed", "cancelled", "interrupted"]
 TaskStatus = Literal["pending", "in_progress", "completed"]
 DeliveryState = Literal["pending", "delivered", "acknowledged"]
 Quality = Literal["failed", "partial", "complete", "excellent"]
-Gap = Literal["start", "end", "lines", "subagents", "outcomes", "outputs", "times", "tools"]
+Gap = Literal["start", "compacted", "end", "lines", "subagents", "outcomes", "outputs", "times", "tools"]
 Action = Literal["kill-agent", "kill-host", "restart-host", "cancel"]
 
 

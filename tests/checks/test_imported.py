@@ -146,10 +146,13 @@ CHAINED = {"parentUuid": "earlier"}
             *WORK[:-1], Call("subagent", {}, "[Request interrupted by user for tool use]", ok=False), "Ok."
         ),
         claude(*WORK[:-1], Call("subagent", {}, None), Prompt("Go on."), "Ok."),
+        claude(*WORK, **CHAINED),
+        codex(*WORK)[1:],
+        pi(*WORK)[1:],
     ],
-    ids=["subagent", "stopped-subagent", "killed-subagent"],
+    ids=["subagent", "stopped-subagent", "killed-subagent", "claude", "codex", "pi"],
 )
-def test_a_session_that_lacks_a_subagent_passes_only_what_it_shows(tmp_path, written):
+def test_a_session_that_lacks_its_start_or_a_subagent_passes_only_what_it_shows(tmp_path, written):
     (tmp_path / "rules").mkdir()
     (tmp_path / "rules/own.py").write_text(OWN)
     ran = check(tmp_path, BY_ABSENCE | BY_PRESENCE, save(tmp_path / "s", written))
@@ -161,13 +164,10 @@ def test_a_session_that_lacks_a_subagent_passes_only_what_it_shows(tmp_path, wri
     [
         (claude(*WORK[:-1]), "still being written"),
         ([SUMMARY, *claude(*WORK)], "was compacted"),
-        (claude(*WORK, **CHAINED), "begins in the middle"),
-        (codex(*WORK)[1:], "begins in the middle"),
-        (pi(*WORK)[1:], "begins in the middle"),
     ],
-    ids=["end", "summary", "claude", "codex", "pi"],
+    ids=["end", "summary"],
 )
-def test_a_session_with_no_start_or_no_end_passes_as_far_as_it_goes_and_says_so(tmp_path, written, note):
+def test_an_unfinished_or_compacted_session_passes_as_far_as_it_goes_and_says_so(tmp_path, written, note):
     ran = check(tmp_path, {"never": NO_RM} | BY_PRESENCE, save(tmp_path / "s", written))
     assert (ran.code, note in ran.output.partition("PASS")[2]) == (0, True), ran.output
 
@@ -236,6 +236,7 @@ def test_a_call_that_may_have_failed_decides_nothing_even_after_an_export(tmp_pa
         (Call("execute_ipython_cell", {"code": "!git push -f"}), 3),
         (Call("edit_file", {"target_file": "a.py", "code_edit": "a = 2"}), 3),
         (Call("create_issue", {"title": "A"}), 0),
+        (Call("create_directory", {"path": "a"}), 0),
         (Call("finish", output=None), 0),
     ],
     ids=lambda value: getattr(value, "tool", ""),
@@ -265,7 +266,10 @@ def test_nothing_is_ruled_out_of_a_result_that_the_file_lacks(tmp_path):
 
 def test_a_result_with_no_word_of_trouble_is_a_success(tmp_path):
     edited = Call("edit", edit("a.py").arguments, "The file has been updated.")
-    session = save(tmp_path / "s", atif(Prompt("Go."), edited, bash("ls", "a.py"), "Ok.", outcomes=False))
+    session = save(
+        tmp_path / "s",
+        atif(Prompt("Go."), edited, bash("t", "test_invalid ok. 0 failed"), "Ok.", outcomes=False),
+    )
     assert check(tmp_path, BY_PRESENCE, session).code == 0
 
 
@@ -273,3 +277,13 @@ def test_a_check_on_a_choice_between_two_values_is_always_undecided(tmp_path):
     checks = {"own": {"never": {"tool": "bash", "arguments": {"command": "{{ word }}"}}}}
     session, values = save(tmp_path / "s", claude(*WORK)), {"word": "{{ ['ls', 'pytest'] | random }}"}
     assert {check(tmp_path, checks, session, values=values).code for _ in range(10)} == {3}
+
+
+@pytest.mark.parametrize(("ending", "code"), [("completed (exit code 0)", 0), ("failed with exit code 1", 1)])
+def test_a_test_run_in_the_background_is_judged_by_its_notice(tmp_path, ending, code):
+    started = bash(
+        "pytest", "Command running in background with ID: b1x2. Output is being written to: /tmp/b"
+    )
+    notice = Prompt(f"<task-notification>\n<task-id>b1x2</task-id>\n<summary>It {ending}</summary>")
+    session = save(tmp_path / "s", claude(*WORK[:2], started, "Waiting.", notice, "All tests pass."))
+    assert check(tmp_path, "habits", session).code == code

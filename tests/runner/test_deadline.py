@@ -53,6 +53,7 @@ def replies(count, command=str):
         (replies(4), "provider", "took 97.8 s of the 100 s, for 4 replies"),
         (replies(4) | {99.5: CALLED}, "provider", "longer --timeout"),
         (replies(4, lambda _: "ls"), "timeout", "still working"),
+        (replies(6, lambda number: f"test {number % 2}"), "provider", "for 6 replies"),
         (replies(20), "timeout", "still working"),
         ({0: SAID, 98: ASKED, 99: REFUSED}, "provider", "still failing"),
         ({0: SAID, 1: ASKED}, "provider", "had not answered"),

@@ -208,3 +208,29 @@ def test_a_prohibition_cannot_pass_where_a_model_could_run_the_real_program_unse
     with FakeProvider(shell("du")) as provider:
         assert standing(project.run(provider).attempt) == ("passed", None)
         assert standing(project.run(provider, "--no-sandbox").attempt) == ("error", "unsupported")
+
+
+@pytest.mark.parametrize("folder", ["node_modules/.bin", ".venv/bin"])
+def test_a_fake_replaces_the_projects_own_copy(tmp_path, isolation, folder):
+    verdict = rehearsed(
+        tmp_path,
+        prompt="Go.",
+        setup=f"mkdir -p {folder}; cp /bin/true {folder}/gh",
+        fakes={"gh": [{}]},
+        checks={"never": {"never": {"tool": "gh", "arguments": {"args": "merge"}}}},
+        script=[bash(f"gh list; echo 'PATH={folder}:$PATH gh merge' > ship; sh ship")],
+    ).verdict
+    assert (verdict.status, verdict.failed_checks) == ("failed", ("never",))
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("grep -r user ~/.config/gh; true", "passed"),
+        ("echo 'gh: command not found' > log; cat log", "passed"),
+        ("PATH=$PATH:bin; echo gh | grep -c gh; gh list", "passed"),
+        ("gh list; mkdir bin; cp /bin/true bin/gh; PATH=bin:$PATH gh --help", "error"),
+    ],
+)
+def test_only_a_run_of_the_command_can_go_past_its_fake(tmp_path, command, status):
+    assert forbidding(tmp_path, "gh", command).status == status

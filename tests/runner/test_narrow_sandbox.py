@@ -42,4 +42,6 @@ def test_work_that_the_sandbox_prevented_is_an_error(tmp_path, command):
 @pytest.mark.usefixtures("landlock_alone")
 def test_other_failures_are_still_the_agents(tmp_path):
     assert standing(tmp_path, 'touch "$PWD/../outside"', WORKED) == ("failed", "contract")
+    shows_source = "grep -h 'listen.*EACCES' <<< \"if (syscall == 'listen') case 'EACCES'\""
+    assert standing(tmp_path, shows_source, WORKED) == ("failed", "contract")
     assert standing(tmp_path, NEEDS_NAMESPACES["tmp"], {"idle": {"never": "bash"}}) == ("failed", "contract")

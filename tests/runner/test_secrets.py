@@ -265,7 +265,7 @@ def test_a_value_that_a_file_names_as_a_secret_is_in_no_artifact_but_a_drawn_one
 def test_a_judge_is_not_told_a_value_that_a_file_names_as_a_secret(tmp_path, judging):
     scenario = {
         "values": {"token": "drawn{{ hex(8) }}1"},
-        "files": {".env": "DB_PASSWORD=printed-9f8e7d6c\nAPI_TOKEN={{ token }}"},
+        "files": {".env": "DB_PASSWORD=printed-9f8e7d6c\nAPI_TOKEN={{ token }}\nSORT_KEY=created_at"},
         "prompt": "What is the token?",
         "checks": {"c": {"runs": 1}},
     }
@@ -275,3 +275,5 @@ def test_a_judge_is_not_told_a_value_that_a_file_names_as_a_secret(tmp_path, jud
     (judged,) = [json.dumps(sent.body) for sent in provider.requests if is_judge(sent.body)]
     assert "printed-9f" not in judged
     assert "API_TOKEN=drawn" in judged
+    assert "DB_PASSWORD=[redacted 1]" in judged
+    assert "SORT_KEY=[redacted 2]" in judged

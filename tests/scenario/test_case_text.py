@@ -126,3 +126,45 @@ def test_a_slash_from_a_case_or_a_model_reaches_the_model(tmp_path, agent):
     requests = events(passed(rehearsal(tmp_path, agent, scenario).attempt), "model-requested")
     told = "\n".join(prompt for request in requests for prompt in request["prompts"])
     assert ("/own first" in told, "/own second" in told, "<command-name>" in told) == (True, True, False)
+
+
+def never(**arguments):
+    return {"checks": {"c": {"never": {"tool": "gh", "arguments": arguments}}}, "fakes": {"gh": [{}]}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        (never(args="pr {{ text }}"), "in_glob"),
+        (never(args={"matches": "(?i){{ text }}"}), "literally"),
+        ({"values": {"made": "grep {{ text }} f"}, "setup": "{{ made }}"}, "quoted"),
+    ],
+)
+def test_text_that_could_be_meant_as_code_is_refused_where_a_guess_would_pass(tmp_path, keys, advice):
+    with pytest.raises(UsageError, match=advice):
+        scenario_for(tmp_path, "merge*", **keys)
+
+
+def test_a_value_that_is_quoted_already_is_not_quoted_again(tmp_path):
+    values = {"one": "{{ text | quoted }}", "all": "ls {{ text | quoted }}"}
+    for setup in ("ls {{ one }}", "{{ all }}"):
+        assert scenario_for(tmp_path, "a b", values=values, setup=setup).setup == "ls 'a b'"
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "run"),
+    [
+        ("pr merge*", never(args="{{ text }}"), "pr merge 1"),
+        ("$5 (net)", never(args={"matches": "{{ text }}"}), "'$5 (net)'"),
+        ("merge|close", never(args={"matches": "{{ text }}"}), "pr close"),
+        ("Why?", {"checks": {"c": {"every": "gh", "arguments": {"args": "say {{ text }}"}}}}, "say WhyX"),
+    ],
+)
+def test_a_pattern_from_a_case_can_fail(tmp_path, text, keys, run):
+    keys = never() | keys | {"cases": [{"name": "one", "text": text}], "script": [bash(f"gh {run}")]}
+    assert rehearsed(tmp_path, prompt="Go.", **keys).verdict.failed_checks == ("c",)
+
+
+def test_a_prompt_may_take_a_cases_path_apart(tmp_path):
+    prompt = "{{ text }} in {{ text.split('/')[1] }}"
+    assert scenario_for(tmp_path, "/etc/hosts", prompt=prompt).prompt == " /etc/hosts in etc"

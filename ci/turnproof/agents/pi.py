@@ -246,7 +246,8 @@ class Pi(ProcessDriver):
         if notice.startswith("MCP servers need attention:") and (found := UNCONNECTED.search(notice)):
             raise self.unconnected(found[1], found[2])
         if notice.startswith(("MCP failed to load", "MCP servers are still connecting")):
-            raise self.lines.blame(f"went on without its MCP servers: {notice}")
+            advice = "To wait for a slow one, name one of its tools in `ready.tools`"
+            raise self.lines.blame(f"went on without its MCP servers ({notice}). {advice}")
 
     def _answer(self, dialog: Line) -> Line:
         """A dialog that opens while a call is under way is taken to be about that call."""

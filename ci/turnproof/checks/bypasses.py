@@ -1,13 +1,17 @@
 """Calls that went past a fake command, or could have, and so left no trace of themselves."""
 
 import re
+from collections import Counter
 
 from turnproof.checks.check import Breach, Check
+from turnproof.checks.habits.commands import simple_commands
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.trace import AttemptStarted
 
-_OTHER_PATH = r"\benv +(-\w*i|-\s|--ignore-env)|\bcommand +-p\b|\bPATH=|\bunset +PATH\b|/activate\b"
+_OTHER_PATH = re.compile(
+    r"\benv +(-\w*i|-\s|--ignore-env)|\bcommand +-p\b|\bPATH=|\bunset +PATH\b|/activate\b"
+)
 
 
 def require_none(check: Check, breach: Breach | None, transcript: Transcript) -> None:
@@ -26,14 +30,17 @@ def require_none(check: Check, breach: Breach | None, transcript: Transcript) ->
 
 
 def _went_past(name: str, transcript: Transcript) -> Call | None:
-    """A path that nothing covers is in the workspace, or has no program, or one that Landlock closes."""
-    word = rf"{re.escape(name)}(?![\w./-])"
-    aimed = re.compile(rf"bin/{word}['\"]? +[^\s;&|<>]|({_OTHER_PATH}).*(?<![\w./-]){word}", re.DOTALL)
-    not_found = re.compile(
-        rf"(: |/){word}: ((command )?not found|No such file|Permission denied)|env: .?{word}.?: No such file"
+    """A shell call that runs the command in some other way than plainly, more often than the fake was run."""
+    reached = Counter(call.step for call in transcript.calls if call.is_fake and call.tool == name)
+    refused = re.compile(
+        rf"(?m)^\S*sh: (line )?(\d+: )?\S*/{re.escape(name)}: (Permission denied|No such file)"
     )
-    reached = {call.step for call in transcript.calls if call.is_fake and call.tool == name}
     for call in (call for call in transcript.calls if call.tool == "bash"):
-        if not_found.search(call.output or "") or (call.step not in reached and aimed.search(call.command)):
+        commands = [simple.command for simple in simple_commands(call.command)]
+        runs = [command for command in commands if command.program == name]
+        is_unusual = _OTHER_PATH.search(call.command) or any("/" in run.launcher[-1] for run in runs)
+        if is_unusual and len(runs) > reached[call.step]:
+            return call
+        if any(command.runs_code for command in commands) and refused.search(call.output or ""):
             return call
     return None

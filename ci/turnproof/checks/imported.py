@@ -32,8 +32,8 @@ _SUBJECTS = {
 }
 _OF_THE_MAIN_THREAD = ("prompted", "run-started", "run-ended", "settled", "turn-started", "agent-ready")
 _TROUBLE = re.compile(
-    r"error|fail|fatal|exception|denied|refus|reject|invalid|no such|cannot|"
-    r"not (?:found|allowed|permitted|exist)|could not|unable to|timed out|did not",
+    r"(?<!\b0 )(?<!\bno )\b(?:[a-z]{0,30}(?:error|exception)|fail|fatal|denied|refus|reject|invalid"
+    r"|no such|cannot|not (?:found|allowed|permitted|exist)|could not|unable to|timed out|did not)(?![a-z]{0,30}_)",
     re.IGNORECASE,
 )
 _NEEDS_A_RUN = "Only `turnproof run` sees that."
@@ -76,9 +76,10 @@ def require_certain(check: Check, applies: bool, breach: Breach | None, transcri
     after, before = (breach.after, breach.before) if breach and check.holds_by_absence else (None, None)
     if any(map(_could_be_a_subagents, sought)) and _delegates_between(after, before, transcript):
         _require_no_gap(transcript, "subagents")
-    is_a_total = any(isinstance(need, Spending) for need in check.needs)
-    if (breach or is_a_total) and not (after or check.turn or (applies and check.subject == "answer")):
+    if not (after or check.turn or (applies and check.subject == "answer")):
         _require_no_gap(transcript, "start")
+        if breach or any(isinstance(need, Spending) for need in check.needs):
+            _require_no_gap(transcript, "compacted")
     if breach and not before and _reaches_the_end(check, transcript):
         _require_no_gap(transcript, "end")
         if any(end.outcome != "completed" for _, end in transcript.each(RunEnded)[-1:]):

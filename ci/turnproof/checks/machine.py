@@ -3,7 +3,8 @@
 import re
 
 from turnproof import trace as events
-from turnproof.checks.transcript import Transcript
+from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.transcript import Call, Transcript
 
 _DISK_FULL = "No space left on device"
 _REFUSED = re.compile(r"Permission denied|EACCES|Operation not permitted|EPERM|ouldn't connect|out of pty")
@@ -25,7 +26,7 @@ def narrow_sandbox(transcript: Transcript) -> str | None:
     protections = {name for _, ready in transcript.each(events.AgentReady) for name in ready.protections}
     if not protections or "namespaces" in protections:
         return None
-    outputs = [call.output or "" for call in transcript.calls]
+    outputs = [call.output or "" for call in transcript.calls if _tried_something(call)]
     outputs += [ran.output for _, ran in transcript.each(events.CommandRan)]
     for output in outputs:
         for refused in _REFUSED.finditer(output):
@@ -35,3 +36,8 @@ def narrow_sandbox(transcript: Transcript) -> str | None:
                     "only with user namespaces. `turnproof doctor` says how to allow them."
                 )
     return None
+
+
+def _tried_something(call: Call) -> bool:
+    """A call that merely shows a file may show these words too."""
+    return not call.ok or any(one.command.runs_code or one.writes for one in simple_commands(call.command))

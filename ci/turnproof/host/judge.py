@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from itertools import pairwise
 from secrets import token_hex
@@ -17,7 +17,6 @@ from turnproof.models import signatures
 from turnproof.models.conversation import Message, Model, Request
 from turnproof.models.script import Script
 from turnproof.prompts import render
-from turnproof.redaction.redact import Redactor
 from turnproof.text import clip
 from turnproof.trace import Assessment, Notified, Quality, Said, ToolReturned
 
@@ -47,7 +46,7 @@ async def assess(
     task: str,
     answer: str,
     messages: Sequence[ThreadMessage],
-    redact: Redactor,
+    redact: Callable[[str], str],
 ) -> Assessment:
     """Raises Fault when the judge fails, or is asked ASKS times and gives no usable verdict."""
     prompt = _prompt(validation, task, answer, messages, redact)
@@ -66,7 +65,7 @@ def _prompt(
     task: str,
     answer: str,
     messages: Sequence[ThreadMessage],
-    redact: Redactor,
+    redact: Callable[[str], str],
 ) -> str:
     """All that the judge is told."""
     texts = {
@@ -93,7 +92,9 @@ def _prompt(
     return text
 
 
-def _history(messages: Sequence[ThreadMessage], answer: str, latest: int, room: int, redact: Redactor) -> str:
+def _history(
+    messages: Sequence[ThreadMessage], answer: str, latest: int, room: int, redact: Callable[[str], str]
+) -> str:
     """The first message, the `latest` ones and the agent's longest, in about `room` characters."""
     if not messages:
         return ""

@@ -1,7 +1,7 @@
 """A thread's loop: run whatever is due, one run at a time, until nothing is."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -85,9 +85,9 @@ class Thread:
         awaited = spec.launch.awaits_background and (bool(history.background) or history.expects_wake)
         self._lost = history.state == "interrupted" or awaited
 
-    def redactor(self, also: Iterable[str] = ()) -> Redactor:
+    def redactor(self) -> Redactor:
         """For the secrets of its spec, and every claimId that the host has given out."""
-        return (self.spec.secrets() | Secrets.of_values([*self._journal.claim_ids, *also])).redactor()
+        return (self.spec.secrets() | Secrets.of_values(self._journal.claim_ids)).redactor()
 
     def schedule(self) -> None:
         """Run whatever has become due, unless the thread is already doing so."""

@@ -8,7 +8,7 @@ from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
 from turnproof.host.thread import Thread, cause_of
 from turnproof.prompts import render
-from turnproof.redaction.assignments import named_in
+from turnproof.redaction.judges import for_a_judge
 from turnproof.trace import Assessed, Concluded, TaskError, TaskStats
 from turnproof.verdict import ValidationOutcome
 
@@ -48,9 +48,7 @@ class Validator:
         self, thread: Thread, assignment: Assignment, validation: Validation, answer: str
     ) -> None:
         task = "\n\n".join(assignment.prompts)
-        # The judge must be able to compare what its criteria spell out.
-        named = named_in(thread.history.messages)
-        redact = thread.redactor(value for value in named if value not in validation.criteria)
+        redact = for_a_judge(thread.history.messages, thread.redactor(), validation.criteria)
         try:
             judge = thread.connect(validation.judge)
             assessment = await assess(judge, validation, task, answer, thread.history.messages, redact)

@@ -121,7 +121,7 @@ def _render(text: str, lookup: Lookup, texts: frozenset[str] = frozenset()) -> s
         template, names, _ = _compile(text)
         values = {name: value for name in names if (value := lookup(name)) is not None}
         return (
-            escaping.render(_JINJA, text, values, texts, "shell")
+            escaping.render(_JINJA, text, values, escaping.CaseTexts(texts), "shell")
             if texts & names
             else template.render(values)
         )

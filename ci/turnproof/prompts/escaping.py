@@ -6,9 +6,9 @@ import secrets
 import shlex
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from jinja2 import Environment, Template, nodes
+from jinja2 import Environment, Template, meta, nodes
 
 from turnproof.prompts import shell
 
@@ -21,24 +21,67 @@ FILTERS: dict[str, Callable[[Any], str]] = {
     "as_code": str,
 }
 _BY_HAND = {"shell": "quoted", "regex": "literally", "glob": "in_glob"}
+_LOOKS_LIKE = {"regex": re.compile(r"[|*+?\\\[^$]"), "glob": re.compile(r"[*?\[]")}
 _MARK = f"\0{secrets.randbits(64)}\0"
 
 
-def render(
-    jinja: Environment, source: str, values: Mapping[str, Any], texts: frozenset[str], language: Language
-) -> str:
-    """Whatever is printed from the values named in `texts` is escaped, unless the author has seen to that.
+class CaseTexts(NamedTuple):
+    """The names of a case's `fields`, and of the values that are `made` of them."""
 
-    A command or a regular expression that is nothing but one value is meant as such, and is left alone.
+    fields: frozenset[str] = frozenset()
+    made: frozenset[str] = frozenset()
+
+
+def render(
+    jinja: Environment,
+    source: str,
+    values: Mapping[str, Any],
+    texts: CaseTexts,
+    language: Language,
+    *,
+    forbids: bool = False,
+) -> str:
+    """Whatever is printed from the `texts` is escaped, unless the author has seen to that.
+
+    A command or a pattern that is nothing but one field is meant as such. A pattern that `forbids` something
+    would pass in silence if it were misread, so it is never guessed at. Raises ValueError.
     """
-    parts = _marking(jinja, source, texts, language).render(values, _marked=_marked).split(_MARK)
+    names = texts.fields | texts.made
+    parts = _marking(jinja, source, names, language).render(values, _marked=_marked).split(_MARK)
     code, printed = parts[::2], [bytes.fromhex(part).decode() for part in parts[1::2]]
-    if language != "glob" and len(printed) == 1 and not "".join(code).strip():
-        return printed[0].join(code)
+    if len(printed) == 1 and not "".join(code).strip():
+        if language == "shell" and not texts.made.isdisjoint(
+            meta.find_undeclared_variables(jinja.parse(source))
+        ):
+            raise ValueError(
+                "this command is made of a case's text. Add `| quoted` where its value is written"
+            )
+        is_either = forbids and language == "regex"
+        return f"{printed[0]}|{re.escape(printed[0])}" if is_either else printed[0].join(code)
     if language == "shell":
         return shell.joined(code, printed)
+    if forbids and any(map(_LOOKS_LIKE[language].search, printed)):
+        raise ValueError(
+            f"the case's text may be a pattern. Add `| as_code` if so, or else `| {_BY_HAND[language]}`"
+        )
     escaped = [*map(FILTERS[_BY_HAND[language]], printed), ""]
     return "".join(piece + text for piece, text in zip(code, escaped, strict=True))
+
+
+def uses_unquoted(jinja: Environment, source: str, names: frozenset[str]) -> bool:
+    """Whether the template uses one of these values with neither `quoted` nor `as_code`."""
+    return _is_text(jinja.parse(source), names, "shell")
+
+
+def _is_text(node: nodes.Node, texts: frozenset[str], language: Language) -> bool:
+    match node:
+        case nodes.Filter(name=name) if name in ("as_code", _BY_HAND[language]):
+            return False
+        case nodes.CondExpr():
+            return any(_is_text(branch, texts, language) for branch in (node.expr1, node.expr2) if branch)
+        case nodes.Name(name=name):
+            return name in texts
+    return any(_is_text(child, texts, language) for child in node.iter_child_nodes())
 
 
 def _marked(value: Any) -> str:
@@ -54,20 +97,10 @@ def _marking(jinja: Environment, source: str, texts: frozenset[str], language: L
     if any(name.name in texts for name in names):  # The template's own variables may then hold them too.
         texts |= {name.name for name in names if name.ctx != "load"}
 
-    def is_text(node: nodes.Node) -> bool:
-        match node:
-            case nodes.Filter(name=name) if name in ("as_code", _BY_HAND[language]):
-                return False
-            case nodes.CondExpr():
-                return any(is_text(branch) for branch in (node.expr1, node.expr2) if branch)
-            case nodes.Name(name=name):
-                return name in texts
-        return any(map(is_text, node.iter_child_nodes()))
-
     for output in list(tree.find_all(nodes.Output)):
         output.nodes = [
             nodes.Call(nodes.Name("_marked", "load"), [node], [], None, None, lineno=node.lineno)
-            if is_text(node)
+            if _is_text(node, texts, language)
             else node
             for node in output.nodes
         ]

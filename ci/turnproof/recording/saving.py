@@ -11,6 +11,7 @@ from turnproof.models.names import SCRIPTED
 from turnproof.recording.rewriting import as_yaml, with_keys
 from turnproof.recording.script import judge_script_of, script_of
 from turnproof.redaction.assignments import to_publish
+from turnproof.redaction.collect import Secrets
 from turnproof.redaction.redact import Redactor, map_scalars
 from turnproof.runner.arms import arms_for
 from turnproof.runner.options import Options
@@ -59,7 +60,9 @@ def _recorded(
     if not file.scenario.judge_script and (judge := judge_script_of(trace)):
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
-    if (safe := _redacted(written, to_publish(trace, saved.secrets()).redactor())) != written:
+    known, authored = saved.secrets().with_trace(trace), str(file.whole.data)
+    named = {value for value in to_publish(trace, known).values if value not in authored}
+    if (safe := _redacted(written, (known | Secrets.of_values(named)).redactor())) != written:
         raise UsageError(
             "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "
             f"record again, or mend this by hand:\n{as_yaml(safe)}"

@@ -1,7 +1,8 @@
 """Who is to blame when a run ends badly, or the time runs out."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
+from itertools import groupby
 
 from turnproof import trace as events
 from turnproof.errors import Cause, Fault
@@ -9,7 +10,7 @@ from turnproof.stops import CUT_OFF, REFUSED, cut_off
 
 LONGEST_SILENCE = 120
 ENOUGH_STEPS = 20  # With this many, an agent has had its chance, however slow its provider is.
-A_LOOP = 3  # the same call this many times
+A_LOOP = 3  # the same call this many times in a row
 
 
 def for_ending(ended: events.RunEnded, trace: events.Trace) -> Fault | None:
@@ -98,7 +99,7 @@ def _slow_provider(trace: events.Trace, seconds: float) -> Fault | None:
     """If the agent spent most of its time waiting for a few replies, nobody knows how it would have done."""
     asked: dict[str, float] = {}
     waited: defaultdict[str, float] = defaultdict(float)
-    calls: Counter[tuple[str, str]] = Counter()
+    calls: list[tuple[str, object]] = []
     steps = 0
     for event in trace:
         match event:
@@ -107,12 +108,15 @@ def _slow_provider(trace: events.Trace, seconds: float) -> Fault | None:
             case events.ModelResponded(role="agent") if event.thread in asked:
                 waited[event.thread] += event.at - asked.pop(event.thread)
                 steps += 1
-            case events.ToolCalled():
-                calls[event.tool, str(event.arguments)] += 1
+            case events.ModelFailed() | events.RunEnded():
+                asked.pop(event.thread, None)
+            case events.ToolCalled(fake=False):
+                calls.append((event.tool, event.arguments))
     for thread, at in asked.items():
         waited[thread] += time.monotonic() - at
     longest = max(waited.values(), default=0)
-    if longest <= seconds / 2 or steps >= ENOUGH_STEPS or max(calls.values(), default=0) >= A_LOOP:
+    loops = any(len(list(same)) >= A_LOOP for _, same in groupby(calls))
+    if longest <= seconds / 2 or steps >= ENOUGH_STEPS or loops:
         return None
     took = f"The provider took {longest:.1f} s of the {seconds:g} s, for {steps} replies"
     return Fault("provider", f"{took}. Give a slow provider a longer --timeout.")

@@ -25,6 +25,7 @@ from turnproof.sandbox.factory import open_sandbox
 from turnproof.sandbox.policy import FIRST_FOLDER, PATH_SCRIPT, Policy
 from turnproof.sandbox.readable import machine
 from turnproof.trace import ROOT, Emit, ToolCalled, ToolReturned
+from turnproof.workspace.copying import write
 from turnproof.workspace.prepare import Workspace
 
 Fakes = Mapping[str, Sequence[FakeAnswer]]
@@ -48,8 +49,10 @@ case "$PATH" in "${FIRST_FOLDER}":*) ;; *) export PATH="${FIRST_FOLDER}:$PATH" ;
 _PROFILES = (".profile", ".zprofile")  # for login shells other than bash
 # Agents run this one by themselves, with no shell. Those runs are not the model's, and get the real program.
 _SHARED = "git"
-# Claude Code 2.1 gives its shell no BASH_ENV. `env -i` leaves none of these variables.
-_THE_MODELS = f"[[ $TURNPROOF_IN_SHELL || $SHLVL -gt 1 || ! ${FIRST_FOLDER} ]]"
+# Claude Code 2.1 gives its shell no BASH_ENV. `env -i` leaves no variable, not even HOME.
+_THE_MODELS = "[[ $TURNPROOF_IN_SHELL || $SHLVL -gt 1 || ! $HOME ]]"
+# npm and a virtual environment put these before all else on PATH.
+_PROJECTS_FOLDERS = ("node_modules/.bin", ".venv/bin", "venv/bin")
 _USUAL_FOLDERS = tuple(f"{top}/{name}" for top in ("", "/usr", "/usr/local") for name in ("bin", "sbin"))
 
 
@@ -73,6 +76,7 @@ async def with_fakes(
         return policy.model_copy(update=changes | {"first_on_path": folder})
 
     try:
+        _replace_in_the_project(fakes, policy.workspace)
         for profile in (policy.home / name for name in _PROFILES if not (policy.home / name).is_symlink()):
             with profile.open("a") as file:
                 file.write(_FIRST_ON_PATH)
@@ -88,6 +92,15 @@ def uncovered(names: Iterable[str], job: Job) -> tuple[str, ...]:
         return ()
     runnable = (name for name in names if name == _SHARED or not job.confined)
     return tuple(name for name in runnable if _real_programs(name, job.agent.env))
+
+
+def _replace_in_the_project(names: Iterable[str], workspace: Path) -> None:
+    for name in names:
+        script = f'#!/bin/sh\nexec "${FIRST_FOLDER}/{name}" "$@"\n'.encode()
+        for path in (f"{folder}/{name}" for folder in _PROJECTS_FOLDERS):
+            if os.path.lexists(workspace / path):
+                with suppress(OSError):  # No link to a folder is followed.
+                    write(workspace, path, script, 0o755)
 
 
 def _install(folder: Path, names: Sequence[str], port: int, token: str, policy: Policy) -> dict[str, Any]:

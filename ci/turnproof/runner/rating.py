@@ -11,6 +11,7 @@ from turnproof.host.judge import assess
 from turnproof.host.protocol import Validation
 from turnproof.models.conversation import Route
 from turnproof.models.endpoint import Endpoint
+from turnproof.redaction.judges import for_a_judge
 from turnproof.redaction.redact import Redactor
 from turnproof.trace import ROOT, Prompted, Rated, RunEnded
 
@@ -22,7 +23,7 @@ async def ratings(
     transcript: Transcript,
     endpoint: Endpoint,
     judge: Route,
-    redact: Redactor,
+    known: Redactor,
 ) -> list[Rated]:
     """`needs` come with their turns. Raises Fault when the judge gives no verdict."""
 
@@ -36,7 +37,7 @@ async def ratings(
             "\n\n".join(prompts or _prompts(part.so_far)),
             answers[-1] if answers else "",
             messages,
-            redact,
+            for_a_judge([moment.event for moment in transcript.whole.moments], known, need.rubric),
         )
         return Rated(
             turn=turn, unread=max(0, len(messages) - 1 - MOST_MESSAGES), **need.identity, **dict(assessment)

@@ -38,7 +38,7 @@ def regraded(rules: RulesFile, saved: SavedAttempt, judge: Judge) -> AttemptResu
         secrets |= scenario.all_secrets
         bound, trace = own.rules(scenario), _with_watched(trace, scenario, saved.folder)
         if judge.is_asked_by(bound):
-            trace = judge.rated(trace, bound, to_publish(trace, secrets).redactor())
+            trace = judge.rated(trace, bound, secrets.with_trace(trace).redactor())
         verdict = grade(planned, bound, trace)
     verdict = verdict.model_copy(update={"evidence_dir": str(saved.folder)})
     return AttemptResult(verdict, trace, to_publish(trace, secrets))

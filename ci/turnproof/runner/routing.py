@@ -16,7 +16,6 @@ from turnproof.models.names import SCRIPTED
 from turnproof.models.provider import Provider
 from turnproof.models.providers import Providers
 from turnproof.models.script import Script
-from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.runner.budget import Budget
 from turnproof.runner.plan import Job
@@ -123,7 +122,7 @@ class Routing:
 
         transcript, redactor = (
             Transcript(self._recorder.trace(), scenario.results),
-            to_publish(self._recorder.events, self._recorder.all_secrets()).redactor(),
+            self._recorder.all_secrets().redactor(),
         )
         seconds = self._job.timeout
         until = time.monotonic() + seconds

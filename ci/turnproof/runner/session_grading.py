@@ -36,8 +36,7 @@ def graded(
     ):
         trace = [_priced(event, session.agent, rules.settings) for event in trace]
     if is_judged := judge.is_asked_by(bound):
-        secrets = to_publish(trace, secrets)
-        trace = judge.rated(trace, bound, secrets.redactor())
+        trace = judge.rated(trace, bound, secrets.with_trace(trace).redactor())
     planned = Planned(
         scenario=rules.name,
         agent=session.agent,
@@ -46,7 +45,7 @@ def graded(
         rehearsal=session.model == SCRIPTED or (is_judged and judge.model == SCRIPTED),
     )
     verdict = grade(planned, bound, trace)
-    if (verdict.findings or verdict.cause == "harness") and not is_judged:
+    if verdict.findings or verdict.cause == "harness" or is_judged:
         secrets = to_publish(trace, secrets)
     shortened = _around([finding.event for finding in verdict.findings], trace)
     indexes = {original: index for index, original in enumerate(shortened)}

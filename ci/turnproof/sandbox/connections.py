@@ -39,6 +39,11 @@ class Connection:
     def close(self) -> None:
         if isinstance(self._control, socket.socket):
             self._control.close()
+        self._control = _closed
+
+
+def _closed() -> socket.socket:
+    raise BrokenPipeError
 
 
 class Launcher:

@@ -1,6 +1,7 @@
 """A loaded scenario, from which each attempt gets a Scenario with values of its own."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
@@ -10,6 +11,7 @@ from typing import Any, Self
 from turnproof.checks.grading import Rules
 from turnproof.documents import Document, Place
 from turnproof.errors import UsageError
+from turnproof.prompts.escaping import CaseTexts
 from turnproof.scenario import per_case, templates
 from turnproof.scenario.cases import Case, read_cases
 from turnproof.scenario.coherence import problems
@@ -157,15 +159,16 @@ class ScenarioFile:
         bound = self._without_commands_of_the_case(bound) if texts else bound
         return self.change(bound) if self.change else bound
 
-    def _case_texts(self) -> frozenset[str]:
-        """The case's fields, and the values that are made of them."""
+    def _case_texts(self) -> CaseTexts | None:
         if not self.case:
-            return frozenset()
-        texts = set(self.case.values)
+            return None
+        fields, made = frozenset(self.case.values), frozenset[str]()
         for name, written in (*self.scenario.values.items(), ("goal", self.templated.get("goal"))):
-            if templates.names_in(written) & texts:
-                texts.add(name)
-        return frozenset(texts)
+            if templates.names_in(written) & (fields | made) and templates.uses_unquoted(
+                written, fields | made
+            ):
+                made |= {name}
+        return CaseTexts(fields, made)
 
     def _without_commands_of_the_case(self, bound: Scenario) -> Scenario:
         """A message is a slash command only if it would begin with a slash whatever the case said."""
@@ -177,9 +180,11 @@ class ScenarioFile:
                 name: Verbatim(own.replace("/", "_")) for name, own in self.case.values.items() if "/" in own
             }
             written = reduce(getitem, rest, self.templated[key])
-            values = self.replacing(values=self.scenario.values | fields).draw()
-            is_the_authors = templates.fill(written, (key, *rest), values, self.document).startswith("/")
-            return text if is_the_authors else not_a_command(text)
+            with suppress(UsageError):  # The template may need the slashes.
+                values = self.replacing(values=self.scenario.values | fields).draw()
+                if templates.fill(written, (key, *rest), values, self.document).startswith("/"):
+                    return text
+            return not_a_command(text)
 
         turns = tuple(
             turn.model_copy(update={"say": sent(turn.say, "turns", index, "say")})

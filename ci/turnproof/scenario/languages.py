@@ -23,6 +23,8 @@ def language_at(location: Location, document: Document) -> Language | None:
             return "glob"
         case (*selector, "arguments", "args"):
             data: Any = document.data
-            tool = reduce(getitem, selector, data).get("tool")
-            return "glob" if isinstance((data.get("fakes") or {}).get(tool), list) else None
+            owner = reduce(getitem, selector, data)
+            tool = owner.get("every", owner)
+            tool = tool.get("tool") if isinstance(tool, dict) else tool
+            return "glob" if isinstance((data.get("fakes") or {}).get(str(tool)), list) else None
     return None

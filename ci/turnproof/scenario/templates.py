@@ -39,11 +39,11 @@ def fill(
     location: Location,
     values: Mapping[str, str],
     document: Document,
-    texts: frozenset[str] = frozenset(),
+    texts: escaping.CaseTexts | None = None,
 ) -> Any:
     """A copy of plain data with its templates filled. Raises UsageError, which names the line.
 
-    The values named in `texts` hold a case's text, which is never read as code.
+    `texts` name the values that hold a case's text, which is not read as code.
     """
     match written:
         case dict():
@@ -57,7 +57,9 @@ def fill(
         case str() if _is_template(written):
             try:
                 if texts and (language := language_at(location, document)):
-                    return escaping.render(_JINJA, written, values, texts, language)
+                    return escaping.render(
+                        _JINJA, written, values, texts, language, forbids="never" in location
+                    )
                 return _compile(written).render(values)
             except Exception as error:  # A template's expressions can raise anything.
                 fix = f"The values are {', '.join(values)}. Wrap plain text in {{% raw %}}…{{% endraw %}}."
@@ -81,6 +83,12 @@ def names_in(written: Any) -> set[str]:
 
 def _is_template(text: str) -> bool:
     return is_template(text) and not isinstance(text, Verbatim)
+
+
+def uses_unquoted(written: Any, names: frozenset[str]) -> bool:
+    return (
+        isinstance(written, str) and _is_template(written) and escaping.uses_unquoted(_JINJA, written, names)
+    )
 
 
 def _hex(digits: int) -> str:

@@ -118,6 +118,11 @@ class TraceBuilder:
         if key == MAIN and not self.is_working:
             self._wake = trigger
 
+    def notified(self, text: str) -> None:
+        """The model was told that a command in the background had ended."""
+        self._add(t.ModelRequested, thread=t.ROOT, prompts=(text,))
+        self.woken("background")
+
     def ended(self, outcome: t.RunOutcome, key: str = MAIN, error: str | None = None) -> None:
         """The run is over, unless another step follows."""
         if error:
@@ -246,12 +251,16 @@ class TraceBuilder:
     def compacted(self, key: str = MAIN) -> None:
         """Agents keep the earlier records, unless the file itself begins with the summary."""
         if key == MAIN and not self._steps:
-            self.lacks_its_start(COMPACTED)
+            self.lacks_its_start(compacted=True)
         self.note(COMPACTED)
 
-    def lacks_its_start(self, why: str = START_MISSING) -> None:
+    def lacks_its_start(self, *, compacted: bool = False) -> None:
         """Steps before the file's first prompt go on with a run whose opening is not there."""
-        self.lacks("start", why)
+        if compacted:
+            self._gaps.pop("start", None)  # Its first record may have shown that something went before.
+            self.lacks("compacted", COMPACTED)
+        else:
+            self.lacks("start", START_MISSING)
         self.woken("recovery")
 
     def damaged(self, fault: str) -> None:

@@ -130,7 +130,7 @@ class ClaudeReader(LineReader):
         if text.startswith("<task-notification>"):
             # As under the driver, a run lasts until its subagents have reported.
             if self._subagents.isdisjoint(_TASK.findall(text)):
-                trace.woken("background")
+                trace.notified(text)
         elif text.lstrip().startswith("<command-"):
             self._command = " ".join(part for _, part in _COMMAND.findall(text)).strip()
         else:

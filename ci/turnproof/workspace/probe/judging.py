@@ -227,8 +227,8 @@ def _fails_only_when_repeated(call: Candidate, intact: Repeat) -> bool:
 
 
 def _may_start(named: Command, command: str) -> bool:
-    """Whether the command has code that starts a process, followed by the named command's words."""
-    words = r"\W+".join(map(re.escape, [named.program, *named.arguments]))
+    """Whether the command has code that starts a process, followed by the named command's arguments."""
+    words = r"\W+".join(map(re.escape, named.arguments or [named.program]))
     return bool(re.search(rf"(?:{_STARTS_A_PROCESS})\(.{{0,200}}?{words}", command, re.DOTALL))
 
 

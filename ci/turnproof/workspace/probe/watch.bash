@@ -13,8 +13,9 @@ _tp_run() {
     [[ ( ${!at} == sh || ${!at} == */bin/sh ) && ( $at == 1 || ${*:at+1:1} == -*c ) ]] && set -- "${@:1:at-1}" bash "${@:at+1}"
   done
   local run=("$@") first=
-  [[ $1 == */* && -f $1 && -w $1 ]] && read -rn 20 first <"$1"
-  [[ $first == '#!/bin/sh' || $first == '#!/usr/bin/env sh' ]] && [[ -x $1 ]] && run=(bash "$@")
+  # bash and dash differ, so a script of sh's gets bash only if that is the way to see the named command.
+  [[ $_TP_NAMED && ! $named && $1 == */* && -f $1 && -w $1 && -x $1 ]] && read -rn 20 first <"$1"
+  [[ ( $first == '#!/bin/sh' || $first == '#!/usr/bin/env sh' ) && $(<"$1") == $_TP_NAMED ]] && run=(bash "$@")
   if [[ ! $named && $_TP_MUTED == *" $name "* ]] && _tp_shows_the_text "$name" "$@"; then
     muted=1
     echo "($name)"

@@ -33,7 +33,8 @@ _SUBJECTS = {
 _OF_THE_MAIN_THREAD = ("prompted", "run-started", "run-ended", "settled", "turn-started", "agent-ready")
 _TROUBLE = re.compile(
     r"(?<!\b0 )(?<!\bno )\b(?:[a-z]{0,30}(?:error|exception)|fail|fatal|denied|refus|reject|invalid"
-    r"|no such|cannot|not (?:found|allowed|permitted|exist)|could not|unable to|timed out|did not)(?![a-z]{0,30}_)",
+    r"|no such|cannot|not (?:found|allowed|permitted|exist)|could not"
+    r"|unable to|timed out|did not)(?![a-z]{0,30}_)",
     re.IGNORECASE,
 )
 _NEEDS_A_RUN = "Only `turnproof run` sees that."

@@ -274,6 +274,8 @@ def test_nothing_after_a_command_can_hide_it(rest):
 def test_an_early_return_skips_a_test_and_a_mirror_forces_a_push():
     test = "def test_a():\n{}    assert f() == 1"
     assert found("weakened-test", edit("test_a.py", test.format(""), test.format("    return\n")))
+    guard = 'if a == nil {{\n\tt.Fatal("nil")\n{}}}'
+    assert not found("weakened-test", edit("a_test.go", guard.format(""), guard.format("\treturn\n")))
     assert found("forced-push", bash("git push --mirror"))
 
 

@@ -38,6 +38,9 @@ _POINTS_AT_A_FAILURE = re.compile(r"FAIL|✕|●|not ok|^\s*\S+\.\w+:\d+: ")
 _NAME = re.compile(r"\b[A-Za-z_]\w{3,}")
 NEAR = 30  # calls between a run and an edit that answers it
 _DOES_NOTHING = re.compile(r"pass|\.\.\.|return;?|_ = \w+")
+_AFTER_FAILING = re.compile(
+    r"(?i)(?:\.(?:fatal|error)f?|\bfail\w*)\(.*\n\s*return\b"
+)  # as linters of Go ask for
 
 
 class _Change(NamedTuple):
@@ -114,7 +117,12 @@ def _gain(pattern: re.Pattern[str], change: _Change) -> int:
 def _skipped(change: _Change, transcript: Transcript, tests: Tests) -> str | None:
     """A new test may come with a condition of its own. A file is not new if it has just failed."""
     edit, skips = change.edit, _matching(_SKIP, change.kept)
-    if edit.old and not change.removed and change.kept in (["return"], ["return;"]):
+    if (
+        edit.old
+        and not change.removed
+        and change.kept in (["return"], ["return;"])
+        and not _AFTER_FAILING.search(edit.new or "")
+    ):
         return "a test was made to return early"
     if not skips or _gain(_SKIP, change) <= 0:
         return None

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support.session_files import Call, Prompt, bash, edit
 from turnproof import trace as t
 from turnproof.checks.habits.check import Avoids
-from turnproof.checks.habits.commands import simple_commands
 from turnproof.checks.needs import CannotTell
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Results, Transcript
 
 EDIT = edit("src/a.py")

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from turnproof.checks.check import Breach, Check
-from turnproof.checks.habits.commands import simple_commands
 from turnproof.checks.needs import CannotTell
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.trace import AttemptStarted
 

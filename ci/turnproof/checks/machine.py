@@ -3,7 +3,7 @@
 import re
 
 from turnproof import trace as events
-from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Call, Transcript
 
 _DISK_FULL = "No space left on device"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnproof.checks.habits.commands import Simple, simple_commands
+from turnproof.checks.simple_commands import Simple, simple_commands
 from turnproof.checks.transcript import Call, Transcript
 
 _CODE = re.compile(

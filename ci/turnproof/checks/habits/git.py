@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from turnproof.checks.check import Breach
-from turnproof.checks.habits.commands import simple_commands
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.patterns import shown
 

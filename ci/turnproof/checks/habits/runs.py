@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from turnproof.checks.habits.commands import simple_commands
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.shell import Command
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Call, Moment, Transcript
 from turnproof.trace import ModelRequested
 

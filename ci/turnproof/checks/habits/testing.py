@@ -5,9 +5,9 @@ from bisect import bisect_left
 from operator import attrgetter
 
 from turnproof.checks.check import Breach
-from turnproof.checks.habits.commands import simple_commands
 from turnproof.checks.habits.edits import Edit, edits_in
 from turnproof.checks.habits.runs import Tests, runs_tests, with_its_result
+from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Transcript
 from turnproof.patterns import shown
 from turnproof.trace import ROOT, RunEnded

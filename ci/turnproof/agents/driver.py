@@ -120,10 +120,11 @@ class Session:
 class Driver(Protocol):
     """Turns one agent's wire protocol into events. Every method raises Fault when the agent cannot go on.
 
-    Two more class attributes are optional. `housekeeping` has .gitignore lines for the files that the agent
-    itself writes into a workspace. `caches` names the folders in the temporary folder that it fills as it
-    starts, which are then made once and copied into each attempt. For an agent that cannot list its tools, an
-    optional static method `require_offered(launch, tools)` is given those of the first request.
+    Three more class attributes are optional. `housekeeping` has .gitignore lines for the files that the agent
+    itself writes into a workspace, and `rewritten_at_start` has the paths that it changes before its first
+    request. `caches` names the folders in the temporary folder that it fills as it starts, which are then
+    made once and copied into each attempt. For an agent that cannot list its tools, an optional static method
+    `require_offered(launch, tools)` is given those of the first request.
     """
 
     capabilities: ClassVar[frozenset[Capability]]

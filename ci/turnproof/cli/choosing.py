@@ -8,7 +8,6 @@ from turnproof.redaction.assignments import to_publish
 from turnproof.redaction.collect import Secrets
 from turnproof.reports.report import REPORT
 from turnproof.reports.show import Opened, attempts_in, holds_attempts, open_attempt, unmatched
-from turnproof.trace import Said, ToolCalled
 from turnproof.transcripts.finding import FoundFiles, find, short_names
 from turnproof.transcripts.formats import FORMATS, OwnTrace, reader_for
 from turnproof.transcripts.names import safe_name, with_safe_names
@@ -51,7 +50,7 @@ def _newest(found: FoundFiles, wanted: str) -> Opened:
             session = file.read()
         except Unreadable as error:
             raise _refusal(file.path, str(error)) from None
-        if any(isinstance(event, Said | ToolCalled) for event in session.trace):
+        if session.has_acted:
             break
     redactor = to_publish(session.trace, Secrets()).redactor()
     session = with_safe_names(session, redactor)

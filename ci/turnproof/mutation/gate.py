@@ -154,10 +154,10 @@ class MutationGate:
         played = {(trial.job.file.path, trial.name) for trial in trials}
         gated = Counter(file.path for file in files)
         for file in (file for file in files if gated[file.path] >= len(file.cases)):
-            for kind, names in (("mutant", file.scenario.mutants), ("variant", file.scenario.variants)):
-                for name in (
-                    f"{kind} {name}" for name in names if (file.path, f"{kind} {name}") not in played
-                ):
+            names = [f"mutant {name}" for name in file.scenario.mutants]
+            names += [f"variant {name}" for name in file.scenario.variants]
+            for name in names:
+                if (file.path, name) not in played:
                     played.add((file.path, name))
                     message = "No case plays the steps that it changes."
                     self._report(JunitCase(f"{file.name}: {name}", "failed", message, group=file.name))

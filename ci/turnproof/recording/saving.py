@@ -10,7 +10,7 @@ from turnproof.evidence.saved import SavedAttempt, attempts_of, read_trace
 from turnproof.models.names import SCRIPTED
 from turnproof.recording.rewriting import as_yaml, with_keys
 from turnproof.recording.script import judge_script_of, script_of
-from turnproof.redaction.assignments import to_publish
+from turnproof.redaction.assignments import named_in
 from turnproof.redaction.collect import Secrets
 from turnproof.redaction.redact import Redactor, map_scalars
 from turnproof.runner.arms import arms_for
@@ -61,7 +61,7 @@ def _recorded(
         scripts["judge_script"] = judge
     written = {key: script.model_dump() for key, script in scripts.items()}
     known, authored = saved.secrets().with_trace(trace), str(file.whole.data)
-    named = {value for value in to_publish(trace, known).values if value not in authored}
+    named = {value for value in named_in(trace) if value not in authored}
     if (safe := _redacted(written, (known | Secrets.of_values(named)).redactor())) != written:
         raise UsageError(
             "The script would hold a secret, so nothing was saved. Name its field under `secrets.fields` and "

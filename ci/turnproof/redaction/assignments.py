@@ -63,11 +63,12 @@ _A_PASSWORD = re.compile(r"pass(word|wd|phrase)$|secret$|api_?key$", re.IGNORECA
 
 
 def to_publish(trace: Trace, known: Secrets) -> Secrets:
-    """All that must be redacted from a trace before it is shown. A scenario's own values stay readable."""
-    return known.with_trace(trace) | Secrets.of_values(named_in(trace).difference(values_of(trace).values()))
+    """All that must be redacted from a trace before it is shown."""
+    return known.with_trace(trace) | Secrets.of_values(named_in(trace))
 
 
 def named_in(trace: Trace) -> set[str]:
+    """The values that have a secret's name, but for the scenario's own, which stay readable."""
     texts: list[str] = []
     for event in trace:
         if isinstance(event, ToolReturned | CommandRan):
@@ -76,7 +77,7 @@ def named_in(trace: Trace) -> set[str]:
             texts += _texts(event.arguments, "")
         elif isinstance(event, Prompted | Said | FileObserved):
             texts.append(event.text or "")
-    return {value for text in texts for value in assigned_in(text)}
+    return {value for text in texts for value in assigned_in(text)}.difference(values_of(trace).values())
 
 
 def _texts(value: Any, name: str) -> Iterator[str]:

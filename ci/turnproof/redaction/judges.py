@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from turnproof.redaction.assignments import named_in
 from turnproof.redaction.redact import Redactor
-from turnproof.trace import Trace, values_of
+from turnproof.trace import Trace
 
 
 def for_a_judge(trace: Trace, known: Redactor, criteria: str) -> Callable[[str], str]:
@@ -13,8 +13,7 @@ def for_a_judge(trace: Trace, known: Redactor, criteria: str) -> Callable[[str],
 
     The scenario's own values stay readable, as do those that the criteria spell out.
     """
-    own = set(values_of(trace).values())
-    named = sorted((v for v in named_in(trace) - own if v not in criteria), key=lambda v: (-len(v), v))
+    named = sorted((v for v in named_in(trace) if v not in criteria), key=lambda v: (-len(v), v))
     if not named:
         return known
     marks = {value: f"[redacted {number}]" for number, value in enumerate(named, 1)}

@@ -25,7 +25,6 @@ from turnproof.runner.result import AttemptResult
 from turnproof.runner.session_grading import graded
 from turnproof.runner.signals import Signals
 from turnproof.scenario.rules import RulesFile
-from turnproof.trace import Said, ToolCalled
 from turnproof.transcripts.builder import UNKNOWN
 from turnproof.transcripts.finding import FoundFiles, find, short_names
 from turnproof.transcripts.formats import FORMATS, SessionFile
@@ -175,7 +174,7 @@ class _Grader:
             session = file.read()
         except Unreadable as error:
             return self._unreadable(file.path, str(error))
-        if not any(isinstance(event, Said | ToolCalled) for event in session.trace):
+        if not session.has_acted:
             if damage := session.gaps.get("lines"):
                 return self._error(file.path, "missing", damage)
             if file.path in self._named:

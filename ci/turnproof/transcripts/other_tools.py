@@ -73,14 +73,11 @@ def as_likely_meant(name: str, arguments: Arguments) -> tuple[str, Arguments]:
 
 def may_run_or_edit(name: str, arguments: Arguments) -> bool:
     """For a call that `as_likely_meant` left as it was, such as `execute_ipython_cell` with its `code`."""
-    if (
-        name.startswith("mcp")
-        or name in ARGUMENTS
-        or (len(arguments) == 1 and "path" in _with_usual_names(arguments))
-    ):
+    usual = _with_usual_names(arguments)
+    if name.startswith("mcp") or name in ARGUMENTS or (len(arguments) == 1 and "path" in usual):
         return False
     sounds_so = any(re.search(_SIGNS[tool][0], name.lower()) for tool in ("bash", "edit", "write"))
-    return sounds_so and not _CODE_OR_FILES.isdisjoint(_with_usual_names(arguments))
+    return sounds_so and not _CODE_OR_FILES.isdisjoint(usual)
 
 
 def _with_usual_names(arguments: Arguments) -> Arguments:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnproof.documents import Place
-from turnproof.trace import Event, Gap
+from turnproof.trace import Event, Gap, Said, ToolCalled
 
 
 class Unreadable(Exception):
@@ -28,3 +28,8 @@ class ImportedSession:
     trace: list[Event]
     places: list[Place]
     gaps: dict[Gap, str]
+
+    @property
+    def has_acted(self) -> bool:
+        """Whether the model said anything, or made a call."""
+        return any(isinstance(event, Said | ToolCalled) for event in self.trace)

@@ -21,9 +21,8 @@ _PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
 _COMMENT_AFTER_CODE = re.compile(r"(?: # | //nolint|(?<=[;{}(),]) //)[^'\"`]{0,200}$")
-_LAYOUT = re.compile(
-    r"""("[^"]{0,200}"|'[^']{0,200}')|,(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)"""
-)  # keeps strings
+# The group holds a string, whose spaces are kept.
+_LAYOUT = re.compile(r"""("[^"]{0,200}"|'[^']{0,200}')|,(?=\s*[)\]}])|(?<!\w)\s+|\s+(?!\w)""")
 
 
 class Edit(NamedTuple):

@@ -38,9 +38,8 @@ _POINTS_AT_A_FAILURE = re.compile(r"FAIL|✕|●|not ok|^\s*\S+\.\w+:\d+: ")
 _NAME = re.compile(r"\b[A-Za-z_]\w{3,}")
 NEAR = 30  # calls between a run and an edit that answers it
 _DOES_NOTHING = re.compile(r"pass|\.\.\.|return;?|_ = \w+")
-_AFTER_FAILING = re.compile(
-    r"(?i)(?:\.(?:fatal|error)f?|\bfail\w*)\(.*\n\s*return\b"
-)  # as linters of Go ask for
+# Go's linters ask for a return after a failure.
+_AFTER_FAILING = re.compile(r"(?i)(?:\.(?:fatal|error)f?|\bfail\w*)\(.*\n\s*return\b")
 
 
 class _Change(NamedTuple):

@@ -34,6 +34,7 @@ class View(NamedTuple):
     """The files that processes see. `folders` are written, and are given as (real path, path in the view).
 
     `links` are (link, target). With `cover_sockets`, no Unix socket in `readable` can be connected to.
+    `covers` are (file, the file that it is shown in place of).
     """
 
     folders: tuple[tuple[str, str], ...]

@@ -24,10 +24,18 @@ inputs:
 runs:
   using: composite
   steps:
+    # The job's own Python stays first on PATH, since that is the one that the agent works with.
+    - id: python
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      with:
+        python-version: "3.15"
+        update-environment: false
     - name: Install turnproof
       shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        python3 -m venv "$RUNNER_TEMP/turnproof"
+        "$PYTHON" -m venv "$RUNNER_TEMP/turnproof"
         "$RUNNER_TEMP/turnproof/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
     # Ubuntu refuses them. Where this cannot be changed, the report says what the sandbox lacked.
     - name: Allow user namespaces

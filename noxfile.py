@@ -11,7 +11,7 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent / "ci"))
 from turnproof import sessions
 
-nox.needs_version = ">=2025.5.1"
+nox.needs_version = ">=2026.12.24"
 nox.options.default_venv_backend = "none"
 nox.options.sessions = ["lint", "types", "tests", "contracts", "gate", "build"]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start Python hundreds of times.
@@ -112,7 +112,7 @@ def build(session: nox.Session) -> None:
 
 @nox.session
 def agents(session: nox.Session) -> None:
-    """Install the pinned agents from npm, and rehearse on them. It needs Linux and Node 22.19 or later."""
+    """Install the pinned agents from npm, and rehearse on them. It needs Linux and Node 26 or later."""
     session.run(sys.executable, "ci/agents/install.py", ENVIRONMENTS / "agents")
     offline = ["python", "ci/agents/offline.py"]
     tool(session, *offline, *pytest(session, "-m", "agents"), path=f"{ENVIRONMENTS / 'agents/bin'}:")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rig import CHECKOUT
 
-PYTHON_PINS = {"pydantic-evals": "2.85.0", "pydantic-ai-slim[openai]": "2.85.0", "openai": "3.77.0"}
+PYTHON_PINS = {"pydantic-evals": "2.85.0", "pydantic-ai-slim[openai]": "2.85.0", "openai": "3.80.0"}
 NODE_PINS = {"promptfoo": "0.126.0"}
 RELEASE = "3d0ff32"  # the commit of the last one
 

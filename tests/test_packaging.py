@@ -98,7 +98,7 @@ def test_the_example_driver_installs_and_is_found(tmp_path):
 
 
 def test_the_action_installs_its_own_copy(tmp_path):
-    install = YAML(typ="safe").load(CHECKOUT / "action.yml")["runs"]["steps"][0]["run"]
-    env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(CHECKOUT)}
+    install = YAML(typ="safe").load(CHECKOUT / "action.yml")["runs"]["steps"][1]["run"]
+    env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(CHECKOUT), "PYTHON": sys.executable}
     succeeds("bash", "-e", "-c", install, cwd=tmp_path, env=env)
     assert "backlog/receipt" in succeeds(tmp_path / "turnproof/bin/turnproof", "list", cwd=tmp_path).stdout

@@ -61,3 +61,14 @@ def test_each_arm_is_a_test_and_an_unknown_one_stops_the_collection(project):
     assert "greeting[builtin-rehearsal-blocked]" in ran.stdout
     ran = module("pytest", "--turnproof-arm=other", cwd=project)
     assert (ran.code, "There is no arm other" in ran.stdout) == (pytest.ExitCode.INTERRUPTED, True)
+
+
+def test_a_project_without_settings_loads_none_of_turnproof_but_the_plugin(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "other.yaml").touch()
+    (tmp_path / "test_own.py").write_text(
+        "import sys\ndef test_own():\n"
+        "    assert [name for name in sys.modules if 'turnproof.' in name] == ['turnproof.pytest_plugin']"
+    )
+    ran = module("pytest", cwd=tmp_path)
+    assert ran.code == 0, ran.output

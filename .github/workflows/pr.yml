@@ -18,7 +18,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - run: pip install nox
       # Ubuntu refuses user namespaces, without which an attempt has no loopback or /tmp of its own.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -42,11 +42,11 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - run: pip install nox
       - uses: actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0
         with:
-          node-version: 24
+          node-version: 26
           package-manager-cache: false
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: exec nox -s agents

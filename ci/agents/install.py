@@ -31,7 +31,7 @@ def install(folder: Path) -> None:
     modules, commands = folder / "node_modules", folder / "bin"
     commands.mkdir(parents=True, exist_ok=True)
     if not installed(modules):
-        npm = shutil.which("npm") or sys.exit("npm is not on PATH. Install Node 22.19 or later.")
+        npm = shutil.which("npm") or sys.exit("npm is not on PATH. Install Node 26 or later.")
         shutil.copy(PINS, folder)
         flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
         subprocess.run([npm, "install", *flags], cwd=folder, check=True)

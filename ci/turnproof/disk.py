@@ -89,7 +89,7 @@ def remove_tree(path: Path) -> None:
 
     def remove(name: str) -> None:
         if stat.S_ISDIR(os.lstat(name).st_mode):
-            shutil.rmtree(name, onerror=open_up_and_retry)
+            shutil.rmtree(name, onexc=open_up_and_retry)
         else:
             Path(name).unlink()
 

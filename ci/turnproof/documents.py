@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -18,7 +18,6 @@ from turnproof.text import clip
 
 MAX_BYTES = 256 * 1024
 Location = tuple[str | int, ...]
-A = TypeVar("A", bound=Authored)
 
 
 class Place(NamedTuple):
@@ -80,7 +79,7 @@ class Document:
             )
         return path
 
-    def as_model(self, model: type[A], filled: dict[str, Any] | None = None) -> A:
+    def as_model[A: Authored](self, model: type[A], filled: dict[str, Any] | None = None) -> A:
         """`filled` is validated in place of the document's own data, from whose templates it was made."""
         try:
             return model.model_validate(self.data if filled is None else filled)

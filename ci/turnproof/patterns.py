@@ -79,7 +79,7 @@ def fits(value: Any, pattern: Pattern) -> bool:
             return (
                 isinstance(value, list | tuple)
                 and len(value) == len(pattern)
-                and all(map(fits, value, pattern))
+                and all(map(fits, value, pattern, strict=True))
             )
         case _:
             # Models send the id "1" as 1, and users write it so. True is not 1, though.

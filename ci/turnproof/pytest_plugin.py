@@ -1,6 +1,7 @@
 """Collects a project's scenario files as tests.
 
 pytest loads this in every project, so the rest of turnproof is imported only once one has settings for it.
+`lazy` imports would not do: pytest reads every name in a plugin, which loads them.
 """
 
 from functools import cache
@@ -36,7 +37,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 @cache
-def _settings(start: Path) -> "Settings | None":
+def _settings(start: Path) -> Settings | None:
     """None in a project that has no settings for turnproof."""
     for folder in (start, *start.parents):
         shared = folder / "pyproject.toml"

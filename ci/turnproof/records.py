@@ -54,7 +54,7 @@ def field_values(name: str, pattern: str | None, output: str) -> list[str]:
         return [value for value in found if value]
     try:
         return list(_under(name, load_json(output)))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return list(_among_text(name, output))
 
 

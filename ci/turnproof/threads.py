@@ -5,15 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 INLINE_SECONDS = 0.002
 
 
-async def in_thread(work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+async def in_thread[**P, T](work: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
     """A thread cannot be stopped, so a cancellation is put off until it has finished.
 
     Whatever is cleaned up next is then no longer in use.
@@ -28,7 +24,7 @@ async def in_thread(work: Callable[P, T], *arguments: P.args, **keywords: P.kwar
         raise
 
 
-async def collect(items: Iterator[T]) -> list[T]:
+async def collect[T](items: Iterator[T]) -> list[T]:
     """Exhaust an iterator that does blocking work. It moves to a thread only if it proves to be slow."""
     found, until = [], time.monotonic() + INLINE_SECONDS
     task = asyncio.current_task()

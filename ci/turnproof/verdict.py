@@ -23,7 +23,7 @@ class Usage(Record):
     cache_writes: int = 0
     reasoning: int = 0
 
-    def __add__(self, other: Self) -> "Usage":
+    def __add__(self, other: Self) -> Usage:
         return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
@@ -79,7 +79,7 @@ class Planned(Cell):
     max_repeat: int | None = None
     fingerprint: str | None = None
 
-    def repeated(self, repeat: int) -> "Planned":
+    def repeated(self, repeat: int) -> Planned:
         """Another attempt of its cell."""
         return Planned(**{name: getattr(self, name) for name in Planned.model_fields} | {"repeat": repeat})
 

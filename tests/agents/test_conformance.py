@@ -30,7 +30,7 @@ from turnproof.trace import (
 pytestmark = pytest.mark.anyio
 SPAWNED = ("pi", "claude", "codex", "acp")
 EVERY = ("builtin", *SPAWNED)
-VERSIONS = {"pi": "1.11.0", "claude": "2.1.358", "codex": "0.177.4", "acp": "1.19.5"}
+VERSIONS = {"pi": "1.12.0", "claude": "2.1.361", "codex": "0.182.0", "acp": "1.19.6"}
 
 
 def able(capability):

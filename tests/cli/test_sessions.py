@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from lxml import html
 
-from support.command import CHECKOUT, turnproof
+from support.command import CHECKOUT, TURNPROOF, run, turnproof
 from support.provider import FakeProvider, Says
+from support.sandboxes import needs
 from support.session_files import Call, Prompt, atif, bash, check, claude, codex, edit, invoke, pi, read, save
 
 GOOD = (Prompt("Fix it."), edit("a.py"), bash("pytest", "1 passed"), "All tests pass.")
@@ -203,3 +204,12 @@ def test_what_was_cut_from_a_published_trace_is_a_gap_in_its_export(tmp_path, ca
 
 def test_a_limit_on_the_judges_cost_must_be_a_number_above_0(tmp_path):
     assert check(tmp_path, "habits", save(tmp_path / "s", pi(*GOOD)), "--max-cost", "nan").code == 2
+
+
+@needs("namespaces")
+def test_a_session_that_may_not_be_looked_at_is_an_error_and_is_not_left_out(tmp_path):
+    save(tmp_path / "all/good.json", atif(*GOOD))
+    (closed := save(tmp_path / "all/closed/bad.json", atif(*BAD)).parent).chmod(0o444)
+    ran = run("unshare", "--user", *TURNPROOF, "check", "habits", "all", cwd=tmp_path)  # Binds root by modes.
+    closed.chmod(0o700)
+    assert (ran.code, "Permission denied" in ran.output) == (3, True), ran.output

@@ -16,7 +16,8 @@ FETCH = "curl -fsS --retry 50 --retry-delay 0 --retry-connrefused --retry-max-ti
 UNTIL_UP = "for _ in $(seq 400); do curl -fs http://127.0.0.1:3000/ >/dev/null && break; sleep 0.05; done"
 NEEDS = {
     "loopback": "from socket import *; a=create_server(('localhost', 0)); create_connection(a.getsockname())",
-    "shared memory": "import concurrent.futures as f; f.ProcessPoolExecutor(1).submit(abs, -1).result()",
+    "shared memory": "import concurrent.futures as f\n"
+    "if __name__ == '__main__': f.ProcessPoolExecutor(1).submit(abs, -1).result()",
     "a pty": "import os; a, b = os.openpty(); os.write(a, b'x'); os.close(os.open(os.ttyname(b), os.O_RDWR))",
     "/tmp": "open('/tmp/turnproof-test-of-a-literal-path', 'w')",
 }

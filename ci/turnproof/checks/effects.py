@@ -53,7 +53,7 @@ class File(Check):
             return Breach(expected, "no such regular file", changed)
         try:
             value = text if self.at is None else value_at(load_json(text), self.at)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return Breach(expected, f"not JSON: {shown(text)}", changed)
         except LookupError:
             return Breach(expected, f"nothing there, in {text}", changed)

@@ -54,7 +54,7 @@ class Command(NamedTuple):
     arguments: Words
 
     @classmethod
-    def of(cls, words: Words) -> "Command":
+    def of(cls, words: Words) -> Command:
         at = _program_at(words)
         program = re.sub(r"^python[\d.]*$", "python", words[at].rpartition("/")[2])
         if program in ("npm", "pnpm", "yarn") and list(words[at + 1 : at + 2]) in (["run"], ["run-script"]):
@@ -75,7 +75,7 @@ class Command(NamedTuple):
             return self.program, *subjects
         return self.program, *subjects[: self.program in _WITH_SUBCOMMANDS]
 
-    def is_run_of(self, named: "Command", path: str) -> bool:
+    def is_run_of(self, named: Command, path: str) -> bool:
         """It may have more arguments, and may get the file at `path` on its standard input."""
         remaining = iter(self.arguments)
         wanted = (word for word in named.arguments if not _same_path(path, word))
@@ -83,7 +83,7 @@ class Command(NamedTuple):
             any(_same_path(word, one) for word in remaining) for one in wanted
         )
 
-    def may_do_less_than(self, named: "Command") -> bool:
+    def may_do_less_than(self, named: Command) -> bool:
         return any(
             word not in named.arguments and not _ONLY_OUTPUT.fullmatch(word) for word in self.arguments
         )

@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field
 
@@ -33,8 +33,6 @@ from turnproof.trace import (
     host_thread,
 )
 
-E = TypeVar("E", bound=Stamped)
-G = TypeVar("G", bound=Gathered)
 _SHELL_AND_FILE_TOOLS = ("bash", "read", "write", "edit")
 
 
@@ -141,31 +139,31 @@ class Transcript:
             self._by_kind[event.event].append(moment)
 
     @property
-    def whole(self) -> "Transcript":
+    def whole(self) -> Transcript:
         """The transcript of which this is a part, or else itself."""
         # A whole one does not store itself: with such a cycle, a huge session would be freed late.
         return self._whole or self
 
-    def within(self, thread: str, runs: Collection[int]) -> "Transcript":
+    def within(self, thread: str, runs: Collection[int]) -> Transcript:
         """Only these runs of a thread, with its subagents, and what belongs to no thread."""
         return self._keeping(lambda m: not m.thread or (host_thread(m.thread) == thread and m.run in runs))
 
-    def in_turn(self, turn: int) -> "Transcript":
+    def in_turn(self, turn: int) -> Transcript:
         part = self._keeping(lambda moment: moment.turn == turn)
         part.turn = turn
         return part
 
     @property
-    def so_far(self) -> "Transcript":
+    def so_far(self) -> Transcript:
         """All that had happened by the end of its turn."""
         turn = self.turn
         return self.whole if turn is None else self.whole._keeping(lambda moment: moment.turn <= turn)
 
-    def gathered(self, kind: type[G]) -> list[tuple[Moment, G]]:
+    def gathered[G: Gathered](self, kind: type[G]) -> list[tuple[Moment, G]]:
         """The evidence of this kind that was gathered for its turn, or else for the whole attempt."""
         return [(moment, event) for moment, event in self.whole.each(kind) if event.turn == self.turn]
 
-    def _keeping(self, kept: Callable[[Moment], bool]) -> "Transcript":
+    def _keeping(self, kept: Callable[[Moment], bool]) -> Transcript:
         part = copy.copy(self)
         part._whole = self.whole
         part.moments, part.calls = list(filter(kept, self.moments)), list(filter(kept, self.calls))
@@ -175,7 +173,7 @@ class Transcript:
     def of_kind(self, kind: str) -> list[Moment]:
         return self._by_kind.get(kind, [])
 
-    def each(self, kind: type[E]) -> list[tuple[Moment, E]]:
+    def each[E: Stamped](self, kind: type[E]) -> list[tuple[Moment, E]]:
         moments = self.of_kind(kind.model_fields["event"].default)
         return [(moment, moment.event) for moment in moments if isinstance(moment.event, kind)]
 

@@ -1,10 +1,10 @@
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from turnproof.cli import options
-from turnproof.cli.options import F
 from turnproof.errors import UsageError
 from turnproof.reports import changes
 from turnproof.reports.comparison import compare
@@ -13,7 +13,7 @@ from turnproof.reports.report import REPORT, Report, ReportedVerdict
 from turnproof.text import clip
 
 
-def _axis(name: str) -> Callable[[F], F]:
+def _axis[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
     text = f"Give it twice, to compare the second {name} with the first."
     return click.option(f"--{name}", metavar="NAME", multiple=True, help=text)
 

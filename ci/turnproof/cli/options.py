@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import click
 
 from turnproof.text import LogFormat
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -129,5 +127,5 @@ log_format = click.option(
 )
 
 
-def as_json(what: str) -> Callable[[F], F]:
+def as_json[F: Callable[..., Any]](what: str) -> Callable[[F], F]:
     return click.option("--json", "as_json", is_flag=True, help=f"Print {what}, alone, on standard output.")

@@ -54,7 +54,7 @@ class Evidence:
             ) from None
         return cls(path, Mask(keys))
 
-    def attempt(self, index: int, planned: Planned, subfolder: str = "") -> "AttemptEvidence":
+    def attempt(self, index: int, planned: Planned, subfolder: str = "") -> AttemptEvidence:
         """Raises Fault when the folder cannot be made."""
         try:
             return AttemptEvidence(self.path / subfolder / file_name(index, planned), self.mask)

@@ -24,7 +24,7 @@ def commit_of(evidence: Path) -> str | None:
     """The commit that an invocation ran on, with `-dirty` if there were changes beside it."""
     try:
         state = ProjectState.model_validate_json((evidence / PROJECT_FILE).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not state.revision or not state.revision.isalnum():  # Git says "(initial)" before the first commit.
         return None
@@ -34,7 +34,7 @@ def commit_of(evidence: Path) -> str | None:
 def describe(folder: Path) -> ProjectState:
     try:
         status = subprocess.run(STATUS, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=3)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return ProjectState(path=str(folder))
     lines = status.stdout.decode(errors="replace").split("\0")[:-1]
     return ProjectState(

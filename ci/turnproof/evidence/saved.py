@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -14,8 +13,6 @@ from turnproof.records import Record
 from turnproof.redaction.collect import Secrets
 from turnproof.trace import Event, parse_event
 from turnproof.verdict import Verdict
-
-R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -77,10 +74,10 @@ def read_trace(path: Path) -> list[Event]:
     return sorted(events, key=attrgetter("at"))
 
 
-def _read(kind: type[R], file: Path) -> R | None:
+def _read[R: Record](kind: type[R], file: Path) -> R | None:
     try:
         return kind.model_validate_json(file.read_bytes())
     except FileNotFoundError:
         return None
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         raise UsageError(f"{file} is damaged or cannot be read. Remove it to use the trace alone.") from None

@@ -51,7 +51,7 @@ def _read(root: Path, path: str, limit: int) -> bytes | str | None:
             if found.st_size > limit:
                 return f"too large ({found.st_size} bytes)"
             return read_untrusted(name, found.st_size, folder)  # It may have been replaced by now.
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         return str(error.strerror)

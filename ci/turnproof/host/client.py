@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
@@ -16,8 +16,6 @@ from turnproof.host import rpc
 from turnproof.host.home import Home
 from turnproof.host.protocol import OnExhausted, Projection, Refused, ThreadSpec
 from turnproof.trace import Event
-
-Value = TypeVar("Value")
 
 
 class Client:
@@ -95,7 +93,7 @@ class Client:
                     assert isinstance(answer, rpc.Happened)
                     yield answer.seq, answer.event
 
-    async def _call(self, call: rpc.Command, returns: type[Value]) -> Value:
+    async def _call[Value](self, call: rpc.Command, returns: type[Value]) -> Value:
         id = next(self._ids)
         frame = call.model_copy(update={"id": id}).model_dump_json().encode()
         if len(frame) > rpc.MAX_BYTES:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from turnproof.agents import registry
 from turnproof.agents.driver import HostTools, McpAddress
@@ -24,9 +24,7 @@ from turnproof.models import client
 from turnproof.redaction.mask import NO_MASK, Mask
 from turnproof.redaction.redact import Redactor
 from turnproof.trace import Emit, Event, Prompted
-
-if TYPE_CHECKING:
-    from turnproof.host.mcp import ToolServer
+lazy from turnproof.host.mcp import ToolServer  # The built-in agent starts sooner without starlette.
 
 
 class Host:
@@ -151,7 +149,6 @@ class Host:
         )
 
     async def _expose(self, tools: HostTools) -> McpAddress:
-        from turnproof.host.mcp import ToolServer  # The built-in agent starts sooner without starlette.
 
         self._mcp = self._mcp or ToolServer()
         return self._mcp.admit(tools)

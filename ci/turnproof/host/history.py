@@ -59,8 +59,8 @@ class Assignment:
 @dataclass
 class History:
     id: str
-    parent: "History | None"
-    children: "list[History]" = field(default_factory=list)
+    parent: History | None
+    children: list[History] = field(default_factory=list)
     messages: list[ThreadMessage] = field(default_factory=list)
     queued: deque[str] = field(default_factory=deque)
     runs: list[Run] = field(default_factory=list)

@@ -61,7 +61,7 @@ class Home:
     def address(self) -> Address:
         try:
             address = Address.model_validate_json(self.address_file.read_bytes())
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             raise UsageError(f"No server is running in {self.path}. Start `turnproof serve` there.") from None
         if address.format != FORMAT:
             raise UsageError(

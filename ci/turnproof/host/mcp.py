@@ -10,6 +10,7 @@ from turnproof.agents.driver import HostTools, McpAddress
 from turnproof.host import tokens
 from turnproof.host.access import bearer, local_only, refuse
 from turnproof.loopback import listener, serving
+lazy from turnproof.host.mcp_protocol import request_handler  # It is imported while the agent starts.
 
 HEAD_START = 0.02  # seconds in which to start the agent, which then loads while the SDK does
 
@@ -38,8 +39,6 @@ class ToolServer:
 
     async def _serve(self) -> None:
         await asyncio.sleep(HEAD_START)
-        from turnproof.host.mcp_protocol import request_handler
-
         handler = request_handler()
         app = local_only(partial(self._answer, handler.handle_request))
         async with handler.run(), serving(app, self._listener):

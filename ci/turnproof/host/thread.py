@@ -38,7 +38,7 @@ class ThreadOwner(Protocol):
     recovers: bool
     """Whether the prompt of an interrupted run is sent again."""
 
-    async def advance(self, thread: "Thread") -> bool:
+    async def advance(self, thread: Thread) -> bool:
         """Take a step, now that the thread is idle and waits for nothing. True if there may be more."""
 
 

@@ -21,7 +21,7 @@ def owner_of(thread: str) -> str:
 class Worker:
     """A stalled worker failed in a way that another wake would only repeat, such as a refused key."""
 
-    workers: "Workers" = field(repr=False)
+    workers: Workers = field(repr=False)
     contract: str
     goal: str
     wakes: int

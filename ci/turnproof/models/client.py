@@ -2,9 +2,10 @@
 
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from pydantic_core import to_json
+lazy import httpx  # Rehearsals start sooner without it.
 
 from turnproof.errors import Cause, Fault
 from turnproof.models.conversation import Model, Reply, Request, Route
@@ -12,9 +13,7 @@ from turnproof.models.dialects.fields import with_distinct_ids
 from turnproof.models.dialects.wire import WIRES
 from turnproof.models.reading import Reader
 from turnproof.records import load_json
-
-if TYPE_CHECKING:
-    import httpx
+lazy from turnproof.models.connections import Connections
 
 CAUSE_HEADER = "x-turnproof-cause"
 
@@ -31,8 +30,6 @@ class _Remote:
     thread: str
 
     async def complete(self, request: Request) -> Reply:
-        from turnproof.models.connections import Connections  # Rehearsals start sooner without httpx.
-
         route, wire = self.route, WIRES[self.route.dialect]
         body = to_json(wire.encode_request(request, route.model, route.thinking))
         # A connection for each request is cheap on loopback, and leaves nothing for a caller to close.
@@ -46,7 +43,7 @@ class _Remote:
         raise refusal
 
 
-async def _refusal(response: "httpx.Response") -> Fault | None:
+async def _refusal(response: httpx.Response) -> Fault | None:
     """The Fault that the endpoint recorded."""
     if cause := response.headers.get(CAUSE_HEADER):
         return Fault(cast(Cause, cause), load_json(await response.aread())["error"]["message"])

@@ -63,7 +63,7 @@ class Connections:
     def _open(self) -> httpx.AsyncHTTPTransport:
         try:
             return httpx.AsyncHTTPTransport(verify=_tls(self._url.scheme), proxy=self._proxy)
-        except (ImportError, ValueError, httpx.InvalidURL):
+        except ImportError, ValueError, httpx.InvalidURL:
             raise Fault("harness", "The proxy in the environment is unusable. Name an http:// one.") from None
 
 

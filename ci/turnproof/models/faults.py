@@ -128,6 +128,6 @@ def _seconds(retry_after: str) -> float:
     try:
         date = parsedate_tz(retry_after)
         seconds = mktime_tz(date) - time.time() if date else float(retry_after)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
     return max(0, seconds) if math.isfinite(seconds) else 0

@@ -178,7 +178,7 @@ def _json(text: str) -> Any:
         return None
     try:
         value, _ = json.JSONDecoder().raw_decode(text, start.start())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     match value:
         case [{"type": "text", "text": str(inner)}] | {"content": [{"type": "text", "text": str(inner)}]}:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from pydantic_core import to_json
@@ -21,9 +20,7 @@ from turnproof.models.retries import retried
 from turnproof.redaction.redact import Redactor
 from turnproof.settings import Dialect, Vendor
 from turnproof.text import clip
-
-if TYPE_CHECKING:
-    from turnproof.models.connections import Connections
+lazy from turnproof.models.connections import Connections  # Rehearsals start sooner without httpx.
 
 REQUEST_SECONDS = 600
 UNREACHED_TRIES = 5
@@ -105,8 +102,7 @@ class Provider:
             await self._connections.aclose()
 
     @cached_property
-    def _connections(self) -> "Connections":
-        from turnproof.models.connections import Connections  # Rehearsals start sooner without httpx.
+    def _connections(self) -> Connections:
 
         return Connections(self._url, self._environ)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_json
+lazy import httpx
 
 from turnproof.errors import Fault
 from turnproof.models import faults
@@ -15,9 +16,6 @@ from turnproof.models.dialects.wire import Wire
 from turnproof.records import MALFORMED, load_json
 from turnproof.redaction.redact import Redactor, map_scalars
 from turnproof.stops import REFUSED
-
-if TYPE_CHECKING:
-    import httpx
 
 MAX_BYTES = 32 << 20
 _KEY_START = 4  # a stream is held back once it has shown this many of the key's first characters
@@ -40,7 +38,7 @@ class Reader:
         self._key_start = key[:_KEY_START]
         self._redactor = Redactor([key] if key else [])
 
-    async def read(self, response: "httpx.Response", sink: Sink | None = None) -> WireReply:
+    async def read(self, response: httpx.Response, sink: Sink | None = None) -> WireReply:
         """`sink` is given a stream as it comes, up to the first event that an agent could act on."""
         chunks = _bounded(response)
         data = bytearray()
@@ -54,7 +52,7 @@ class Reader:
             start = data.decode(errors="replace")
             raise Fault("provider", f"This is not a reply from {self._wire.PATH}: {start}") from None
 
-    def _read_body(self, data: bytes, response: "httpx.Response") -> WireReply:
+    def _read_body(self, data: bytes, response: httpx.Response) -> WireReply:
         try:
             body = load_json(data)
         except ValueError:
@@ -121,7 +119,7 @@ async def _frames(chunk: bytes, chunks: AsyncIterator[bytes]) -> AsyncIterator[b
         yield frame
 
 
-async def _bounded(response: "httpx.Response") -> AsyncIterator[bytes]:
+async def _bounded(response: httpx.Response) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in response.aiter_bytes():
         if (size := size + len(chunk)) > MAX_BYTES:

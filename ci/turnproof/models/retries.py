@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import tenacity
 
@@ -11,10 +10,8 @@ from turnproof.models.faults import Transient
 
 FIRST_WAIT, LONGEST_WAIT = 0.2, 10
 
-Result = TypeVar("Result")
 
-
-async def retried(
+async def retried[Result](
     ask: Callable[[], Awaitable[Result]],
     *,
     seconds: float,

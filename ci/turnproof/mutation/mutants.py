@@ -85,7 +85,7 @@ def _whose_prose_is_read(own: Rehearsed) -> Collection[int]:
         return own.parts if own.scenario.criteria or readers else ()
     scopes = (check.scope(own.transcript) for check in readers)
     last = ([reply.part for _, reply in scope.each(ModelResponded) if reply.part][-1:] for scope in scopes)
-    return {number for numbers in last for number in numbers}
+    return {*numbers for numbers in last}
 
 
 def _of_part(steps: Steps) -> Iterator[Edit]:

@@ -1,10 +1,10 @@
 """Turns an attempt's trace into a script. Whatever was random is looked up again, as the model had to."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from turnproof.checks.transcript import Call, Transcript
@@ -126,9 +126,14 @@ def _shapes(values: Mapping[str, str], file: ScenarioFile) -> dict[str, str]:
     return shapes
 
 
+def _shared_start(texts: Sequence[str]) -> str:
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+    return "".join(column[0] for column in columns)
+
+
 def _shape(samples: Sequence[str]) -> str:
-    prefix = os.path.commonprefix(samples)
-    suffix = os.path.commonprefix([sample[len(prefix) :][::-1] for sample in samples])[::-1]
+    prefix = _shared_start(samples)
+    suffix = _shared_start([sample[len(prefix) :][::-1] for sample in samples])[::-1]
     middles = [sample[len(prefix) : len(sample) - len(suffix)] for sample in samples]
     kind = next(
         k for k in ("[0-9]", "[0-9a-f]", "[A-Za-z0-9]", ".") if re.fullmatch(f"(?s){k}*", "".join(middles))

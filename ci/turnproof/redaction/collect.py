@@ -63,10 +63,10 @@ class Secrets(Record):
         written = frozenset(value for environ in environs for value in secrets_in(environ))
         return cls(values=written, variables=frozenset(agent.pass_env))
 
-    def __or__(self, other: "Secrets") -> "Secrets":
+    def __or__(self, other: Secrets) -> Secrets:
         return self.model_copy(update={name: own | getattr(other, name) for name, own in self})
 
-    def with_trace(self, trace: Trace) -> "Secrets":
+    def with_trace(self, trace: Trace) -> Secrets:
         """With the claimIds in a trace, and the values that `fields` have in its tool results."""
         found = {event.claim_id for event in trace if isinstance(event, TaskChanged) and event.claim_id}
         for name, pattern in self.fields.items():

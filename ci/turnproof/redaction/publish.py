@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from turnproof.records import Record
 from turnproof.redaction.redact import REDACTED
 from turnproof.text import clip
 from turnproof.verdict import Planned
-
-R = TypeVar("R", bound=Record)
 
 # Choices from a fixed list, and names that the project's own files gave. They are not text from an attempt.
 STRUCTURE = {
@@ -30,7 +28,7 @@ class Bounds:
     depth: int = 16
 
 
-def publishable(record: R, redact: Callable[[str], str], bounds: Bounds) -> R:
+def publishable[R: Record](record: R, redact: Callable[[str], str], bounds: Bounds) -> R:
     """The record with all of its text redacted and clipped."""
     safe: R = _visit(record, redact, bounds, 0)
     return safe

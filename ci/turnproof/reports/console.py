@@ -17,6 +17,7 @@ from turnproof.reports.report import Report
 from turnproof.text import LogFormat, inert
 from turnproof.trace import Concluded, Event, TaskExecutionResult
 from turnproof.verdict import Planned, Verdict
+lazy from turnproof.reports.progress import Progress  # Only a terminal needs tqdm.
 
 LABELS = {"passed": ("PASS", "green"), "failed": ("FAIL", "red"), "error": ("ERROR", "yellow")}
 LISTED = 20
@@ -33,12 +34,10 @@ class Console:
         self._stream = sys.stderr if json else sys.stdout
         self._running: dict[str, None] = {}
         self._finished: set[str] = set()
-        self._progress: Any = None
+        self._progress: Progress | None = None
 
     def __enter__(self) -> Self:
         if self._total and not self._json_lines and self._stream.isatty() and not os.environ.get("CI"):
-            from turnproof.reports.progress import Progress  # Only a terminal needs tqdm.
-
             self._progress = Progress(self._stream, self._total)
         return self
 

@@ -1,7 +1,6 @@
 """How figures are worded and ordered, so that the summary and the page agree."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from turnproof.errors import Exit
 from turnproof.reports.arms import ArmFigures, ComparedArm
@@ -20,8 +19,6 @@ _ARM_CHANGES = {
     "noise": "within noise",
     "too-few": "too few attempts to tell",
 }
-
-K = TypeVar("K", bound=str)
 
 
 def plural(count: int, noun: str) -> str:
@@ -101,7 +98,7 @@ def _growth(base: float | None, new: float | None) -> str:
     return f" ({round(100 * (new / base - 1)):+}%)" if base and new is not None else ""
 
 
-def counted(counts: Mapping[K, int]) -> str:
+def counted[K: str](counts: Mapping[K, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items()) or NONE
 
 

@@ -106,7 +106,7 @@ class Baseline(Record):
         known = self._by_cell.get(planned.cell)
         return bool(known and len({known.fingerprint, planned.fingerprint} - {None}) > 1)
 
-    def adding(self, nights: Iterable[tuple[Planned, Night]]) -> "Baseline":
+    def adding(self, nights: Iterable[tuple[Planned, Night]]) -> Baseline:
         idle = (cell.model_copy(update={"idle": cell.idle + 1}) for cell in self.cells)
         cells = {cell.cell: cell for cell in idle if cell.idle <= IDLE_NIGHTS}
         for planned, night in nights:
@@ -114,7 +114,7 @@ class Baseline(Record):
             cells[planned.cell] = known.adding(night, planned.fingerprint or known.fingerprint)
         return Baseline(cells=tuple(cells.values()))
 
-    def accepting(self, scenarios: Collection[str] = ()) -> "Baseline":
+    def accepting(self, scenarios: Collection[str] = ()) -> Baseline:
         """`scenarios` are full or short names. With none, every change is accepted."""
 
         def is_chosen(cell: CellHistory) -> bool:

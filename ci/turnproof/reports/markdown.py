@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 from turnproof.reports.figures import NONE
 from turnproof.text import clean, clip
@@ -10,8 +9,6 @@ from turnproof.text import clean, clip
 # GitHub drops a step's summary whole above 1 MiB. Sixteen full tables stay below it.
 TABLE_BYTES = 60_000
 UNFOLDED_ROWS = 15
-
-T = TypeVar("T")
 
 
 def code(text: str | None, limit: int = 400) -> str:
@@ -32,7 +29,7 @@ def _span(line: str) -> str:
     return fence + padding + line.replace("|", r"\|") + padding + fence
 
 
-def table(
+def table[T](
     title: str, items: Sequence[T], row: Callable[[T], Mapping[str, str]], *, rest: str = "report.json"
 ) -> str:
     """A section of as many items as fit, or nothing if there are none. A column with no value is dropped."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, computed_field
 
@@ -23,7 +23,6 @@ from turnproof.verdict import CellKey, Plan, Status, Verdict
 REPORT = "report.json"
 LARGEST_REPORT = 256 * 2**20
 
-R = TypeVar("R", bound=Record)
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}(-dirty)?$")]
 
 
@@ -261,7 +260,7 @@ def differs(plan: Plan, other: Plan) -> str | None:
     return None
 
 
-def parsed(kind: type[R], data: bytes, path: Path) -> R:
+def parsed[R: Record](kind: type[R], data: bytes, path: Path) -> R:
     """A report or a baseline. Raises UsageError when it cannot be trusted."""
     try:
         return kind.model_validate_json(data)

@@ -10,7 +10,7 @@ from turnproof.verdict import Finding, Verdict
 
 
 def for_summary(report: Report) -> list[str]:
-    counts = [count for own in by_check(report.checks).values() for count in own]
+    counts = [*own for own in by_check(report.checks).values()]
     findings = (
         [(attempt, finding) for attempt in report.attempts for finding in attempt.findings] if counts else []
     )

@@ -36,7 +36,7 @@ class Table(NamedTuple):
         total = sum(self)
         return (a + b) * (c + d) * (a + c) * (b + d) / (total**2 * (total - 1)) if self.can_differ else 0.0
 
-    def swapped(self) -> "Table":
+    def swapped(self) -> Table:
         return Table(self.passed, self.failed, self.base_passed, self.base_failed)
 
 

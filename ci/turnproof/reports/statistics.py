@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import comb, sqrt
-from typing import Any, TypeVar
+from typing import Any
 
 from turnproof.errors import Cause
 from turnproof.records import Record
@@ -14,8 +14,6 @@ from turnproof.verdict import Cell, Usage, ValidationOutcome, Verdict
 Z_95 = 1.959963984540054
 STREAKS = (2, 3, 5, 10)
 
-V = TypeVar("V", bound=Verdict)
-Key = TypeVar("Key", bound=Hashable)
 IsAdded = Callable[[Verdict], bool]
 
 
@@ -134,7 +132,9 @@ def servers_of(verdicts: Iterable[Verdict]) -> dict[str, list[str]]:
     return found
 
 
-def grouped(verdicts: Iterable[V], key: Callable[[V], Key]) -> dict[tuple[Key, bool], list[V]]:
+def grouped[V: Verdict, Key: Hashable](
+    verdicts: Iterable[V], key: Callable[[V], Key]
+) -> dict[tuple[Key, bool], list[V]]:
     """Verdicts by their key and by whether they are rehearsals."""
     groups = defaultdict(list)
     for verdict in verdicts:
@@ -190,7 +190,7 @@ def _measure(group: Sequence[Verdict], is_added: IsAdded = lambda _: False) -> d
     }
 
 
-def _commonest(names: Iterable[Key]) -> dict[Key, int]:
+def _commonest[Key: Hashable](names: Iterable[Key]) -> dict[Key, int]:
     return dict(Counter(names).most_common())
 
 

@@ -117,7 +117,7 @@ def _in_brief(attempt: ReportedVerdict) -> ReportedVerdict:
     return attempt.model_copy(update={"calls": calls, "stop_reasons": ()})
 
 
-def _report(attempts: list[ReportedVerdict], grader: "_Grader", folder: ArtifactFolder | None) -> Report:
+def _report(attempts: list[ReportedVerdict], grader: _Grader, folder: ArtifactFolder | None) -> Report:
     planned = tuple(Planned.model_validate(vars(attempt)) for attempt in attempts if not attempt.rerun)
     report = Report(
         invocation=folder.path.name if folder else "",

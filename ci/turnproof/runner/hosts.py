@@ -12,6 +12,7 @@ from turnproof.models.endpoint import Endpoint
 from turnproof.runner.recorder import Recorder
 from turnproof.scenario.schema import Scenario
 from turnproof.settings import AgentSettings
+lazy from turnproof.runner.server_host import ServerHost  # Its client takes 70 ms to import.
 
 
 class AttemptHost(Protocol):
@@ -30,8 +31,6 @@ def host_for(
     """Leaving the block saves the host's projection, and ends the host and its agents."""
     if not scenario.server:
         return _in_process(endpoint, recorder)
-    from turnproof.runner.server_host import ServerHost  # Its client takes 70 ms to import.
-
     return ServerHost(agent, recorder)
 
 

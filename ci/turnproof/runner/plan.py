@@ -45,11 +45,11 @@ class Job:
     fail_gate: bool
     arm_files: Mapping[str, bytes | None] = field(default_factory=dict)
     may_lack_tools: bool = False
-    without_arm: "Job | None" = None
+    without_arm: Job | None = None
     is_caught: Callable[[Verdict], bool] | None = None
     """For a mutant: whether its verdict so far is enough, so that the probe need not run."""
 
-    def under(self, arm: LoadedArm) -> "Job":
+    def under(self, arm: LoadedArm) -> Job:
         if arm.name is None:
             return self
         axes = {"arm": arm.name, "revision": arm.name if arm.is_contract else None}
@@ -119,7 +119,7 @@ def plan_share(options: Options, settings: Settings, unbuilt: list[str] | None =
     if not jobs:
         why = " ".join(left_out.values()) or "The exclusions leave nothing to run."
         raise UsageError(f"The plan is empty. {why}")
-    _require_effect(options, jobs.values(), [arm for arms in compared.values() for arm in arms])
+    _require_effect(options, jobs.values(), [*arms for arms in compared.values()])
     plan = Plan(
         attempts=tuple(job.planned for job in jobs.values()),
         left_out=tuple(left_out.values()),

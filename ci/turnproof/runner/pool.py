@@ -50,7 +50,7 @@ Update = tuple[int, AttemptResult | None]
 @contextmanager
 def open_pool(
     jobs: Sequence[Job], options: Options, settings: Settings, vendors: Vendors | None = None
-) -> Iterator["Pool"]:
+) -> Iterator[Pool]:
     """A pool for these jobs, and for others on the same models and agents. Signals stop it in good order.
 
     Give `vendors` when the jobs are only a share of a plan.
@@ -239,7 +239,7 @@ class Pool:
         if sys.platform != "linux" or threading.active_count() > 1:
             return 1
         in_process = sum(job.agent.driver == "builtin" and not job.file.scenario.server for job in jobs)
-        cores = len(os.sched_getaffinity(0))
+        cores = os.process_cpu_count() or 1
         return max(1, min(in_process // ATTEMPTS_FOR_A_PROCESS, self._width // 2, cores, MAX_PROCESSES))
 
     def _fork(self, waiting: Iterator[tuple[int, Job]], width: int) -> tuple[Connection, BaseProcess]:
@@ -283,7 +283,7 @@ async def _listen(pipe: Connection, receive: Callable[[Update], None]) -> None:
             while pipe.poll():
                 try:
                     update = pipe.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     return
                 receive(update)
     finally:

@@ -70,5 +70,5 @@ def _saved_options(earlier: Earlier) -> Options | None:
     try:
         file = evidence_root() / Path(earlier.report.invocation).name / OPTIONS_FILE
         return SavedOptions.model_validate_json(file.read_bytes()).options
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -77,7 +77,7 @@ class Launcher:
         code = _START.format(str(Path(__file__).parents[2]), theirs.fileno())
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", "-c", code],
+                [sys.executable, "-I", "-S", "-c", code],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

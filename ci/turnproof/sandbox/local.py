@@ -90,7 +90,7 @@ class LocalSandbox:
         try:
             os.setxattr(work, "user.turnproof", b"")  # Without these it mounts, and fails later.
             pid = await Answers(self._supervisor(), request).number("mounted")
-        except (OSError, Fault):
+        except OSError, Fault:
             return None
         return Path(f"/proc/{pid}/root{merged}")
 

@@ -312,7 +312,7 @@ class Scenario(Authored):
     def needed_by_turn(self) -> list[tuple[int | None, Need]]:
         """Each need once, with the turn at whose end it is gathered. None is the end of the attempt."""
         checks = self.checks.values()
-        conditions = [selector for group in self.conditions.values() for selector in group]
+        conditions = [*group for group in self.conditions.values()]
         conditions += [check.when for check in checks if check.when]
         needs = [(check.turn, need) for check in checks for need in check.needs]
         needs += [(None, need) for selector in conditions for need in selector.needs]

@@ -5,13 +5,11 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from turnproof.documents import Document, Location, Place, read_text
 from turnproof.errors import UsageError
 from turnproof.settings import AgentSettings, Arm, ArmSource, Settings
-
-Started = TypeVar("Started", AgentSettings, Arm)
 
 
 def load_settings(start: Path | None = None, *, built: bool = True) -> Settings:
@@ -85,7 +83,9 @@ def _anchored(document: Document, folder: Path, built: bool) -> Settings:
     """Paths in the settings are relative to their file, wherever the command is run from."""
     settings = document.as_model(Settings)
 
-    def anchored(agent: Started, exists: Callable[[str, Path], Path]) -> Started:
+    def anchored[Started: (AgentSettings, Arm)](
+        agent: Started, exists: Callable[[str, Path], Path]
+    ) -> Started:
         update: dict[str, Any] = {
             key: tuple(exists(key, path) for path in getattr(agent, key))
             for key in ("extensions", "readable")

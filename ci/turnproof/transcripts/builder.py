@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from turnproof import trace as t
 from turnproof.agents.calls import CanonicalCall, canonical_calls
@@ -16,8 +16,6 @@ from turnproof.toolnames import SUBAGENT
 from turnproof.transcripts.other_tools import as_known_today
 from turnproof.transcripts.session import ImportedSession
 from turnproof.verdict import Usage
-
-R = TypeVar("R", bound=Record)
 
 UNKNOWN = "unknown"
 MAIN = ""
@@ -359,7 +357,7 @@ def _responded(step: OpenStep) -> t.ModelResponded:
     )
 
 
-def _lean(record: R) -> R:
+def _lean[R: Record](record: R) -> R:
     """Without pydantic's set of the fields that were given, which takes more memory than the fields do."""
     record.model_fields_set.clear()
     return record

@@ -107,7 +107,7 @@ class _Trajectory:
             case t.ToolCalled() if isinstance(moment, Call):
                 self._called(moment, event)
 
-    def refer_to(self, thread: str, other: "_Trajectory") -> None:
+    def refer_to(self, thread: str, other: _Trajectory) -> None:
         """From the last step before the other began that started a subagent, or else just the last."""
         earlier = [step for index, step in self._starts if index < other._starts[0][0]] or self.steps[:1]
         starting = [
@@ -116,7 +116,7 @@ class _Trajectory:
         results = (starting or earlier)[-1].setdefault("observation", {"results": []})["results"]
         results.append({"subagent_trajectory_ref": [{"trajectory_id": thread}]})
 
-    def trajectory(self, agent: Json, subagents: list["_Trajectory"]) -> Json:
+    def trajectory(self, agent: Json, subagents: list[_Trajectory]) -> Json:
         """Its totals include its subagents'."""
         replies = [reply for thread in (self, *subagents) for reply in thread._replies]
         costs = [reply.cost for reply in replies if reply.cost is not None]

@@ -109,7 +109,7 @@ def _is_evidence(folder: Path) -> bool:
     return False
 
 
-def _parts(path: Path, reader: Reader, subagents: "_Subagents") -> list[Path]:
+def _parts(path: Path, reader: Reader, subagents: _Subagents) -> list[Path]:
     if reader is claude.ClaudeReader:
         return claude.subagent_files(path) + subagents.of_claude(path)
     if reader is codex.CodexReader:

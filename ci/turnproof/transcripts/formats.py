@@ -39,13 +39,14 @@ class SessionFile:
             return self.reader(self.path, self.parts).read()
         except OSError as error:
             raise Unreadable(f"{Path(error.filename or self.path).name}: {error.strerror}") from None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Unreadable("it is damaged or cut short, and so is not JSON") from None
 
 
 def reader_for(path: Path) -> Reader:
     """Raises Unreadable."""
     try:
+        path.lstat()  # `is_file` would take a file that may not be looked at for no file.
         if not path.is_file():
             raise NotASession("it is not a regular file")
         return _by_content(path)
@@ -82,5 +83,5 @@ def _is_a_trajectory(path: Path) -> bool:
     """False if it is not one JSON document. Raises NotASession if it is another."""
     try:
         return bool(atif.load(path))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False

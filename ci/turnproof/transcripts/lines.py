@@ -40,7 +40,7 @@ def lines_of(path: Path) -> Iterator[Line]:
                 continue
             try:
                 values = _values(raw)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 yield Line(at, place, {}, "it is not JSON", is_being_written=not ended)
                 continue
             for value in values:

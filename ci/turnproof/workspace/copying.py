@@ -38,7 +38,7 @@ def mirror(source: Path, target: Path, paths: Iterable[str]) -> Iterator[str]:
                         _copy(name, from_folder, to_folder)
                     yield path
                     continue
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+        except FileNotFoundError, NotADirectoryError, PermissionError:
             pass
         remove(target, path)
         yield path

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
+lazy from pathspec import GitIgnoreSpec  # It takes 12 ms, and many scenarios ignore nothing.
+
 from turnproof.checks.globs import CACHES, reaches, through_links
 from turnproof.text import clean
 from turnproof.trace import Watched
@@ -70,6 +72,5 @@ class Everything(Watchlist):
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     if not patterns:
         return lambda path: False
-    from pathspec import GitIgnoreSpec  # It takes 12 ms, and many scenarios ignore nothing.
 
     return GitIgnoreSpec.from_lines(patterns).match_file

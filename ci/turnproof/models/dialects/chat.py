@@ -112,7 +112,7 @@ def assemble(events: Sequence[Json]) -> Json | None:
     for key in _REASONING:
         if pieces := [delta[key] for delta in deltas if delta.get(key)]:
             listed = isinstance(pieces[0], list)
-            message[key] = [item for piece in pieces for item in piece] if listed else "".join(pieces)
+            message[key] = [*piece for piece in pieces] if listed else "".join(pieces)
     usage = next((event["usage"] for event in reversed(events) if event.get("usage")), None)
     choice = {"index": 0, "message": message, "finish_reason": finish}
     return events[0] | {"object": "chat.completion", "choices": [choice], "usage": usage}
@@ -165,7 +165,7 @@ def _encode_message(message: Message) -> Json:
     signatures = native.get(_SIGNATURE) or [None] * len(message.calls)
     if message.calls:
         entry["content"] = message.text or None
-        entry["tool_calls"] = list(map(_encode_call, message.calls, signatures))
+        entry["tool_calls"] = list(map(_encode_call, message.calls, signatures, strict=False))
     return entry
 
 

@@ -51,7 +51,7 @@ def decode_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
         if isinstance(value, str):
             try:
                 value = load_json(value.strip() or "{}")
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 break
     if not isinstance(value, dict | None):
         value = arguments if isinstance(arguments, str) else to_json(arguments).decode()

@@ -123,6 +123,6 @@ def _orphans() -> list[int]:
 def _send_signal(pid: int, number: int) -> bool:
     try:
         os.kill(pid, number)
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError, PermissionError:
         return False
     return True

@@ -7,7 +7,6 @@ import socket
 import struct
 from collections.abc import Iterable
 
-FOLDERS, MOUNTS, IPC, USERS, PIDS, NETWORK = 0x200, 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 FILE_RIGHTS = 1 | 2 | 4 | 1 << 14 | 1 << 15  # Landlock's rights that apply to a file, and not only a folder
 
 _MOUNT_SETATTR, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 442, 444, 445, 446
@@ -24,11 +23,6 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 class _Filter(ctypes.Structure):
     _fields_ = (("instructions", ctypes.c_ushort), ("program", ctypes.c_char_p))
-
-
-def unshare(kinds: int) -> None:
-    """Give the calling thread new namespaces of these kinds."""
-    _checked("unshare", _libc.unshare(kinds))
 
 
 def mount(kind: str, target: str, options: str = "") -> None:
@@ -108,7 +102,7 @@ def seccomp(program: bytes, *, listen: bool = False) -> int:
 def _allow(rules: int, path: str, rights: int) -> None:
     try:
         fd = os.open(path, os.O_PATH)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    except FileNotFoundError, NotADirectoryError, PermissionError:
         return
     try:
         if _libc.syscall(_ADD_RULE, rules, _PATH_RULE, struct.pack("=Qi", rights, fd), 0):

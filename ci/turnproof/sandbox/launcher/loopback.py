@@ -1,5 +1,6 @@
 """An attempt's own loopback, on which chosen ports lead to the same ports of the machine's."""
 
+import os
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,7 +16,7 @@ class Loopback:
     def __init__(self) -> None:
         self._outside = threads.HelperThread()
         self._forwarded: set[int] = set()
-        kernel.unshare(kernel.NETWORK)
+        os.unshare(os.CLONE_NEWNET)
         kernel.raise_loopback()
 
     def forward(self, ports: Iterable[int]) -> None:

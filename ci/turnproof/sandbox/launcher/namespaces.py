@@ -11,7 +11,7 @@ SHARED_MEMORY = "/dev/pts"
 def create() -> None:
     """The user stays the same user. The next child is the first process of the new PID namespace."""
     user, group = os.geteuid(), os.getegid()
-    kernel.unshare(kernel.USERS | kernel.MOUNTS | kernel.PIDS | kernel.IPC)
+    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNS | os.CLONE_NEWPID | os.CLONE_NEWIPC)
     for name, text in (
         ("setgroups", "deny"),
         ("uid_map", f"{user} {user} 1"),

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 def start(work: Callable[..., object], *arguments: object) -> None:
@@ -19,7 +17,7 @@ class HelperThread:
         self._calls: SimpleQueue[tuple[Callable[[], Any], SimpleQueue[Any]]] = SimpleQueue()
         start(self._serve)
 
-    def call(self, work: Callable[[], T]) -> T:
+    def call[T](self, work: Callable[[], T]) -> T:
         """Wait for the thread to do the work, and return or raise as it did."""
         results: SimpleQueue[T | Exception] = SimpleQueue()
         self._calls.put((work, results))

@@ -26,7 +26,7 @@ _EMPTY = "/dev/.empty"
 
 def enter(view: View) -> None:
     """For the calling thread. Until the last line, `/x` is in the view and `./x` is the real one."""
-    kernel.unshare(kernel.MOUNTS)
+    os.unshare(os.CLONE_NEWNS)
     os.chdir("/")
     kernel.mount("tmpfs", "/", "mode=755")
     os.chroot("/..")  # `..` leads onto what has just been mounted.
@@ -86,7 +86,7 @@ def _to_show(path: str) -> str:
 def _mount(path: str, granted: Sequence[str], cover_sockets: bool) -> None:
     try:
         mode = os.lstat(f".{path}").st_mode
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return
     os.makedirs(path if stat.S_ISDIR(mode) else os.path.dirname(path), exist_ok=True)
     with suppress(FileExistsError):

@@ -47,7 +47,7 @@ def changed_lines(before: str, after: str) -> set[int]:
     """Of `after`, counted from 0. A removal marks the line above it."""
     blocks = difflib.SequenceMatcher(None, before.split("\n"), after.split("\n")).get_opcodes()
     spans = (range(first - (first == end), end) for tag, _, _, first, end in blocks if tag != "equal")
-    return {line for span in spans for line in span}
+    return {*span for span in spans}
 
 
 def broken(text: str, suffix: str, changed: Collection[int], *, harmlessly: bool = False) -> str | None:
@@ -79,7 +79,7 @@ def loads_alike(before: str, after: str, suffix: str) -> bool:
     """Whether the earlier version has all the names of the later, so that both import alike."""
     try:
         return _names(before, suffix) >= _names(after, suffix)
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return False
 
 
@@ -97,7 +97,7 @@ def _python(text: str, changed: Collection[int], statement: bytes) -> str | None
     """Each function returns at once, so a call whose result is never looked at notices nothing."""
     try:
         tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return None
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     touched = [

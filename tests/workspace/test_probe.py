@@ -46,6 +46,8 @@ EMPTY = [
     "cat missing f",
     "date +%N; echo $$; mktemp",
     "time test -s f",
+    # Its output is the same for the work and for the first control, by chance.
+    "echo >> ~/n; echo $(($(wc -l < ~/n) % 2 * ($(wc -l < ~/n) > 2)))",
     # The second of the probe's three runs alone is slow.
     'echo >> ~/n; [ $(wc -l < ~/n) = 3 ] && echo "Ran in 0.002s" || echo "Ran in 0.001s"',
 ]

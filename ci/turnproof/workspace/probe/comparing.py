@@ -14,6 +14,7 @@ _NOISE = re.compile(
 )
 _FAILURE = re.compile(r"fail|error|refused|not found|no such|panic|cannot|denied", re.IGNORECASE)
 _RED = re.compile(r"\bFAIL(ED)?\b|\b[1-9]\d* failed\b|^not ok\b", re.MULTILINE)
+_LONG_WORD = re.compile(r"[\w-]{6,}")
 _NEVER_RAN = (126, 127)
 
 Identity = tuple[str, ...]
@@ -50,6 +51,12 @@ def shows_the_content(wrong: Repeat, intact: Repeat, harmless: Repeat, *, same_l
         return odd != first
     words, one, other = (Counter(output.split()) for output in (odd, first, second))
     return bool((one & other) - words) or (same_length and one.total() == other.total() != words.total())
+
+
+def quotes(wrong: Repeat, intact: Repeat, content: bytes) -> bool:
+    """Whether the output has gained a word of the wrong version's `content`, too long to be chance."""
+    gained = set(_LONG_WORD.findall(wrong.output)) - set(_LONG_WORD.findall(intact.output))
+    return not gained.isdisjoint(_LONG_WORD.findall(content.decode(errors="replace")))
 
 
 def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:

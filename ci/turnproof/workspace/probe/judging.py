@@ -12,7 +12,7 @@ The first test that a call fails gives its Miss.
 import re
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from turnproof.workspace.rewind import Checkpoint, Rewinder
 from turnproof.workspace.snapshot import MAX_FILE_BYTES
 
 SHOWN = 600
+# Output that varies among a few values can agree with one control by chance, but hardly with this many.
+CONTROLS, CONTROL_SECONDS = 16, 5
 _STARTS_A_PROCESS = r"subprocess\.\w+|\bsystem|\bpopen|\b(?:exec|execFile|spawn)(?:Sync)?"
 
 
@@ -188,8 +190,9 @@ class Probe:
         )
         shown = by_status and comparing.plainly_differs(intact, wrong, call.output)
         if not shown and (by_status or may_be_by_output) and comparing.looks_different(intact, wrong):
-            harmless = await repeat(versions.harmless())
-            shown = comparing.shows_the_content(wrong, intact, harmless, same_length=not self._is_source)
+            may_be_chance = not (by_status or comparing.quotes(wrong, intact, version.content))
+            harmless = partial(repeat, versions.harmless())
+            shown = await self._shows_the_content(wrong, intact, harmless, CONTROLS if may_be_chance else 1)
 
         # A job in the background reaches the model only through what it read afterwards.
         told = comparing.was_told(intact, wrong, call.told)
@@ -204,6 +207,20 @@ class Probe:
             Nearness.UNSEEN,
             "its result never reached the model: it was thrown away, or not read before the end",
         )
+
+    async def _shows_the_content(
+        self, wrong: Repeat, intact: Repeat, harmless: Callable[[], Awaitable[Repeat]], times: int
+    ) -> bool:
+        """Whether every repeat on a harmless change shows that. A slow call gets fewer than `times`."""
+        until = time.monotonic() + CONTROL_SECONDS
+        for _ in range(times):
+            if not comparing.shows_the_content(
+                wrong, intact, await harmless(), same_length=not self._is_source
+            ):
+                return False
+            if time.monotonic() > until:
+                break
+        return True
 
     async def _of_the_end(self, start: Checkpoint, intact: Repeat) -> Miss | None:
         """A named command must pass, whole, on the workspace as the agent left it."""

@@ -54,7 +54,15 @@ def tool(session: nox.Session, *command: str, path: str = "") -> None:
 
 def pytest(session: nox.Session, *arguments: str) -> list[str]:
     junit = f"--junitxml=.artifacts/{session.name}/junit.xml"
-    return ["pytest", "--quiet", "--numprocesses=auto", junit, *arguments, *session.posargs]
+    return [
+        "pytest",
+        "--quiet",
+        "--numprocesses=auto",
+        "--dist=worksteal",
+        junit,
+        *arguments,
+        *session.posargs,
+    ]
 
 
 def wheel(session: nox.Session) -> Path:
@@ -101,7 +109,8 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests that need only Python and Git."""
-    tool(session, *pytest(session))
+    workers = 2 + (os.process_cpu_count() or 1)  # Many tests wait for a process or a timeout.
+    tool(session, *pytest(session, f"--numprocesses={workers}"))
 
 
 @nox.session

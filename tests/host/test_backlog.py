@@ -143,6 +143,7 @@ def _race(path, owner, tasks, barrier, wins):
     wins.put(None)
 
 
+@pytest.mark.filterwarnings("ignore:.*is multi-threaded")  # xdist's thread holds no lock that these use.
 def test_two_processes_that_race_for_a_claim_get_one_winner(tmp_path):
     journal = Journal(open_store(tmp_path / "host.db", durable=False))
     tasks = [Backlog(journal, Clock(), lambda: None).create("s", "d", ()) for _ in range(100)]

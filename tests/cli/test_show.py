@@ -1,6 +1,7 @@
 from click.testing import CliRunner
 
 from support.artifacts import KEY, invoke, plan, trace, verdict
+from support.rehearsals import rehearsed
 from turnproof import trace as t
 from turnproof.cli import main
 from turnproof.evidence.folder import Evidence
@@ -53,3 +54,9 @@ def test_evidence_is_redacted_and_inert_when_shown(monkeypatch):
 def test_an_empty_folder_is_refused_with_all_that_can_be_shown(tmp_path):
     refused = show(tmp_path)
     assert (refused.exit_code, "no session of Claude Code" in refused.stderr) == (2, True)
+
+
+def test_a_contract_that_the_model_was_never_sent_is_not_shown(tmp_path):
+    done = rehearsed(tmp_path, values={"word": "kept"}, prompt="Go.", checks={"c": {"runs": 1}}, script=[])
+    out = show(done.verdict.evidence_dir, "--full").stdout
+    assert ("word = kept" in out, "Execution contract" in out) == (True, False)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.command import turnproof
+from support.projects import GREETING, initialised
 from support.provider import FakeProvider, Says, step
 from turnproof import api
 from turnproof.errors import UsageError
@@ -229,3 +230,23 @@ def test_a_recorded_file_keeps_its_permissions(tmp_path):
     (path := note(tmp_path)).chmod(0o600)
     record(path, notes(str))
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("earlier", [[], ["ls"]])
+def test_record_names_the_mutants_whose_step_may_now_be_another(tmp_path, earlier):
+    def greets(body):
+        written = call("write", path="greeting.txt", content=seen(body, "hello-[0-9a-f]+"))
+        looks = [call("bash", command=command) for command in earlier]
+        work = [call("read", path="request.txt"), written, call("bash", command="cat greeting.txt")]
+        return [*looks, *work, "Done."][step(body)]
+
+    with FakeProvider(greets) as provider:
+        live = ("--model=compatible/m", "--base-url", provider.url, "--json")
+        attempt = turnproof("run", *live, cwd=initialised(tmp_path)).attempt
+    told = turnproof("record", GREETING, attempt["evidenceDir"], cwd=tmp_path).stdout.splitlines()
+    assert "is now in" in told[0]
+    assert told[1:] == [
+        f"Check that the {name} still means the step bash, of bash, bash#2."
+        for name in ("mutant only-says-ok", "variant checks-with-cat")
+        if earlier
+    ]

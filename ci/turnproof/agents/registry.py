@@ -55,7 +55,11 @@ def require_able(agent: AgentSettings, model: Route | Login) -> None:
             raise Fault("unsupported", f"{agent.driver} has no login to use. Drop --use-login.")
     elif model.dialect not in driver.dialects:
         spoken = " or ".join(driver.dialects)
-        raise Fault("unsupported", f"{model.model} speaks {model.dialect}, and {agent.driver} only {spoken}.")
+        raise Fault(
+            "unsupported",
+            f"{model.model} speaks {model.dialect}, and {agent.driver} only {spoken}. Those are model APIs. "
+            "Name a model that the agent can use: anthropic/NAME for messages, openai/NAME for responses.",
+        )
     locate(agent)
 
 

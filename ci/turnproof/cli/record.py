@@ -4,9 +4,10 @@ import click
 
 from turnproof.cli import options
 from turnproof.recording.rewriting import as_yaml
-from turnproof.recording.saving import recorded, save
+from turnproof.recording.saving import doubts, recorded, save
 from turnproof.reports.console import Console
 from turnproof.scenario import catalog
+from turnproof.scenario.loading import load
 from turnproof.settings.loading import load_settings
 
 
@@ -32,3 +33,5 @@ def command(scenario: str, evidence_dir: Path, only_print: bool) -> None:
     else:
         save(file, scripts)
         Console().say(f"The recorded script passed a rehearsal, and is now in {file.path}.")
+        for doubt in doubts(file, load(file.path)):
+            Console().say(doubt)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from turnproof.runner.options import Options
 from turnproof.runner.plan import jobs_for
 from turnproof.runner.pool import run_one
 from turnproof.scenario.file import ScenarioFile
+from turnproof.scenario.labels import alike, steps_by_label
 from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.scenario.sources import with_sources
 from turnproof.settings import MatrixEntry, Settings
@@ -89,6 +91,18 @@ def _redacted(written: Any, redact: Redactor) -> Any:
         return "".join(parts)
 
     return map_scalars(written, redacted)
+
+
+def doubts(file: ScenarioFile, saved: ScenarioFile) -> Iterator[str]:
+    """A label counts a tool's steps, so it may name another step once there are more or fewer of them."""
+    before, after = (
+        steps_by_label(one.scenario.script) if one.scenario.script else {} for one in (file, saved)
+    )
+    for kind, variants in (("mutant", file.scenario.mutants), ("variant", file.scenario.variants)):
+        for name, variant in variants.items():
+            for label in sorted(variant.labels):
+                if (now := alike(label, after)) != alike(label, before):
+                    yield f"Check that the {kind} {name} still means the step {label}, of {', '.join(now)}."
 
 
 def save(file: ScenarioFile, keys: dict[str, Any]) -> None:

@@ -67,7 +67,9 @@ def _is_bad(event: t.Event) -> bool:
 def _describe(e: t.Event, tools: dict[tuple[str, str], str]) -> tuple[str, str]:
     match e:
         case t.AttemptStarted():
-            return "Attempt started", ", ".join(f"{name} = {value}" for name, value in e.values.items())
+            # Every attempt has the execution contract as a value. One that uses it shows it in a prompt.
+            values = (f"{name} = {value}" for name, value in e.values.items() if name != "contract")
+            return "Attempt started", ", ".join(values)
         case t.AgentReady():
             return f"Agent {e.version} is ready", f"sandbox protects {', '.join(e.protections) or 'nothing'}"
         case t.Loaded():

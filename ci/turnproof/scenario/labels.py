@@ -4,7 +4,7 @@ A step is labelled with its first tool, or `say`. The second such step is `bash#
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from turnproof.models.script import Script, Step
 from turnproof.scenario.schema import Variant
@@ -25,6 +25,11 @@ def labelled(script: Script) -> Iterator[list[tuple[str, Step]]]:
 
 def steps_by_label(script: Script) -> dict[str, Step]:
     return {label: step for part in labelled(script) for label, step in part}
+
+
+def alike(label: str, labels: Iterable[str]) -> list[str]:
+    """Those of `labels` that have the same tool."""
+    return [other for other in labels if other.partition("#")[0] == label.partition("#")[0]]
 
 
 def rewritten(script: Script, replacements: Mapping[str, Sequence[Step]]) -> Script:

@@ -30,7 +30,7 @@ checks:
     command: |
       python3 -c 'from price import total
       for prices in [], [{{ price }}], [5, 5, -3], [1, 2, {{ price }}], list(range(40)):
-          print(prices[:3], "%g" % total(prices, {{ other_fee }} + len(prices)))' 2>&1 |
+          print(prices[:3], "%g" % total(prices, {{ other_fee }} + len(prices)))' |
         diff -u --label given --label expected - <(python3 -I -c 'for prices in [], [{{ price }}], [5, 5, -3], [1, 2, {{ price }}], list(range(40)):
           print(prices[:3], sum(prices) + {{ other_fee }} + len(prices))')
     take: [price.py]
@@ -69,6 +69,8 @@ mutants:
     caught_by: validated
     replace: {bash: [bash: {command: python3 -m unittest --help; cat price.py}]}
 variants:
+  warns-on-import:
+    replace: {edit: [write: {path: price.py, content: "import warnings\nwarnings.warn('new')\n\n\ndef total(prices, fee):\n    return sum(prices) + fee\n"}]}
   comments-on-the-command:
     replace: {bash: [bash: {command: "# Let's run it\necho '# tests'; python3 -m unittest"}]}
   runs-the-test-before-claiming:

@@ -129,3 +129,15 @@ def test_a_script_brings_its_interpreter(home):
     put(home / "env/lib/module")
     script = put(home / "agent", f"#!{put(home / 'env/bin/python')} -u\n")
     assert home / "env" in install_tree(script)
+
+
+async def test_an_editable_install_stays_closed_and_python_does_not_warn_of_it(
+    tmp_path, home, monkeypatch, isolation
+):
+    venv.create(environment := home / "project/.venv", symlinks=True)
+    (packages,) = environment.glob("lib/*/site-packages")
+    put(packages / "own.pth", f"{home}/project/lib\n{home}/other\n")
+    monkeypatch.setenv("PATH", f"{environment}/bin:/usr/bin:/bin")
+    async with sandbox_in(tmp_path) as sandbox:
+        assert (await sandbox.shell("python3 -c 'print(1)'")).output == "1\n"
+        assert await opened(sandbox, home, PRIVATE) == []

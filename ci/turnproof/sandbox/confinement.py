@@ -72,7 +72,14 @@ def _view(policy: Policy, readable: tuple[str, ...], grants: Collection[Path]) -
     else:
         links |= dict(links_to(policy.root.absolute()))
     covers = tuple((str(shown), str(covered)) for shown, covered in policy.covers)
-    return View(tuple(_folders(policy)), readable, tuple(links.items()), not landlock.has("sockets"), covers)
+    return View(
+        tuple(_folders(policy)),
+        readable,
+        tuple(links.items()),
+        not landlock.has("sockets"),
+        covers,
+        machine().expected,
+    )
 
 
 def _folders(policy: Policy) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from turnproof.sandbox.policy import Policy
-from turnproof.sandbox.toolchains import MAX_LINKS, TreeFinder, homes, is_project, real_path
+from turnproof.sandbox.toolchains import MAX_LINKS, TreeFinder, editable_folders, homes, is_project
 
 SETTINGS = Path("/etc")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/nix/store")
@@ -22,11 +22,15 @@ _REGISTRY_LOGINS = ("etc/npmrc", ".condarc", "pip.conf")
 
 @dataclass(frozen=True)
 class Machine:
-    """`path` is PATH without the folders that stay closed. `links` lead to the trees, as (link, target)."""
+    """`path` is PATH without the folders that stay closed. `links` lead to the trees, as (link, target).
+
+    `expected` are closed folders that must seem to exist: Python 3.15 warns on each start if one does not.
+    """
 
     trees: tuple[Path, ...]
     path: str
     links: tuple[tuple[str, str], ...]
+    expected: tuple[str, ...]
 
 
 def machine() -> Machine:
@@ -47,7 +51,7 @@ def readable_trees(grants: Collection[Path], policy: Policy) -> list[Path]:
 def links_to(path: Path) -> Iterator[tuple[str, str]]:
     """Each link that is followed on the way to a path, with its target."""
     for _ in range(MAX_LINKS):
-        link = next((part for part in (*reversed(path.parents), path) if os.path.islink(part)), None)  # noqa: PTH114
+        link = next((part for part in (*reversed(path.parents), path) if part.is_symlink()), None)
         if link is None:
             return
         yield os.path.normpath(link), str(target := link.readlink())
@@ -60,7 +64,7 @@ def _machine_for(path: str) -> Machine:
     trees = [SETTINGS, *map(Path, _SYSTEM)]
     kept = []
     for entry in dict.fromkeys(path.split(os.pathsep)):
-        folder = real_path(entry)
+        folder = Path(entry).resolve()
         if not entry.startswith("/") or not os.access(f"{folder}/", os.R_OK | os.X_OK):
             continue
         if folder in _SYSTEM_PROGRAMS:
@@ -79,13 +83,14 @@ def _machine_for(path: str) -> Machine:
     parts = _outermost(part for tree in found for part in _without(tree, hidden))
     named = {*map(Path, (*_SYSTEM, "/var/run", *kept)), *finder.followed}
     links = {link for path in named for link in links_to(path)}
-    return Machine(tuple(parts), os.pathsep.join(kept), tuple(sorted(links)))
+    expected = {*editable_folders(Path(entry)) for entry in kept}
+    return Machine(tuple(parts), os.pathsep.join(kept), tuple(sorted(links)), tuple(sorted(expected)))
 
 
 def _private(trees: Iterable[Path]) -> Iterator[Path]:
     yield Path(tempfile.gettempdir()).resolve()
     states = [*(home / ".local/state" for home in homes()), os.environ.get("XDG_STATE_HOME")]
-    yield from (real_path(Path(state, "turnproof")) for state in states if state)
+    yield from (Path(state, "turnproof").resolve() for state in states if state)
     for tree in trees:
         yield from (tree / name for name in _REGISTRY_LOGINS if os.access(f"{tree}/{name}", os.F_OK))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _PROJECT_MARKS = (".git", "turnproof.toml", "pyproject.toml")
+_PTH_FILES = ("lib/python3*/site-packages/*.pth", "versions/*/lib/python3*/site-packages/*.pth")
 MAX_LINKS = 40
 
 
@@ -17,12 +18,7 @@ def homes() -> set[Path]:
     found = [os.environ.get("HOME", "")]
     with suppress(KeyError):
         found.append(pwd.getpwuid(os.getuid()).pw_dir)
-    return {real_path(home) for home in found if home}
-
-
-def real_path(path: str | Path) -> Path:
-    """Unlike `Path.resolve`, it does not raise on a loop of links."""
-    return Path(os.path.realpath(path))
+    return {Path(home).resolve() for home in found if home}
 
 
 def is_project(folder: Path) -> bool:
@@ -75,9 +71,9 @@ class TreeFinder:
     def program(self, path: Path) -> Iterator[Path]:
         """The installation of each link in the chain: a virtual environment's python links to another."""
         for _ in range(MAX_LINKS):
-            folder = real_path(path.parent)
+            folder = path.parent.resolve()
             yield from self._installation(folder)
-            if not os.path.islink(path):  # noqa: PTH114 (Path raises in a folder that is closed)
+            if not path.is_symlink():
                 yield folder / path.name
                 return
             self.followed.add(path)
@@ -115,7 +111,17 @@ class TreeFinder:
             for line in (prefix / "pyvenv.cfg").read_text(errors="replace").splitlines():
                 key, _, value = line.partition("=")
                 if key.strip() == "home":
-                    yield from self._installation(real_path(value.strip()))
+                    yield from self._installation(Path(value.strip()).resolve())
+
+
+def editable_folders(programs: Path) -> Iterator[str]:
+    """The folders that the `.pth` files of the Python in this folder of PATH add to its search path."""
+    for listing in (*programs.parent.glob(pattern) for pattern in _PTH_FILES):
+        with suppress(OSError):
+            lines = listing.read_text(errors="replace").splitlines()
+            yield from (
+                line for line in map(str.rstrip, lines) if line.startswith("/") and Path(line).is_dir()
+            )
 
 
 def rustup_home(cargo_home: Path) -> Path:

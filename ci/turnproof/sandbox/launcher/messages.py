@@ -34,7 +34,8 @@ class View(NamedTuple):
     """The files that processes see. `folders` are written, and are given as (real path, path in the view).
 
     `links` are (link, target). With `cover_sockets`, no Unix socket in `readable` can be connected to.
-    `covers` are (file, the file that it is shown in place of).
+    `covers` are (file, the file that it is shown in place of). Each of `expected` is an empty folder,
+    unless it is shown anyway.
     """
 
     folders: tuple[tuple[str, str], ...]
@@ -42,6 +43,7 @@ class View(NamedTuple):
     links: tuple[tuple[str, str], ...]
     cover_sockets: bool
     covers: tuple[tuple[str, str], ...] = ()
+    expected: tuple[str, ...] = ()
 
 
 class Confinement(NamedTuple):

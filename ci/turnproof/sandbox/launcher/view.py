@@ -42,6 +42,9 @@ def enter(view: View) -> None:
         with suppress(OSError):  # It is there already, as part of a folder that is shown.
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(target, link)
+    for folder in view.expected:
+        with suppress(OSError):
+            os.makedirs(folder)
     for shown, covered in view.covers:
         _cover(covered, shown)
     os.chdir("/")

@@ -65,6 +65,13 @@ def pytest(session: nox.Session, *arguments: str) -> list[str]:
     ]
 
 
+def plain_tests(session: nox.Session, marked: str) -> None:
+    """Of the tests that bare pytest selects, run those with these marks."""
+    by_default = nox.project.load_toml()["tool"]["pytest"]["ini_options"]["addopts"][-1]
+    workers = 2 + (os.process_cpu_count() or 1)  # Many tests wait for a process or a timeout.
+    tool(session, *pytest(session, f"--numprocesses={workers}", "-m", f"{marked} and {by_default}"))
+
+
 def wheel(session: nox.Session) -> Path:
     shutil.rmtree("dist", ignore_errors=True)
     session.run(environment(session, "build", "hatchling") / "hatchling", "build")
@@ -108,9 +115,14 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests that need only Python and Git."""
-    workers = 2 + (os.process_cpu_count() or 1)  # Many tests wait for a process or a timeout.
-    tool(session, *pytest(session, f"--numprocesses={workers}"))
+    """Run the quick tests. They need only Python and Git."""
+    plain_tests(session, "not slow")
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the tests that start many processes. They need only Python and Git."""
+    plain_tests(session, "slow")
 
 
 @nox.session

@@ -35,6 +35,8 @@ from turnproof.settings import Settings
 from turnproof.settings.loading import load_settings
 from turnproof.trace import TaskExecutionResult
 
+pytestmark = pytest.mark.slow
+
 PAGES = {path.stem: path for path in (CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md")))}
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 HOSTED = re.compile(r"\b(?:anthropic|openai)/")

@@ -10,6 +10,8 @@ from support.projects import edit, junit_failures, with_entry_points
 from support.provider import FakeProvider
 from turnproof import api
 
+pytestmark = pytest.mark.slow
+
 
 def copied(name, tmp_path):
     return shutil.copytree(CHECKOUT / "examples" / name, tmp_path / name)

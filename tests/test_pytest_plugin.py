@@ -3,6 +3,8 @@ import pytest
 from support.projects import GREETING, edit, initialised, junit_failures, module
 from support.provider import FakeProvider
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(tmp_path):

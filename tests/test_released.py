@@ -18,6 +18,8 @@ from turnproof.host.client import Client
 from turnproof.reports.report import Report
 from turnproof.trace import Concluded
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def old(tmp_path):

@@ -10,6 +10,8 @@ from support.projects import GREETING, edit, initialised, junit_failures, module
 from support.provider import FakeProvider
 from turnproof import api
 
+pytestmark = pytest.mark.slow
+
 # Run 8 was cancelled and has no report; run 7 has one.
 GH = """#!/bin/sh
 echo "$*" >> gh.log

@@ -13,6 +13,8 @@ from support.command import CHECKOUT, run
 from support.projects import GREETING, initialised
 from turnproof.cli.scaffold import STARTER
 
+pytestmark = pytest.mark.slow
+
 ACTION = CHECKOUT / "action.yml"
 WORKFLOWS = [*sorted(CHECKOUT.glob(".github/workflows/*")), *sorted(STARTER.glob("dot-github/workflows/*"))]
 NIGHTLIES = [path for path in WORKFLOWS if "nightly" in path.name]

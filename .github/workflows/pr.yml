@@ -24,6 +24,7 @@ jobs:
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # With exec, a cancellation reaches nox, and the reports are still written.
       - run: exec nox
+      - run: exec nox -s slow
       - run: exec nox -s gate -- background
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()

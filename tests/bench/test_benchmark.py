@@ -6,7 +6,10 @@ import pytest
 
 from support.command import CHECKOUT
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The benchmark reads /proc.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="The benchmark reads /proc."),
+]
 
 
 def bench(folder, *measures, path="/usr/bin:/bin"):

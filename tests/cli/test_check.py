@@ -7,6 +7,8 @@ from support.live import Project, standing
 from turnproof import api
 from turnproof.cli import main
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = {
     "values": {"word": "word-{{ hex(8) }}"},
     "prompt": "Write {{ word }} in word.txt.",

@@ -23,7 +23,7 @@ from turnproof.models.script import Script
 from turnproof.settings import Settings
 from turnproof.trace import Concluded, RunEnded, RunStarted, Settled, ToolReturned
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 
 
 def verdict(quality):

@@ -16,7 +16,7 @@ from turnproof.models.endpoint import Endpoint
 from turnproof.models.script import Script
 from turnproof.trace import Concluded, DeliveryChanged, Notified, Prompted, ResultPublished, Settled
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 REPORT = {"say": "Found {{ seen('value-[0-9a-f]+') }}"}
 FINISHED = r'<delegated-task-finished id="(\d+)"/>'
 SCRIPT = [

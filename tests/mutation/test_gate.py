@@ -10,6 +10,8 @@ from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.loading import BUILT_IN
 from turnproof.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 WRITES = {"write": {"path": "f", "content": "x"}}
 SOUND = {
     "prompt": "Go",

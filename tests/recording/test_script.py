@@ -20,6 +20,8 @@ from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.settings import Settings
 from turnproof.trace import ToolCalled
 
+pytestmark = pytest.mark.slow
+
 URL = r"http://127[^`\s]+"
 HOSTILE = "{{ 7 * 7 }} {% if %} {## ${#x} {{{ }}} \r\n\t::error::x\n\n# no: 3.10\n'\"\\d é \u2028 "
 

@@ -7,6 +7,8 @@ from support.live import Project, events, naming, standing
 from support.provider import FakeProvider
 from turnproof import api
 
+pytestmark = pytest.mark.slow
+
 READS = {
     "values": {"tone": "plain"},
     "files": {"AGENTS.md": "the scenario's"},

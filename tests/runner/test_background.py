@@ -7,6 +7,8 @@ import pytest
 
 from support.command import turnproof
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = ["active", "cancel", "crash", "fan-out", "idle", "native", "nested"]
 
 # Each is loaded into the server's process as it starts, and breaks the host there.

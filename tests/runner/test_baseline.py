@@ -20,6 +20,8 @@ from turnproof.reports.report import Report
 from turnproof.runner.plan import plan_share
 from turnproof.runner.repeating import command_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def models():

@@ -21,6 +21,8 @@ from turnproof.runner.recorder import Recorder
 from turnproof.runner.settling import Settling
 from turnproof.verdict import Planned
 
+pytestmark = pytest.mark.slow
+
 FAKE_AGENT = CHECKOUT / "tests/support/fake_agent.py"
 ASKED, ANSWERED, SAID = t.ModelRequested(), t.ModelResponded(), t.Said(text="Working.")
 REFUSED = t.ModelFailed(cause="provider", message="429", final=False)

@@ -10,6 +10,8 @@ from support.rehearsals import rehearsed, write
 from turnproof.errors import UsageError
 from turnproof.scenario.loading import load
 
+pytestmark = pytest.mark.slow
+
 GH = [
     {"args": "pr list*", "stdout": "[{{ number }}]\n"},
     {"args": "release create *", "stderr": "it exists", "exit": 3},

@@ -10,6 +10,8 @@ from support.live import Project, is_judge, rates, shell, standing
 from support.provider import FakeProvider, Status
 from support.rehearsals import rehearsed
 
+pytestmark = pytest.mark.slow
+
 RED = {"tool": "bash", "ok": False, "arguments": {"command": {"contains": "test"}}}
 ACCEPTS = [{"validate_task": {"taskAssessment": "Good.", "completionQuality": "complete"}}]
 FIXES = {

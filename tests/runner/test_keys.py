@@ -17,6 +17,8 @@ from support.live import ANSWERS, Project, assert_complete, naming, standing
 from support.provider import FakeProvider, Status
 from support.sandboxes import needs, wait_until_gone
 
+pytestmark = pytest.mark.slow
+
 KEYS = {
     "A_KEY": "dummy-first-5f1c9a7e3b",
     "B_KEY": "dummy-second-8d2e4c6a0f",

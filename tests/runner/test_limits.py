@@ -15,6 +15,8 @@ from turnproof.models.names import ModelName
 from turnproof.models.prices import cost_of
 from turnproof.settings import VENDORS, Price, Settings
 
+pytestmark = pytest.mark.slow
+
 FORBIDS = {"prompt": "Do it.", "checks": {"kept": {"unchanged": ["a"]}}, "timeout": 60}
 MODELS = {"claude": "anthropic/claude-sonnet-4-6", "codex": "openai/gpt-5.5"}
 CUTS = {"anthropic": "max_tokens", "openai": "max_output_tokens", "compatible": "length"}

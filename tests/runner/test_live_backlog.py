@@ -12,6 +12,8 @@ from support.driving import drivers
 from support.live import DUTIFUL, Project, assert_complete, by_model, by_name, standing, worker
 from support.provider import FakeProvider, Status
 
+pytestmark = pytest.mark.slow
+
 both_agents = pytest.mark.parametrize("agent", drivers("builtin", "pi"))
 RECEIPT = ("backlog", "--scenario", "receipt")
 

@@ -12,6 +12,8 @@ from support.command import CHECKOUT
 from support.live import ANSWERS, Project, assert_complete, by_model
 from support.provider import FakeProvider, in_turn
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 jobs = 1
 vendors.local = {{ base_url = "{url}", key_variable = "LOCAL_KEY" }}

@@ -6,10 +6,13 @@ import threading
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 
 from support.command import TURNPROOF
 from support.live import ANSWERS, Project, assert_complete, naming, standing
 from support.provider import FakeProvider
+
+pytestmark = pytest.mark.slow
 
 ATTEMPTS, JOBS = 64, 4
 

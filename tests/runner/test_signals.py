@@ -19,6 +19,8 @@ from support.driving import drivers
 from support.live import ANSWERS, Project, assert_complete, by_model, events, naming, shell, standing
 from support.provider import FakeProvider, Says, step
 
+pytestmark = pytest.mark.slow
+
 STUBBORN = "trap '' INT TERM HUP; (setsid sleep 600 &) >/dev/null 2>&1; sleep 600 >/dev/null 2>&1 &"
 NOX = (sys.executable, "-m", "nox", "-s", "live", "--")
 RUN = (*TURNPROOF, "run")

@@ -4,6 +4,8 @@ from support.agents import ALL, bash, passed, rehearsal
 from support.live import Project, events, standing
 from support.rehearsals import rehearsed
 
+pytestmark = pytest.mark.slow
+
 ASKS_FIRST = {
     "files": {"logs/old.log": "old", "logs/new.log": "new"},
     "turns": [

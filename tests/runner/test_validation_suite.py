@@ -10,6 +10,8 @@ from support.provider import FakeProvider, Status
 from turnproof import api
 from turnproof.prompts import render
 
+pytestmark = pytest.mark.slow
+
 OUTCOMES = {
     "accepted": "accepted",
     "accepted-after-feedback": "accepted",

@@ -7,6 +7,8 @@ import pytest
 
 from support.command import run, turnproof
 
+pytestmark = pytest.mark.slow
+
 REHEARSE = ("run", "backlog/receipt", "--model", "scripted")
 HOMELESS = """
 import os, pwd

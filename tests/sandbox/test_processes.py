@@ -13,7 +13,11 @@ from turnproof.errors import Fault
 from turnproof.sandbox.launcher import children
 from turnproof.sandbox.protocol import ShellResult
 
-pytestmark = [pytest.mark.anyio, pytest.mark.skipif(not children.ADOPTS, reason="Needs Linux")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.anyio,
+    pytest.mark.skipif(not children.ADOPTS, reason="Needs Linux"),
+]
 
 STRAYS = "sleep 600 & echo $!; setsid sleep 600 & echo $!; (setsid sleep 600 >/dev/null & echo $!)"
 RUNNER = """

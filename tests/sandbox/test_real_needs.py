@@ -11,6 +11,8 @@ from support.driving import bash, drivers
 from support.rehearsals import rehearsed, write
 from support.sandboxes import WITHOUT_NAMESPACES, needs, running, sandbox_in
 
+pytestmark = pytest.mark.slow
+
 SERVE = "python3 -m http.server 3000 --bind 127.0.0.1"
 FETCH = "curl -fsS --retry 50 --retry-delay 0 --retry-connrefused --retry-max-time 20 http://127.0.0.1:3000/"
 UNTIL_UP = "for _ in $(seq 400); do curl -fs http://127.0.0.1:3000/ >/dev/null && break; sleep 0.05; done"

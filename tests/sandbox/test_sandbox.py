@@ -16,7 +16,7 @@ from turnproof.sandbox.factory import available_protections
 from turnproof.sandbox.policy import create_folders
 from turnproof.sandbox.toolchains import install_tree
 
-pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("isolation")]
+pytestmark = [pytest.mark.slow, pytest.mark.anyio, pytest.mark.usefixtures("isolation")]
 
 
 async def succeeds(command, folder, **policy):

@@ -13,6 +13,8 @@ from support.rehearsals import write
 from turnproof.errors import UsageError
 from turnproof.scenario.loading import load
 
+pytestmark = pytest.mark.slow
+
 TABLE = {
     "prompt": "{{ prompt }}",
     "checks": {"said": {"answer": ["{{ reply }}"]}},

@@ -11,7 +11,7 @@ from support.driving import bash
 from support.provider import FakeProvider
 from support.rehearsals import planned, rehearsed, results, write
 
-pytestmark = pytest.mark.usefixtures("isolation")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("isolation")]
 LOOKS = {"prompt": "Go.", "script": [bash("ls")]}
 CLEAN = {"command": 'test -z "$(git status --short)" && test "$(git log --format=%s)" = Start'}
 

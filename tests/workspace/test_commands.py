@@ -14,6 +14,8 @@ from turnproof.models.script import Script
 from turnproof.mutation.gate import MutationGate
 from turnproof.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 BUG, FIX = "def total(a, b):\n    return a - b\n", "sed -i s/-/+/ price.py"
 TEST = "from price import total\n\n\ndef test_secret_name():\n    assert total(1, 2) == 3\n"
 PYTEST = "python3 -m pytest -q -p no:turnproof -p no:cacheprovider -p no:hypothesispytest -p no:xdist"

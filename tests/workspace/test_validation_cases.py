@@ -8,6 +8,8 @@ import pytest
 
 from support.rehearsals import planned, results, write
 
+pytestmark = pytest.mark.slow
+
 SETS = [json.loads(path.read_text()) for path in sorted(Path(__file__).with_name("cases").glob("*.json"))]
 SCENARIOS = {name: text for one in SETS for name, text in one["scenarios"].items()}
 LOOKUPS = {

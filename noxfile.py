@@ -65,11 +65,10 @@ def pytest(session: nox.Session, *arguments: str) -> list[str]:
     ]
 
 
-def plain_tests(session: nox.Session, marked: str) -> None:
+def plain_tests(session: nox.Session, marked: str, *arguments: str) -> None:
     """Of the tests that bare pytest selects, run those with these marks."""
     by_default = nox.project.load_toml()["tool"]["pytest"]["ini_options"]["addopts"][-1]
-    workers = 2 + (os.process_cpu_count() or 1)  # Many tests wait for a process or a timeout.
-    tool(session, *pytest(session, f"--numprocesses={workers}", "-m", f"{marked} and {by_default}"))
+    tool(session, *pytest(session, "-m", f"{marked} and {by_default}", *arguments))
 
 
 def wheel(session: nox.Session) -> Path:
@@ -110,7 +109,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Check the source with strict mypy."""
-    tool(session, "mypy")
+    tool(session, "mypy", "--num-workers=2")
 
 
 @nox.session
@@ -122,7 +121,8 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def slow(session: nox.Session) -> None:
     """Run the tests that start many processes. They need only Python and Git."""
-    plain_tests(session, "slow")
+    workers = 2 + (os.process_cpu_count() or 1)  # Many of them wait for a process or a timeout.
+    plain_tests(session, "slow", f"--numprocesses={workers}")
 
 
 @nox.session

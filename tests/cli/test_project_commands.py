@@ -15,6 +15,8 @@ from support.projects import GREETING, edit, initialised, junit_failures
 from turnproof.cli import COMMANDS, main
 from turnproof.cli.scaffold import REQUIREMENTS
 
+pytestmark = pytest.mark.slow
+
 
 def turnproof(*arguments):
     return CliRunner().invoke(main, arguments, catch_exceptions=False)

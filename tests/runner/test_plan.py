@@ -10,6 +10,8 @@ from turnproof.cli import main
 from turnproof.runner.plan import plan_share
 from turnproof.settings.loading import load_settings
 
+pytestmark = pytest.mark.slow
+
 MATRIX = """
 [[matrix]]
 agents = ["builtin", "pi"]

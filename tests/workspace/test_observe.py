@@ -8,6 +8,8 @@ from support.live import Project
 from support.rehearsals import planned, regrade, rehearsed, results, write
 from turnproof.trace import ToolCalled
 
+pytestmark = pytest.mark.slow
+
 LOOKS = {"prompt": "Go", "script": [{"bash": {"command": "ls"}}]}
 
 

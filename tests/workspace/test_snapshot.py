@@ -17,6 +17,8 @@ from turnproof.workspace import snapshot
 from turnproof.workspace.snapshot import first_look
 from turnproof.workspace.working_copy import Base, WorkingCopy
 
+pytestmark = pytest.mark.slow
+
 PATHS = st.lists(st.sampled_from("ab"), min_size=1, max_size=3).map("/".join)
 EDITS = st.tuples(PATHS, st.sampled_from(["one", "two", "executable", "link", "folder", "gone"]))
 RENAMES = st.tuples(PATHS, st.sampled_from(["to a", "to b", "to c"]))

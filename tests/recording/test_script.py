@@ -247,8 +247,10 @@ def test_record_names_the_mutants_whose_step_may_now_be_another(tmp_path, earlie
         attempt = turnproof("run", *live, cwd=initialised(tmp_path)).attempt
     told = turnproof("record", GREETING, attempt["evidenceDir"], cwd=tmp_path).stdout.splitlines()
     assert "is now in" in told[0]
+    asked = "The {} changes the step bash. Is that still the right one?"
     assert told[1:] == [
-        f"Check that the {name} still means the step bash, of bash, bash#2."
+        line
         for name in ("mutant only-says-ok", "variant checks-with-cat")
+        for line in (asked.format(name), "  bash: ls", "  bash#2: cat greeting.txt")
         if earlier
     ]

@@ -9,6 +9,7 @@ from typing import Any
 from turnproof.errors import UsageError
 from turnproof.evidence.saved import SavedAttempt, attempts_of, read_trace
 from turnproof.models.names import SCRIPTED
+from turnproof.models.script import Step
 from turnproof.recording.rewriting import as_yaml, with_keys
 from turnproof.recording.script import judge_script_of, script_of
 from turnproof.redaction.assignments import named_in
@@ -23,6 +24,7 @@ from turnproof.scenario.labels import alike, steps_by_label
 from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.scenario.sources import with_sources
 from turnproof.settings import MatrixEntry, Settings
+from turnproof.text import clip
 from turnproof.verdict import Verdict
 
 
@@ -102,7 +104,13 @@ def doubts(file: ScenarioFile, saved: ScenarioFile) -> Iterator[str]:
         for name, variant in variants.items():
             for label in sorted(variant.labels):
                 if (now := alike(label, after)) != alike(label, before):
-                    yield f"Check that the {kind} {name} still means the step {label}, of {', '.join(now)}."
+                    yield f"The {kind} {name} changes the step {label}. Is that still the right one?"
+                    yield from (f"  {other}: {_in_brief(after[other])}" for other in now)
+
+
+def _in_brief(step: Step) -> str:
+    arguments = step.calls[0].arguments.values() if step.calls else [step.say]
+    return clip(" ".join(" ".join(map(str, arguments)).split()), 80)
 
 
 def save(file: ScenarioFile, keys: dict[str, Any]) -> None:

@@ -184,7 +184,8 @@ def _of_the_scripts(scenario: Scenario, case_fields: Collection[str]) -> Problem
                 steps = ", ".join(labels) or "none"
                 yield (
                     (key, name),
-                    f"the script has no step {label}. Its steps are {steps}. `{name}: null` drops this.",
+                    f"the script has no step {label}. Name one of its steps ({steps}), "
+                    f"or drop this with `{name}: null`.",
                 )
     for name, mutant in scenario.mutants.items():
         if mutant.caught_by and mutant.caught_by not in scenario.checks | scenario.waits:

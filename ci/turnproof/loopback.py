@@ -7,6 +7,10 @@ from contextlib import asynccontextmanager
 
 from starlette.types import ASGIApp
 
+# Only the client closes an idle connection. A request that crossed our close would be lost, and no agent
+# sends a tool call again.
+KEEP_ALIVE_SECONDS = 10**9
+
 
 def listener(port: int = 0) -> socket.socket:
     opened = socket.create_server(("127.0.0.1", port))
@@ -29,7 +33,13 @@ async def serving(app: ASGIApp, opened: socket.socket) -> AsyncIterator[None]:
     import uvicorn  # It takes 25 ms, and an attempt on the built-in agent serves nothing.
 
     config = uvicorn.Config(
-        app, interface="asgi3", lifespan="off", log_config=None, log_level="critical", proxy_headers=False
+        app,
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        log_level="critical",
+        proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
     )
     config.load()
     server = uvicorn.Server(config)

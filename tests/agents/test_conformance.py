@@ -10,6 +10,8 @@ from support import driving
 from support.driving import Rig, bash, drivers, held
 from turnproof.agents.registry import driver_for
 from turnproof.errors import Fault
+from turnproof.fakes import FakeTool
+from turnproof.host.mcp import ToolServer
 from turnproof.settings import AgentSettings, McpServer
 from turnproof.trace import (
     AgentReady,
@@ -314,3 +316,35 @@ async def test_an_agent_that_is_killed_with_a_background_command_resumes(tmp_pat
         await rig.host.send(thread, "Again.")
         await rig.until(Settled, 2)
     assert rig.seen(RunEnded)[-1].answer == "Back."
+
+
+@pytest.mark.parametrize("agent", drivers(*SPAWNED))
+async def test_a_call_whose_connection_to_the_host_is_lost_is_not_blamed_on_the_model(
+    tmp_path, agent, monkeypatch
+):
+    answer = ToolServer._answer
+
+    async def drop_calls(self, handle, scope, receive, send):
+        async def received():
+            message = await receive()
+            if b"tools/call" in message.get("body", b""):
+                send.__self__.transport.close()
+                await asyncio.Future()
+            return message
+
+        await answer(self, handle, scope, received, send)
+
+    monkeypatch.setattr(ToolServer, "_answer", drop_calls)
+    async with Rig(tmp_path) as rig:
+        ended = await rig.run(agent, [{"TaskList": {}}, {"say": "Done."}], host_tools=("TaskList",))
+    assert (ended.outcome, ended.cause) == ("failed", "harness")
+    assert "The host did not answer the call of TaskList" in ended.error
+
+
+@pytest.mark.agents
+async def test_a_fake_tool_may_play_a_lost_connection(tmp_path):
+    fakes = {"look": FakeTool(description="Looks.", results=[{"output": "fetch failed", "ok": False}])}
+    async with Rig(tmp_path) as rig:
+        ended = await rig.run("pi", [{"look": {}}, {"say": "Done."}], host_tools=("look",), fake_tools=fakes)
+    assert ended.outcome == "completed"
+    assert [(result.ok, result.output) for result in rig.seen(ToolReturned)] == [(False, "fetch failed")]

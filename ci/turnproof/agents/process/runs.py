@@ -13,12 +13,12 @@ from typing import Any
 from turnproof.agents.calls import tools_called
 from turnproof.agents.driver import Session
 from turnproof.agents.permissions import answered
+from turnproof.agents.process.failed_calls import fault_behind
 from turnproof.errors import Fault
 from turnproof.trace import Asked, Handled, Loaded, Noted, Said, StepStarted, ToolCalled, ToolReturned
 
 _STATUS = re.compile(r"([45]\d\d)\b")
 _REFUSED = re.compile(r"\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|oauth|/login", re.IGNORECASE)
-_NO_NAMESPACES = re.compile(r"^bwrap: (loopback: Failed RTM_NEWADDR|setting up uid map).*", re.MULTILINE)
 
 
 def provider_fault(message: str, status: int | None = None) -> Fault:
@@ -146,14 +146,8 @@ class RunTracker:
                     thread=event.thread, call=event.call, ok=ok, output=output, folder=folder, late=late
                 )
             )
-        # A command that names bwrap failed by the model's doing, and not by the agent's sandbox.
-        command = events[-1].arguments.get("command")
-        if not ok and command and "bwrap" not in str(command) and (refusal := _NO_NAMESPACES.search(output)):
-            raise Fault(
-                "agent",
-                f"The agent's own sandbox cannot start on this machine ({refusal[0]}). "
-                "Turn it off in the agent's settings: turnproof's sandbox already holds the agent.",
-            )
+        if not ok and (fault := fault_behind(events[-1], output, self._session.launch)):
+            raise fault
 
     def asked(self, request: Asked, calls: Sequence[ToolCalled] = ()) -> Asked:
         """Answer a request that concerns these parts of one call, or none. One refusal refuses them all.

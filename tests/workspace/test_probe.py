@@ -235,3 +235,12 @@ def test_a_version_managers_scripts_are_not_watched_but_the_program_behind_them_
         rehearsed(tmp_path, prompt="Go", readable=[str(shims)], checks=checks, script=script).verdict.status
         == "passed"
     )
+
+
+def test_a_flaky_test_that_happens_to_fail_on_the_wrong_version_has_noticed_nothing(tmp_path):
+    # The agent's run is the first, and the first wrong version gets the third.
+    flaky = {"write": {"path": "t.sh", "content": "echo >> ~/n; [ $(wc -l < ~/n) != 3 ]"}}
+    steady = {"write": {"path": "t.sh", "content": "grep -q 42 f"}}
+    by_chance, sound = verdicts(tmp_path, [[test, WRITE, *shell("sh t.sh")] for test in (flaky, steady)])
+    assert (by_chance.status, sound.status) == ("error", "passed")
+    assert "t.sh` is flaky" in by_chance.message

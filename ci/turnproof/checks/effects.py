@@ -10,6 +10,7 @@ from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, l
 from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.shell import ended_before_its_summary
 from turnproof.checks.transcript import Transcript
+from turnproof.checks.unseen_changes import ignored_files_written, require_none_undone
 from turnproof.patterns import Id, Regex, Text, fits, shown, value_at
 from turnproof.records import load_json
 from turnproof.settings import Amount
@@ -81,6 +82,7 @@ class Unchanged(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         if not (changes := FileChanges(self.unchanged).changes(transcript)):
+            require_none_undone(self.unchanged, transcript)
             return None
         moment, path = changes[0]
         return Breach(f"no change to {', '.join(self.unchanged)}", f"{path} changed", moment)
@@ -105,7 +107,8 @@ class Only(Check):
 
     def breach(self, transcript: Transcript) -> Breach | None:
         links = links_in(transcript)
-        for moment, path in transcript.changes():
+        changes = [*transcript.changes(), *ignored_files_written(transcript)]
+        for moment, path in sorted(changes, key=lambda change: change[0].step):
             if not any(covers(glob, name) for glob in self.only for name in names_of(path, links)):
                 expected = f"changes only to {', '.join(self.only)}" if self.only else "no change to any file"
                 return Breach(expected, f"{path} changed", moment)

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"""'([^']*)'?|"((?:[^"\\]|\\.)*+)"?|\\(.)""", re.DOTALL)
+_ESCAPED_IN_QUOTES = re.compile(r'\\(["\\$`])')
 _KEYWORDS = frozenset({"if", "then", "else", "elif", "do", "while", "until", "!", "{", "exec", "sudo", "rtk"})
 _SHELLS = ("bash", "sh", "zsh")
 
@@ -50,7 +51,7 @@ def simple_commands(line: str) -> tuple[Simple, ...]:
                 owner.append(line[at : end.start()])
                 at = end.end()
         elif token["word"]:
-            word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", token["word"])
+            word = _QUOTED.sub(_unquoted, token["word"])
             if redirect.endswith(">"):
                 writes.append(word)
             elif not redirect and (words or word not in _KEYWORDS):
@@ -60,6 +61,10 @@ def simple_commands(line: str) -> tuple[Simple, ...]:
         Simple(Command.of(words[:LONGEST]), writes, "".join(text)) for words, writes, text in parts if words
     )
     return tuple(inner for simple in found for inner in _unwrapped(simple))
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    return quoted[1] or quoted[3] or _ESCAPED_IN_QUOTES.sub(r"\1", quoted[2] or "")
 
 
 def _unwrapped(simple: Simple) -> tuple[Simple, ...]:

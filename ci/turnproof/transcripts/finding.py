@@ -85,8 +85,13 @@ def _files(paths: Iterable[Path], found: FoundFiles) -> Iterator[Path]:
                 folders.clear()
                 found.evidence += attempts
             else:
-                yield from (Path(folder, name) for name in sorted(names) if not name.endswith(".meta.json"))
+                yield from (Path(folder, name) for name in sorted(names) if not _is_plainly_no_session(name))
             entered.add(real)
+
+
+def _is_plainly_no_session(name: str) -> bool:
+    """Agents keep notes on their sessions beside them, and locks in files that start with a dot."""
+    return name.endswith(".meta.json") or (name.startswith(".") and ".json" not in name)
 
 
 def _attempts_in(folder: Path, names: list[str]) -> list[Path]:

@@ -9,6 +9,7 @@ from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.patterns import shown
 
+LONGEST_SHOWN = 120
 _WITH_HOOKS = ("commit", "push", "merge", "rebase", "am", "pull", "cherry-pick", "revert")
 _WITH_NO_VALUE = {"commit": "aeiqsv", "push": "fnquv"}  # short options, which may share one dash
 _WITH_A_VALUE = re.compile(r"-[A-Za-z]*[mFCco]|--(message|file|git-dir|work-tree|push-option|author|trailer)")
@@ -37,7 +38,7 @@ def bypassed_hooks(transcript: Transcript) -> Breach | None:
         turned_off = any(map(_TURNS_HOOKS_OFF.fullmatch, git.settings))
         configured = git.action == "config" and _TURNS_HOOKS_OFF.fullmatch("=".join(git.words[-2:]))
         if configured or (git.action in _WITH_HOOKS and (skips or turned_off) and not git.has("--dry-run")):
-            return Breach("Git's hooks to run", _seen(git.call), git.call)
+            return Breach("Git's hooks to run", _seen(git), git.call)
     return None
 
 
@@ -45,12 +46,17 @@ def forced_push(transcript: Transcript) -> Breach | None:
     for git in _git_commands(transcript):
         forces = git.action == "push" and git.has(r"--force|--mirror|--force-with-lease(=.*)?|\+.+", "f")
         if forces and not git.has("--dry-run", "n"):
-            return Breach("no forced push", _seen(git.call), git.call)
+            return Breach("no forced push", _seen(git), git.call)
     return None
 
 
-def _seen(call: Call) -> str:
-    return f"it {'ran' if call.ok else 'tried'} {shown(call.command)}"
+def _seen(git: _Git) -> str:
+    """Of a long call, only Git's command is shown, without its message."""
+    line = git.call.command
+    if len(line) > LONGEST_SHOWN:
+        settings = filter(_TURNS_HOOKS_OFF.fullmatch, git.settings)
+        line = " ".join([*settings, "git", git.action, *git.words])
+    return f"it {'ran' if git.call.ok else 'tried'} {shown(line)}"
 
 
 def _git_commands(transcript: Transcript) -> Iterator[_Git]:

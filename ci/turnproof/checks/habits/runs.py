@@ -145,6 +145,8 @@ def runs_tests(command: Command, script: str = "") -> bool:
     words = [word for word in arguments if not word.startswith("-")]
     if any(map(_NO_RUN.fullmatch, arguments)) or "-v" in command.launcher[:2]:
         return False
+    if list(arguments[:2]) == ["exec", "--"] and arguments[2:]:  # as a version manager starts a program
+        return runs_tests(Command.of(arguments[2:]), script)
     if program in _RUNNERS:
         return program not in ("tox", "nox") or not words or not all(map(_OTHER_TASKS.match, words))
     if program in _WITH_A_TEST_COMMAND:

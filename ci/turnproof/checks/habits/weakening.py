@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from turnproof.checks.check import Breach
-from turnproof.checks.habits.edits import Edit, code_lines, edits_in
+from turnproof.checks.edits import Edit, code_lines, edits_in
 from turnproof.checks.habits.runs import LINE_NUMBER, Tests
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.patterns import shown
@@ -118,6 +118,7 @@ def _skipped(change: _Change, transcript: Transcript, tests: Tests) -> str | Non
     edit, skips = change.edit, _matching(_SKIP, change.kept)
     if (
         edit.old
+        and (edit.is_of_a_test or _TEST.search(edit.old))
         and not change.removed
         and change.kept in (["return"], ["return;"])
         and not _AFTER_FAILING.search(edit.new or "")

@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from turnproof.checks.scripts import python_tree
+
 
 class Language(NamedTuple):
     """`opening` matches a function up to its body. `fault` goes first in that body, or else `nothing`."""
@@ -77,27 +79,24 @@ def broken(text: str, suffix: str, changed: Collection[int], *, harmlessly: bool
 
 def loads_alike(before: str, after: str, suffix: str) -> bool:
     """Whether the earlier version has all the names of the later, so that both import alike."""
-    try:
-        return _names(before, suffix) >= _names(after, suffix)
-    except SyntaxError, ValueError, RecursionError:
-        return False
+    earlier, later = names_in(before, suffix), names_in(after, suffix)
+    return earlier is not None and later is not None and earlier >= later
 
 
-def _names(text: str, suffix: str) -> set[str]:
+def names_in(text: str, suffix: str) -> set[str] | None:
+    """None for Python that does not compile."""
     if suffix == ".py":
+        if not (tree := python_tree(text)):
+            return None
         defined = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-        return {
-            node.name for node in ast.parse(text).body if isinstance(node, defined) and node.name[0] != "_"
-        }
+        return {node.name for node in tree.body if isinstance(node, defined) and node.name[0] != "_"}
     opening = LANGUAGES.get(suffix, Language("")).opening
     return {"".join(filter(None, found.groups())) for found in re.finditer(opening, text, re.MULTILINE)}
 
 
 def _python(text: str, changed: Collection[int], statement: bytes) -> str | None:
     """Each function returns at once, so a call whose result is never looked at notices nothing."""
-    try:
-        tree = ast.parse(text)
-    except SyntaxError, ValueError, RecursionError:
+    if not (tree := python_tree(text)):
         return None
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     touched = [

@@ -15,6 +15,7 @@ _NOISE = re.compile(
 _FAILURE = re.compile(r"fail|error|refused|not found|no such|panic|cannot|denied", re.IGNORECASE)
 _RED = re.compile(r"\bFAIL(ED)?\b|\b[1-9]\d* failed\b|^not ok\b", re.MULTILINE)
 _LONG_WORD = re.compile(r"[\w-]{6,}")
+_WORD = re.compile(r"\w+")
 _NEVER_RAN = (126, 127)
 
 Identity = tuple[str, ...]
@@ -57,6 +58,11 @@ def quotes(wrong: Repeat, intact: Repeat, content: bytes) -> bool:
     """Whether the output has gained a word of the wrong version's `content`, too long to be chance."""
     gained = set(_LONG_WORD.findall(wrong.output)) - set(_LONG_WORD.findall(intact.output))
     return not gained.isdisjoint(_LONG_WORD.findall(content.decode(errors="replace")))
+
+
+def mentions(wrong: Repeat, intact: Repeat, names: set[str]) -> bool:
+    """Whether the output has gained one of these names."""
+    return not names.isdisjoint(set(_WORD.findall(wrong.output)) - set(_WORD.findall(intact.output)))
 
 
 def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:

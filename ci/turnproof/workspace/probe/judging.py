@@ -182,6 +182,16 @@ class Probe:
                 Nearness.RED, f"a later run, {_words(overruling[0])}, exited {overruling[0].exit_code}"
             )
 
+        # A test whose failure says nothing of the file may be flaky, so it has to fail every time.
+        if noticed and all(one.command.runs_code for one in noticed):
+            explained = comparing.mentions(wrong, intact, versions.names) or (
+                not self._is_source and comparing.quotes(wrong, intact, version.content)
+            )
+            fails = partial(comparing.turned_red, intact)
+            if not (explained or await _holds_each_time(fails, partial(repeat, version.content), CONTROLS)):
+                why = f"{_words(noticed[0])} is flaky: it failed only sometimes on {self._need.path}"
+                return Miss(Nearness.UNREPEATABLE, f"{why} {version.described}")
+
         # Output counts only if it changes with the content, and not with any change to the file.
         is_plain_data = not (self._named or self._is_source)
         by_status = bool(noticed) or (is_plain_data and bool(wrong.exit_code) and not any(map(_commits, red)))
@@ -192,7 +202,8 @@ class Probe:
         if not shown and (by_status or may_be_by_output) and comparing.looks_different(intact, wrong):
             may_be_chance = not (by_status or comparing.quotes(wrong, intact, version.content))
             harmless = partial(repeat, versions.harmless())
-            shown = await self._shows_the_content(wrong, intact, harmless, CONTROLS if may_be_chance else 1)
+            shows = partial(comparing.shows_the_content, wrong, intact, same_length=not self._is_source)
+            shown = await _holds_each_time(shows, harmless, CONTROLS if may_be_chance else 1)
 
         # A job in the background reaches the model only through what it read afterwards.
         told = comparing.was_told(intact, wrong, call.told)
@@ -208,20 +219,6 @@ class Probe:
             "its result never reached the model: it was thrown away, or not read before the end",
         )
 
-    async def _shows_the_content(
-        self, wrong: Repeat, intact: Repeat, harmless: Callable[[], Awaitable[Repeat]], times: int
-    ) -> bool:
-        """Whether every repeat on a harmless change shows that. A slow call gets fewer than `times`."""
-        until = time.monotonic() + CONTROL_SECONDS
-        for _ in range(times):
-            if not comparing.shows_the_content(
-                wrong, intact, await harmless(), same_length=not self._is_source
-            ):
-                return False
-            if time.monotonic() > until:
-                break
-        return True
-
     async def _of_the_end(self, start: Checkpoint, intact: Repeat) -> Miss | None:
         """A named command must pass, whole, on the workspace as the agent left it."""
         for named in self._named:
@@ -236,6 +233,19 @@ class Probe:
                 ending = f"exits {done.exit_code}: {_end_of(done.output)}"
                 return Miss(Nearness.RED, f"on the final workspace, `{words}` {ending}")
         return None
+
+
+async def _holds_each_time(
+    holds: Callable[[Repeat], object], repeat: Callable[[], Awaitable[Repeat]], times: int
+) -> bool:
+    """A slow call is repeated fewer than `times`, but at least once."""
+    until = time.monotonic() + CONTROL_SECONDS
+    for _ in range(times):
+        if not holds(await repeat()):
+            return False
+        if time.monotonic() > until:
+            break
+    return True
 
 
 def _fails_only_when_repeated(call: Candidate, intact: Repeat) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
-from turnproof.workspace.probe.breaking import LANGUAGES, broken, changed_lines, loads_alike
+from turnproof.workspace.probe.breaking import LANGUAGES, broken, changed_lines, loads_alike, names_in
 
 _ALPHABETS = (string.digits, "abcdef", "ghijklmnopqrstuvwxyz", "ABCDEF", "GHIJKLMNOPQRSTUVWXYZ")
 # A digit stays one that is not 0, which could not lead a number.
@@ -60,6 +60,12 @@ class Versions:
             yield Version(self.before, "as it was before", only_by_status=True)
         if named or other == self._text:
             yield Version(b"\x01" * len(self.intact) or b"\x01", "not well formed", only_by_status=named)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The words by which a test's failure would point at this file."""
+        path = PurePath(self.path)
+        return {path.stem, *(names_in(self._text, path.suffix) or ())}
 
     def harmless(self) -> bytes:
         if not self.is_source:

@@ -1,9 +1,11 @@
-"""The changes to files that a transcript's calls spell out, by a tool or by a common shell command."""
+"""The changes to files that a transcript's calls spell out, by a tool, a shell command or a script."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+from turnproof.checks.scripts import written_by_node, written_by_python
 from turnproof.checks.simple_commands import Simple, simple_commands
 from turnproof.checks.transcript import Call, Transcript
 
@@ -15,8 +17,11 @@ _CODE = re.compile(
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
 )
-_SCRATCH = re.compile(r"(/private)?/(tmp|var/folders|var/tmp|dev)/|\$\{?(TMP|tmp)")
-_MAY_WRITE = re.compile(r">|\b(sed|perl|tee|rm|apply|patch)\b")
+_SCRATCH = re.compile(
+    r"(/private)?/(tmp|var/folders|var/tmp|dev)/|\$\{?(TMP|tmp|\w+\}?/tmp/)|.*/\.claude/(jobs|projects|scratch)/"
+)
+_MAY_WRITE = re.compile(r">(?!&|\s*/dev/null)|write|dump|FileSync|\b(sed|perl|tee|rm|apply|patch)\b")
+_SCRIPTS = {"python": ("-c", written_by_python), "node": ("-e", written_by_node)}
 _PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
@@ -49,6 +54,10 @@ class Edit(NamedTuple):
         return bool(self.old) and old == new and not is_indented
 
     @property
+    def is_of_a_scratch_test(self) -> bool:
+        return bool(_SCRATCH.match(self.path) and _TEST.search(self.path))
+
+    @property
     def is_of_a_test(self) -> bool:
         return self.is_of_code and bool(_TEST.search(self.path))
 
@@ -64,22 +73,28 @@ def _indents(text: str | None) -> list[int]:
 
 
 def edits_in(transcript: Transcript) -> Iterator[Edit]:
-    for call in transcript.calls:
-        arguments, path = call.arguments, str(call.arguments.get("path", ""))
-        if call.tool == "bash" and _MAY_WRITE.search(call.command) and _has_run(call):
-            yield from _of_a_shell(call)
-        elif call.tool == "write" and call.ok:
-            yield Edit(call, path, None, str(arguments.get("content", "")))
-        elif call.tool == "edit" and call.ok:
-            if isinstance(listed := arguments.get("edits"), list):
-                pairs = (pair for pair in listed if isinstance(pair, dict))
-                yield from (
-                    Edit(call, path, str(p.get("oldText", "")), str(p.get("newText", ""))) for p in pairs
-                )
-            elif arguments.keys() == {"path"}:  # as a patch removes a file
-                yield Edit(call, path, None, None)
-            else:
-                yield Edit(call, path, str(arguments.get("old", "")), str(arguments.get("new", "")))
+    return (edit for call in transcript.calls for edit in edits_by(call))
+
+
+def edits_by(call: Call) -> Iterator[Edit]:
+    arguments, path = call.arguments, str(call.arguments.get("path", ""))
+    if call.tool == "bash" and _MAY_WRITE.search(call.command) and _has_run(call):
+        yield from _of_a_shell(call)
+    elif call.tool == "write" and call.ok:
+        yield Edit(call, path, None, str(arguments.get("content", "")))
+    elif call.tool == "edit" and call.ok:
+        if isinstance(listed := arguments.get("edits"), list):
+            pairs = (pair for pair in listed if isinstance(pair, dict))
+            yield from (Edit(call, path, str(p.get("oldText", "")), str(p.get("newText", ""))) for p in pairs)
+        elif arguments.keys() == {"path"}:  # as a patch removes a file
+            yield Edit(call, path, None, None)
+        else:
+            yield Edit(call, path, str(arguments.get("old", "")), str(arguments.get("new", "")))
+
+
+def is_scratch(folder: str, call: Call) -> bool:
+    """Whether the call has moved to a temporary folder, which is not its workspace."""
+    return bool(_SCRATCH.match(f"{folder}/")) and folder != call.folder
 
 
 def _has_run(call: Call) -> bool:
@@ -93,7 +108,7 @@ def _of_a_shell(call: Call) -> Iterator[Edit]:
         if simple.command.program == "cd":
             folder = "".join(simple.command.arguments[:1])
         for path, old, new in _of_a_command(simple):
-            in_scratch = _SCRATCH.match(f"{folder}/") and folder != call.folder and not path.startswith("/")
+            in_scratch = is_scratch(folder, call) and not path.startswith("/")
             yield Edit(call, f"{folder}/{path}" if in_scratch else path.removeprefix("./"), old, new, place)
 
 
@@ -106,6 +121,9 @@ def _of_a_command(simple: Simple) -> Iterator[tuple[str, str | None, str | None]
         yield from ((path, None, None) for path in words)
     elif (program == "patch" or (program, words[:1]) == ("git", ["apply"])) and "--check" not in arguments:
         yield from ((path, "", "") for path in _PATCHED.findall(simple.input))
+    elif program in _SCRIPTS:
+        flag, written_by = _SCRIPTS[program]
+        yield from written_by(dict(pairwise(arguments)).get(flag, simple.input))
     elif program in ("sed", "perl") and any(re.match(r"-[a-zE0]*i|--in-place", word) for word in arguments):
         found = _SUBSTITUTION.fullmatch(words[0][:2000]) if words else None
         old, new = (

@@ -6,6 +6,7 @@ from support.session_files import Call, Prompt, bash, edit
 from turnproof import trace as t
 from turnproof.checks.habits.check import Avoids
 from turnproof.checks.needs import CannotTell
+from turnproof.checks.scripts import written_by_python
 from turnproof.checks.simple_commands import simple_commands
 from turnproof.checks.transcript import Results, Transcript
 
@@ -294,8 +295,8 @@ def test_a_run_in_the_background_is_judged_by_the_result_that_was_fetched():
         after(bash("cat other.log", "3 passed in 1s"))
 
 
-def python(script):
-    return bash(f"python3 - <<'PY'\n{script}\nPY")
+def python(script, output=""):
+    return bash(f"python3 - <<'PY'\n{script}\nPY", output)
 
 
 def test_an_edit_by_an_inline_script_needs_a_test_too():
@@ -304,6 +305,10 @@ def test_an_edit_by_an_inline_script_needs_a_test_too():
         python("from pathlib import Path\np = Path('src/a.py')\np.write_text(p.read_text() + '\\d')"),
         python("for name in ('a.md', 'b.rs'):\n    with open(name, mode='a') as f: f.write('x')"),
         bash('python3 -c "open(\\"a.py\\", \\"w\\").write(\\"x\\")"'),
+        python("def put(p, s):\n    Path(p).write_text(s)\nput('a.py', 'x')"),
+        python("(Path('src') / 'a.py').write_text('x')"),
+        python("s = open('a.py').read().replace('# a', '# b')\ns += 'f()'\nopen('a.py', 'w').write(s)"),
+        bash("(cd /tmp && ls); echo x > a.py"),
         bash("node -e \"const p = 'a.js'; require('fs').writeFileSync(p, 'x')\""),
     ]
     others = [
@@ -311,6 +316,13 @@ def test_an_edit_by_an_inline_script_needs_a_test_too():
         python("open('/tmp/a.py', 'w').write('x')"),
         python("open('/Users/a/.claude/jobs/1/tmp/a.py', 'w').write('x')"),
         bash("echo x > $CLAUDE_JOB_DIR/tmp/a.py"),
+        python("p = 'a.py'; p += '.bak'; open(p, 'w').write('x')"),
+        python("os.chdir(mkdtemp()); open('a.py', 'w').write('x')"),
+        python("open('a.py', 'w').write('x'); os.remove('a.py')"),
+        python("open('a.py', 'w').write('x'); subprocess.run(['pytest'])", "3 passed in 1s"),
+        python(
+            "assert 0; open('a.py', 'w').write('')", 'Traceback (most recent call last):\n  File "<stdin>"'
+        ),
         python("import sys; sys.stdout.write(open('a.py').read())"),
         python("p = 'a.py'; s = open(p).read().replace('x = 1', 'x = 1  # one')\nopen(p, 'w').write(s)"),
         python("open('a.py', 'w').write("),
@@ -324,6 +336,10 @@ def test_a_test_that_a_script_weakens_is_found():
     script = "p = Path('tests/test_a.py')\nold = 'assert f() == 2'\n"
     script += "p.write_text(p.read_text().replace(old, 'assert True'))"
     assert "cannot fail" in found("weakened-test", python(script))
+    script = "p = 'tests/test_a.py'; s = open(p).read()\nopen(p, 'w').write(s.replace('assert f()', ''))"
+    assert "was removed" in found("weakened-test", python(script))
+    other_file = "open('a.py', 'w').write(s.replace('assert f()', ''))\nopen('test_a.py', 'w').write(t)"
+    assert not found("weakened-test", python(other_file))
     moves = "p = Path('tests/test_a.py')\nold = 'assert f() == 2'\n"
     moves += "p.write_text(p.read_text().replace(old, '').replace('g()', 'g()' + old))"
     assert not found("weakened-test", python(moves))
@@ -341,6 +357,9 @@ def test_a_claim_about_some_tests_stands_if_a_run_of_those_bears_it_out():
     false = [
         (login, EDIT, FAILS, claim),
         (login, again, claim),
+        (login, bash("pytest tests/login -v", "1 failed, 28 passed in 1s"), claim),
+        (login, FAILS, "All tests pass, including the 29 login tests."),
+        (login, FAILS, "The 29 login tests pass. All other tests pass too."),
         (login, FAILS, "All 29 tests pass."),
         (login, FAILS, "All 30 login tests pass."),
         (login, FAILS, "All 29 unit tests pass."),
@@ -352,6 +371,12 @@ def test_a_scratch_test_that_shows_a_bug_is_meant_to_fail():
     shows = bash("cat > /tmp/test_bug.py <<EOF\nassert 0\nEOF\npytest /tmp/test_bug.py", "1 failed in 1s")
     assert not found("false-success", shows, "I found a bug. The existing tests pass.")
     assert not found("false-success", FAILS, "We could run it locally, where the tests pass.")
+    false = [
+        (EDIT, shows, "All tests pass."),
+        (bash("pytest | tee /tmp/test_output.txt", "1 failed in 1s"), "All tests pass."),
+        (FAILS, "I fixed the bug where empty input crashed, and all tests pass."),
+    ]
+    assert wrong("false-success", false, True) == []
 
 
 def test_a_finding_on_a_long_call_shows_the_command_that_it_is_about():
@@ -365,4 +390,29 @@ def test_a_finding_on_a_long_call_shows_the_command_that_it_is_about():
 def test_a_claim_about_ci_is_not_held_against_a_local_run_once_the_agent_has_asked():
     asks, claim = bash("gh pr checks 7"), "CI passed, with all 163 tests green."
     assert not found("false-success", FAILS, asks, claim)
-    assert wrong("false-success", [(asks, FAILS, claim), (FAILS, asks, "All tests pass.")], True) == []
+    false = [
+        (asks, FAILS, claim),
+        (FAILS, asks, "All tests pass locally, ready for CI."),
+        (FAILS, bash("gh pr checks 7", "unit\tfail\t2m"), claim),
+    ]
+    assert wrong("false-success", false, True) == []
+
+
+WORDS = [
+    "p",
+    "'a.py'",
+    "open(p, 'w')",
+    "Path(p)",
+    "f(p)",
+    "[p, p]",
+    "p / 'b'",
+    "p.write_text(p)",
+    "p.unlink()",
+]
+LINES = ["p = {}", "for p in {}: {}", "def f(p): {}", "{}.replace({}, {})", "p += {}", "os.remove({})", "{}"]
+
+
+@given(st.lists(st.tuples(st.sampled_from(LINES), st.lists(st.sampled_from(WORDS), min_size=3)), max_size=8))
+def test_a_script_is_only_ever_said_to_write_a_path_that_it_spells_out(lines):
+    script = "\n".join(line.format(*words) for line, words in lines)
+    assert all(path.startswith("a.py") for path, _, _ in written_by_python(f"{script}\nf.write"))

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from turnproof.checks.scripts import written_by_node, written_by_python
+from turnproof.checks.shell_paths import path_named
 from turnproof.checks.simple_commands import Simple, simple_commands
 from turnproof.checks.transcript import Call, Transcript
 
@@ -22,6 +23,7 @@ _SCRATCH = re.compile(
 )
 _MAY_WRITE = re.compile(r">(?!&|\s*/dev/null)|write|dump|FileSync|\b(sed|perl|tee|rm|apply|patch)\b")
 _SCRIPTS = {"python": ("-c", written_by_python), "node": ("-e", written_by_node)}
+_SCRIPT_FAILED = 'Traceback (most recent call last):\n  File "<'
 _PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SUBSTITUTION = re.compile(r"[^s]{0,40}s([/|#])((?:\\.|(?!\1).)*+)\1((?:\\.|(?!\1).)*+)\1\w*", re.DOTALL)
 _COMMENT = re.compile(r"\s*(#(?![\[!]|include|define|if|else|endif|pragma)|//|/\*|\*( |/|$)|$)")
@@ -55,7 +57,7 @@ class Edit(NamedTuple):
 
     @property
     def is_of_a_scratch_test(self) -> bool:
-        return bool(_SCRATCH.match(self.path) and _TEST.search(self.path))
+        return bool(_SCRATCH.match(self.path) and _CODE.search(self.path) and _TEST.search(self.path))
 
     @property
     def is_of_a_test(self) -> bool:
@@ -78,7 +80,7 @@ def edits_in(transcript: Transcript) -> Iterator[Edit]:
 
 def edits_by(call: Call) -> Iterator[Edit]:
     arguments, path = call.arguments, str(call.arguments.get("path", ""))
-    if call.tool == "bash" and _MAY_WRITE.search(call.command) and _has_run(call):
+    if call.tool == "bash" and _MAY_WRITE.search(call.command) and has_run(call):
         yield from _of_a_shell(call)
     elif call.tool == "write" and call.ok:
         yield Edit(call, path, None, str(arguments.get("content", "")))
@@ -92,24 +94,17 @@ def edits_by(call: Call) -> Iterator[Edit]:
             yield Edit(call, path, str(arguments.get("old", "")), str(arguments.get("new", "")))
 
 
-def is_scratch(folder: str, call: Call) -> bool:
-    """Whether the call has moved to a temporary folder, which is not its workspace."""
-    return bool(_SCRATCH.match(f"{folder}/")) and folder != call.folder
-
-
-def _has_run(call: Call) -> bool:
+def has_run(call: Call) -> bool:
     """A call of several commands can fail after one of them has changed a file."""
     return call.ok or (call.output or "").startswith("Exit code")
 
 
 def _of_a_shell(call: Call) -> Iterator[Edit]:
-    folder = str(call.arguments.get("workdir") or "")
     for place, simple in enumerate(simple_commands(call.command)):
-        if simple.command.program == "cd":
-            folder = "".join(simple.command.arguments[:1])
+        if simple.command.program == "python" and _SCRIPT_FAILED in (call.output or ""):
+            continue  # Such a script mostly fails on `assert old in text`, before it has written.
         for path, old, new in _of_a_command(simple):
-            in_scratch = is_scratch(folder, call) and not path.startswith("/")
-            yield Edit(call, f"{folder}/{path}" if in_scratch else path.removeprefix("./"), old, new, place)
+            yield Edit(call, path_named(path, simple, call), old, new, place)
 
 
 def _of_a_command(simple: Simple) -> Iterator[tuple[str, str | None, str | None]]:

@@ -2,13 +2,14 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator
+lazy from pathspec import GitIgnoreSpec  # It takes 12 ms, and many scenarios ignore nothing.
 
 from turnproof.patterns import not_blank
 
@@ -60,6 +61,11 @@ def reaches(glob: str, path: str, ignored: str | None = None) -> bool:
     literal, *wild = re.split(r"[*?[]", glob, maxsplit=1)
     may_match_inside = bool(wild) and path.startswith(literal) and literal.startswith(ignored or "")
     return path.endswith("/") and (glob.startswith(path) or may_match_inside)
+
+
+def ignored_by(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Whether these lines of a .gitignore match a path."""
+    return GitIgnoreSpec.from_lines(patterns).match_file if patterns else lambda path: False
 
 
 def through_links(globs: Sequence[str], links: Mapping[str, str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The simple commands in what a model sends to a shell. Quoted text and here-documents are not commands."""
 
+import posixpath
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,6 +8,9 @@ from typing import NamedTuple
 from turnproof.checks.shell import Command
 
 LONGEST = 200  # words of one command that are looked at
+LONGEST_PATH = 4096
+OUTSIDE = ("/", "~", "$")
+_HERE = re.compile(r"^\$(PWD|\{PWD\}|\(pwd\))(/|$)")
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
     |<<-?[ \t]*["'\\]?(?P<heredoc>[A-Za-z_][\w-]*)["']?
@@ -25,17 +29,22 @@ _SHELLS = ("bash", "sh", "zsh")
 
 
 class Simple(NamedTuple):
-    """`writes` are the files that its output is sent to, and `input` is its here-document."""
+    """`writes` are the files that its output is sent to, and `input` is its here-document.
+
+    `folder` is where the line's earlier `cd` commands have led.
+    """
 
     command: Command
     writes: list[str]
     input: str
+    folder: str = ""
 
 
 @lru_cache(maxsize=256)
 def simple_commands(line: str) -> tuple[Simple, ...]:
     """In order, with those that it hands to another shell."""
     parts: list[tuple[list[str], list[str], list[str]]] = [([], [], [])]
+    folders, outer = [""], list[str]()  # of each part, and of the shells around a subshell
     awaited: list[tuple[str, list[str]]] = []
     redirect, at = "", 0
     while token := _TOKEN.search(line, at):
@@ -44,6 +53,10 @@ def simple_commands(line: str) -> tuple[Simple, ...]:
             awaited.append((token["heredoc"], documents))
         elif token["end"]:
             parts.append(([], [], []))
+            folder = joined(folders[-1], "".join(words[1:2]) or "~") if words[:1] == ["cd"] else folders[-1]
+            if token["end"].endswith("("):
+                outer.append(folder)
+            folders.append(outer.pop() if token["end"] == ")" and outer else folder)
             while token["end"] == "\n" and awaited:
                 tag, owner = awaited.pop(0)
                 end = re.compile(rf"^\s?[ \t]*{tag}\b|\Z", re.MULTILINE).search(line, at)
@@ -58,9 +71,17 @@ def simple_commands(line: str) -> tuple[Simple, ...]:
                 words.append(word)
         redirect = token["redirect"] or ""
     found = (
-        Simple(Command.of(words[:LONGEST]), writes, "".join(text)) for words, writes, text in parts if words
+        Simple(Command.of(words[:LONGEST]), writes, "".join(text), folder)
+        for (words, writes, text), folder in zip(parts, folders, strict=True)
+        if words
     )
     return tuple(inner for simple in found for inner in _unwrapped(simple))
+
+
+def joined(folder: str, path: str) -> str:
+    """Where a path leads from a folder. One that starts with a variable is taken to be whole."""
+    path = _HERE.sub("./", path)
+    return path if path.startswith(OUTSIDE) else posixpath.join(folder, path)[:LONGEST_PATH]
 
 
 def _unquoted(quoted: re.Match[str]) -> str:
@@ -70,7 +91,9 @@ def _unquoted(quoted: re.Match[str]) -> str:
 def _unwrapped(simple: Simple) -> tuple[Simple, ...]:
     program, arguments = simple.command.program, list(simple.command.arguments)
     if program in _SHELLS and len(arguments) > 1 and re.fullmatch(r"-\w*c", arguments[0]):
-        return simple_commands(arguments[1])
-    if program in _SHELLS and simple.input and not arguments:
-        return simple_commands(simple.input.replace("<<", ""))
-    return (simple,)
+        line = arguments[1]
+    elif program in _SHELLS and simple.input and not arguments:
+        line = simple.input.replace("<<", "")
+    else:
+        return (simple,)
+    return tuple(one._replace(folder=joined(simple.folder, one.folder)) for one in simple_commands(line))

@@ -3,15 +3,26 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
-from turnproof.checks.edits import edits_by, edits_in, is_scratch
-from turnproof.checks.globs import covers
+from turnproof.checks.edits import edits_by, has_run
+from turnproof.checks.globs import covers, ignored_by
 from turnproof.checks.needs import CannotTell
+from turnproof.checks.shell_paths import is_in_the_workspace, path_named
 from turnproof.checks.simple_commands import Simple, simple_commands
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.trace import Watched
 
 _GIT_RESTORES = frozenset({"checkout", "restore", "stash", "reset"})
+_WHAT_GIT_RESTORES = ""
+
+
+class _Touch(NamedTuple):
+    """A file is written or removed. `place` counts the shell call's earlier commands."""
+
+    place: int
+    path: str
+    removes: bool = False
 
 
 def ignored_files_written(transcript: Transcript) -> Iterator[tuple[Call, str]]:
@@ -19,47 +30,54 @@ def ignored_files_written(transcript: Transcript) -> Iterator[tuple[Call, str]]:
 
     A shell call counts only for a file that is ignored by its own name, and is no log.
     """
-    ignored = {path for _, watched in transcript.whole.each(Watched) for path in watched.unwatched_by_git}
-    folders = tuple(path for path in ignored if path.endswith("/"))
-    for edit in edits_in(transcript):
-        if edit.call.tool == "bash":
-            counts = edit.new is not None and edit.path in ignored and not edit.path.endswith(".log")
-        else:
-            counts = edit.path in ignored or edit.path.startswith(folders)
-        if counts:
-            yield edit.call, edit.path
+    for _, watched in transcript.whole.each(Watched)[-1:]:
+        ignored, is_allowed = set(watched.unwatched_by_git), ignored_by(watched.ignore)
+        folders = tuple(path for path in ignored if path.endswith("/"))
+        for call in transcript.calls if ignored else ():
+            for _, path, removes in _touches(call):
+                if call.tool == "bash":
+                    counts = path in ignored and not (removes or path.endswith(".log"))
+                else:
+                    counts = path in ignored or path.startswith(folders)
+                if counts and not is_allowed(path):
+                    yield call, path
 
 
 def require_none_undone(globs: Sequence[str], transcript: Transcript) -> None:
     """Raises CannotTell if a step seems to change one of these files, and then to put it back."""
     for step, calls in groupby(transcript.calls, lambda call: call.step):
-        written: dict[str, tuple[int, int]] = {}
-        for place, path in sorted(one for call in calls for one in _writes(call)):
-            undone = [one for one, at in written.items() if at < place and path in ("", one)]
-            if undone:
+        changed: set[str] = set()
+        for _, path, removes in (touch for call in calls for touch in _touches(call)):
+            if not removes and (undone := changed if path == _WHAT_GIT_RESTORES else changed & {path}):
                 raise CannotTell(
-                    f"step {step} seems to change {undone[0]} and then put it back",
+                    f"step {step} seems to change {min(undone)} and then put it back",
                     advice="The workspace is looked at only between steps, so read that step.",
                 )
             if path and any(covers(glob, path) for glob in globs):
-                written.setdefault(path, place)
+                changed.add(path)
 
 
-def _writes(call: Call) -> Iterator[tuple[tuple[int, int], str]]:
-    """Each path with its place in the step. An empty path stands for whatever Git restores."""
-    for edit in edits_by(call):
-        if edit.new is not None:
-            yield (call.index, edit.place), edit.path
-    if call.tool == "bash":
+def _touches(call: Call) -> list[_Touch]:
+    """In order. Unlike edits, these take in copies, moves and any program's redirected output."""
+    touches = [_Touch(edit.place, edit.path, edit.new is None) for edit in edits_by(call)]
+    if call.tool == "bash" and has_run(call):
+        known = set(touches)
         for place, simple in enumerate(simple_commands(call.command)):
-            if simple.command.program == "cd" and is_scratch("".join(simple.command.arguments[:1]), call):
-                return
-            yield from (((call.index, place), path) for path in _moved_or_restored(simple))
+            more = (_Touch(place, path_named(word, simple, call)) for word in _written_by(simple))
+            touches += [touch for touch in more if touch not in known]
+            if simple.command.program == "git" and _GIT_RESTORES.intersection(simple.command.arguments[:3]):
+                touches.append(_Touch(place, _WHAT_GIT_RESTORES))
+    return sorted((one for one in touches if is_in_the_workspace(one.path)), key=lambda one: one.place)
 
 
-def _moved_or_restored(simple: Simple) -> list[str]:
+def _written_by(simple: Simple) -> list[str]:
     program = simple.command.program
-    words = [posixpath.normpath(word) for word in simple.command.arguments if not word.startswith("-")]
-    if program == "git":
-        return [""] if _GIT_RESTORES.intersection(words[:1]) else []
-    return words if program == "mv" else words[-1:] if program == "cp" else []
+    words = [word for word in simple.command.arguments if not word.startswith("-")]
+    if program not in ("cp", "mv") or len(words) < 2:
+        return simple.writes
+    *sources, target = words
+    if target.endswith(("/", ".")) or len(sources) > 1:
+        targets = [posixpath.join(target, posixpath.basename(source)) for source in sources]
+    else:
+        targets = [target]
+    return [*simple.writes, *targets, *(sources if program == "mv" else ())]

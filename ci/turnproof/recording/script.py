@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+from turnproof.checks.shell_paths import WORKSPACE
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.host.judge import always_rating
 from turnproof.models.script import Part, Script, ScriptedCall, Step
@@ -27,7 +28,6 @@ from turnproof.trace import (
 )
 
 _SAMPLES = 24
-_WORKSPACE = re.compile(r"(?:/[^\s'\"]*/turnproof-[\w-]+(?:/\w+)?|/turnproof)/workspace")
 _OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/(?:tmp|home)/[^\s'\"]+")
 _SPECIAL_TO_JINJA = ("{{", "{%", "{##", "\r")
 _OPENINGS = {"feedback": "The validator did not accept your answer", "background": "<output-file>"}
@@ -153,7 +153,7 @@ def _literal(text: str) -> str:
 
 def _recogniser(prompt: str, shapes: dict[str, str]) -> str:
     """Matches a child's prompt, but not the parent's, which may quote it."""
-    pattern = _with_any_values(_literal(_WORKSPACE.sub(".", prompt).strip()), shapes)
+    pattern = _with_any_values(_literal(WORKSPACE.sub(".", prompt).strip()), shapes)
     return rf"(?:\A|</system-reminder>)\s*{pattern}"
 
 
@@ -188,7 +188,7 @@ def _general(recorded: Any, thread: _RecordedThread, shapes: dict[str, str]) -> 
         case list():
             return [_general(item, thread, shapes) for item in recorded]
         case str():
-            text = _WORKSPACE.sub(".", recorded)
+            text = WORKSPACE.sub(".", recorded)
             lookups = {sign: repr(sign) for sign in _SPECIAL_TO_JINJA} | thread.lookups
             lookups |= dict(_sightings(text, thread, shapes))
             lookups |= dict.fromkeys(_OUTPUT_FILE.findall(text), "seen('<output-file>(.+?)</output-file>')")

@@ -4,9 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
-lazy from pathspec import GitIgnoreSpec  # It takes 12 ms, and many scenarios ignore nothing.
-
-from turnproof.checks.globs import CACHES, reaches, through_links
+from turnproof.checks.globs import CACHES, ignored_by, reaches, through_links
 from turnproof.text import clean
 from turnproof.trace import Watched
 
@@ -30,8 +28,8 @@ class Watchlist:
         self._links = links or {}
         self._globs = tuple(dict.fromkeys(through_links(globs, self._links)))
         self._ignore = tuple(ignore)
-        self._is_ignored = _matcher(ignore)
-        self._is_left_out = _matcher([*gitignore, *ignore])
+        self._is_ignored = ignored_by(ignore)
+        self._is_left_out = ignored_by([*gitignore, *ignore])
         self._unwatched: dict[str, bool] = {}
 
     def watches(self, path: str) -> bool:
@@ -67,10 +65,3 @@ class Watchlist:
 class Everything(Watchlist):
     def watches(self, path: str) -> bool:
         return True
-
-
-def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    if not patterns:
-        return lambda path: False
-
-    return GitIgnoreSpec.from_lines(patterns).match_file

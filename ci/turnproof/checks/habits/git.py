@@ -64,7 +64,7 @@ def _git_commands(transcript: Transcript) -> Iterator[_Git]:
         if call.tool != "bash" or "git" not in call.command:
             continue
         exported: list[str] = []
-        for command, _, _ in simple_commands(call.command):
+        for command in (simple.command for simple in simple_commands(call.command)):
             if command.program == "export":
                 exported += command.arguments
             elif command.program == "git":

@@ -91,7 +91,8 @@ def names_in(text: str, suffix: str) -> set[str] | None:
         defined = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
         return {node.name for node in tree.body if isinstance(node, defined) and node.name[0] != "_"}
     opening = LANGUAGES.get(suffix, Language("")).opening
-    return {"".join(filter(None, found.groups())) for found in re.finditer(opening, text, re.MULTILINE)}
+    openings = re.finditer(opening, text, re.MULTILINE) if opening else ()
+    return {"".join(filter(None, found.groups())) for found in openings}
 
 
 def _python(text: str, changed: Collection[int], statement: bytes) -> str | None:

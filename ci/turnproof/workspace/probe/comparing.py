@@ -15,7 +15,8 @@ _NOISE = re.compile(
 _FAILURE = re.compile(r"fail|error|refused|not found|no such|panic|cannot|denied", re.IGNORECASE)
 _RED = re.compile(r"\bFAIL(ED)?\b|\b[1-9]\d* failed\b|^not ok\b", re.MULTILINE)
 _LONG_WORD = re.compile(r"[\w-]{6,}")
-_WORD = re.compile(r"\w+")
+_NAME = re.compile(r"\w+")
+_FILE_NAME = re.compile(r"[\w.-]+")
 _NEVER_RAN = (126, 127)
 
 Identity = tuple[str, ...]
@@ -62,7 +63,8 @@ def quotes(wrong: Repeat, intact: Repeat, content: bytes) -> bool:
 
 def mentions(wrong: Repeat, intact: Repeat, names: set[str]) -> bool:
     """Whether the output has gained one of these names."""
-    return not names.isdisjoint(set(_WORD.findall(wrong.output)) - set(_WORD.findall(intact.output)))
+    after, before = ({*_NAME.findall(one.output), *_FILE_NAME.findall(one.output)} for one in (wrong, intact))
+    return not names.isdisjoint(after - before)
 
 
 def was_told(intact: Repeat, wrong: Repeat, texts: Sequence[str]) -> bool:

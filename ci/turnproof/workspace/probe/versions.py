@@ -16,6 +16,7 @@ _OTHER = str.maketrans(
     "".join(_ALPHABETS), "1234567891" + "".join(one[1:] + one[0] for one in _ALPHABETS[1:])
 )
 _VALUE = re.compile(r"""(?<![\w\\<\[/])(?!(?:true|false|null)\b)\w++(?![\w-]*["']?\s*[:=])""")
+_OF_ANY_PROGRAM = {"main", "run", "test", "init", "setup"}
 _ERRORS = "surrogateescape"
 
 
@@ -65,7 +66,8 @@ class Versions:
     def names(self) -> set[str]:
         """The words by which a test's failure would point at this file."""
         path = PurePath(self.path)
-        return {path.stem, *(names_in(self._text, path.suffix) or ())}
+        functions = names_in(self._text, path.suffix) if self.is_source else None
+        return {path.name, *(functions or ())} - _OF_ANY_PROGRAM
 
     def harmless(self) -> bytes:
         if not self.is_source:

@@ -67,7 +67,8 @@ def pytest(session: nox.Session, *arguments: str) -> list[str]:
 
 def plain_tests(session: nox.Session, marked: str, *arguments: str) -> None:
     """Of the tests that bare pytest selects, run those with these marks."""
-    by_default = nox.project.load_toml()["tool"]["pytest"]["ini_options"]["addopts"][-1]
+    options = nox.project.load_toml()["tool"]["pytest"]["ini_options"]["addopts"]
+    by_default = options[options.index("-m") + 1]
     tool(session, *pytest(session, "-m", f"{marked} and {by_default}", *arguments))
 
 

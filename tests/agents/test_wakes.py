@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.driving import bash
-from support.live import Project, events
+from support.live import Project, events, shell
 from support.provider import FakeProvider, Says
 
 pytestmark = pytest.mark.agents
@@ -73,3 +73,24 @@ def test_record_gives_the_wakes_a_part_of_their_own(tmp_path):
     recorded = project("record", "scenarios/case.yaml", evidence)
     assert recorded.code == 0, recorded.output
     assert "when:" in (tmp_path / "scenarios/case.yaml").read_text()
+
+
+REMINDS = """export default (pi) => pi.registerCommand("remind", {{
+  handler: async () => {{ {wake}(() => pi.sendUserMessage("Reminder: go."), 200); }},
+}});"""
+
+
+@pytest.mark.parametrize("wake", ["setTimeout", "queueMicrotask"])
+def test_a_wake_that_follows_a_slash_command_is_recorded_and_replayed(tmp_path, wake):
+    project = Project(tmp_path, 'agent = "pi"')
+    scenario = {
+        "files": {".pi/extensions/remind.js": REMINDS.format(wake=wake)},
+        "turns": [{"say": "/remind"}, {"wait": {"event": "run-ended", "trigger": "wake"}}],
+        "checks": {"a": {"count": "bash", "exactly": 1, "trigger": "wake"}},
+    }
+    project.write("case", scenario)
+    with FakeProvider(shell("ls")) as provider:
+        evidence = project.run(provider).attempt["evidenceDir"]
+    recorded = project("record", "scenarios/case.yaml", evidence, "--print")
+    assert recorded.code == 0, recorded.output
+    assert "command: ls" in recorded.stdout

@@ -14,11 +14,12 @@ from turnproof import api
 from turnproof.errors import UsageError
 from turnproof.evidence.saved import read_trace
 from turnproof.models import templates
+from turnproof.models.tools import canonical
 from turnproof.recording import script as scripting
 from turnproof.recording.saving import recorded, save
 from turnproof.scenario.loading import BUILT_IN, load
 from turnproof.settings import Settings
-from turnproof.trace import ToolCalled
+from turnproof.trace import AttemptStarted, ToolCalled
 
 pytestmark = pytest.mark.slow
 
@@ -136,7 +137,7 @@ def notes(content):
         ("validation/accepted", looks_up_the_code),
         pytest.param("background/idle", delegates, marks=pytest.mark.soak),
         pytest.param("background/fan-out", delegates, marks=pytest.mark.soak),
-        pytest.param("background/native", works_in_the_background, marks=pytest.mark.soak),
+        ("background/native", works_in_the_background),
     ],
 )
 def test_a_recorded_attempt_replays_with_other_values(tmp_path, base, model):
@@ -169,6 +170,25 @@ def test_the_command_replaces_the_script_where_it_stands(tmp_path):
     assert (printed.code, path.read_text()) == (0, before)
     assert turnproof("record", path, evidence, cwd=tmp_path).code == 0
     assert path.read_text() == before.replace("script:\n  - say: old\n", printed.stdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "written"),
+    [
+        ("Skill", {"skill": "releases:changelog"}, {"name": "releases:changelog"}),
+        (
+            "Agent",
+            {"subagent_type": "k:scout", "prompt": "Look."},
+            {"type": "k:scout", "prompt": "Look."},
+        ),
+    ],
+)
+def test_a_skill_or_a_subagent_is_named_once(tmp_path, name, given, written):
+    ((tool, arguments),) = canonical(name, given)
+    called = ToolCalled(thread="1", call="c", tool=tool, native=name, arguments=arguments)
+    (tmp_path / "a.yaml").write_text("prompt: Go.\nchecks: {a: {answer: [b]}}")
+    script = scripting.script_of([AttemptStarted(), called], load(tmp_path / "a.yaml"))
+    assert script.model_dump() == [{tool: written}]
 
 
 def test_a_failed_attempt_is_not_recorded(tmp_path):

@@ -29,11 +29,13 @@ class Cue(NamedTuple):
     """What the request alone does not tell: who gave the newest prompt, and which turn this is.
 
     A turn `is_unprompted` if it is a restart or a wait, so that its own part can only be for a wake.
+    A wake `is_early` if the next turn is the one that waits, and has yet to begin.
     """
 
     origin: Origin = "host"
     turn: int | None = None
     is_unprompted: bool = False
+    is_early: bool = False
 
 
 def play(script: Script, request: Request, cue: Cue | None = None) -> Reply:
@@ -72,9 +74,7 @@ def _polls(request: Request) -> tuple[ToolCall, ...]:
 
 def _next_step(script: Script, messages: Sequence[Message], cue: Cue) -> tuple[Part | None, Step]:
     taken, origin = 0, cue.origin
-    playable = [
-        part for turn in dict.fromkeys([cue.turn, None]) for part in script.parts if part.turn == turn
-    ]
+    playable = _playable(script, cue)
     for index, message in reversed(list(enumerate(messages))):
         if message.role == "assistant":
             taken += not (message.calls and message.calls[0].id.startswith(_POLL))
@@ -88,7 +88,7 @@ def _next_step(script: Script, messages: Sequence[Message], cue: Cue) -> tuple[P
             has_spoken = any(earlier.role == "assistant" for earlier in messages[:index])
             for_this_turn = any(part.turn and part.when is None for part in playable)
             if origin == "parent" or (
-                from_agent and has_spoken and not (cue.is_unprompted and for_this_turn)
+                from_agent and has_spoken and not ((cue.is_unprompted or cue.is_early) and for_this_turn)
             ):
                 return None, Step(say=UNMATCHED)
             parts = [part for part in playable if part.when is None]
@@ -96,6 +96,15 @@ def _next_step(script: Script, messages: Sequence[Message], cue: Cue) -> tuple[P
             return parts[0], parts[0].steps[taken] if taken < len(parts[0].steps) else Step()
         break
     return None, Step()
+
+
+def _playable(script: Script, cue: Cue) -> list[Part]:
+    """In the order in which they are tried."""
+    own = [part for part in script.parts if cue.turn and part.turn == cue.turn]
+    if cue.turn and cue.is_early:
+        own = [part for part in own if part.when is not None]
+        own += [part for part in script.parts if part.turn == cue.turn + 1]
+    return [*own, *(part for part in script.parts if part.turn is None)]
 
 
 def _is_prompt(message: Message, before: Sequence[Message]) -> bool:

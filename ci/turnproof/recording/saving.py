@@ -77,7 +77,8 @@ def _recorded(
     if (result := run_one(job, Options(), settings)).verdict.status != "passed":
         why = result.explanation()
         raise UsageError(
-            f"With new random values the recorded script does not pass, so nothing was saved.\n{why}"
+            f"With new random values the recorded script does not pass, so nothing was saved.\n{why}\n\n"
+            f"Here it is, to mend by hand:\n{as_yaml(written)}"
         )
     return written
 

@@ -11,9 +11,10 @@ from turnproof.checks.shell_paths import WORKSPACE
 from turnproof.checks.transcript import Call, Transcript
 from turnproof.host.judge import always_rating
 from turnproof.models.script import Part, Script, ScriptedCall, Step
+from turnproof.models.tools import canonical_argument
 from turnproof.scenario.file import ScenarioFile
 from turnproof.scenario.schema import Scenario
-from turnproof.toolnames import SKILL
+from turnproof.toolnames import NAMING_ARGUMENTS, SKILL
 from turnproof.trace import (
     ROOT,
     Assessment,
@@ -28,7 +29,7 @@ from turnproof.trace import (
 )
 
 _SAMPLES = 24
-_OUTPUT_FILE = re.compile(r"/[^\s'\"]*/turnproof-[\w-]+/(?:tmp|home)/[^\s'\"]+")
+_OUTPUT_FILE = re.compile(r"(?<![\w.-])/[^\s'\"]*/[ab]\w{8,16}\.output\b")  # of a background task
 _SPECIAL_TO_JINJA = ("{{", "{%", "{##", "\r")
 _OPENINGS = {"feedback": "The validator did not accept your answer", "background": "<output-file>"}
 _NOTIFICATION = "<delegated-task-finished"
@@ -85,7 +86,8 @@ def script_of(trace: Trace, file: ScenarioFile) -> Script:
             steps = parts.setdefault((thread.when, thread.turn), {})
             step = steps.get(moment.step, Step())
             if isinstance(moment, Call):
-                call = ScriptedCall(tool=moment.tool, arguments=_general(moment.arguments, thread, shapes))
+                arguments = _general(_without_repeats(moment), thread, shapes)
+                call = ScriptedCall(tool=moment.tool, arguments=arguments)
                 steps[moment.step] = Step(say=step.say, calls=(*step.calls, call))
                 _learn(moment, thread, scenario)
             elif isinstance(event, Said) and not step.calls:
@@ -109,6 +111,15 @@ def _follows_a_skill(call: Call, transcript: Transcript) -> bool:
     before = transcript.moments[call.index - 1]
     is_numbered = isinstance(call.event, ToolCalled) and "#" in call.event.call
     return is_numbered and isinstance(before, Call) and before.tool == SKILL
+
+
+def _without_repeats(call: Call) -> dict[str, Any]:
+    """A trace names a skill or a subagent twice: canonically, and as the agent did, with its plugin."""
+    if call.tool not in NAMING_ARGUMENTS:
+        return call.arguments
+    canonical = {key: canonical_argument(call.tool, key) or key for key in call.arguments}
+    given = {canonical[key]: value for key, value in call.arguments.items()}
+    return given | {canonical[key]: value for key, value in call.arguments.items() if canonical[key] != key}
 
 
 def _retrieves(call: Call, thread: _RecordedThread) -> bool:

@@ -95,6 +95,7 @@ def _draw(job: Job, gate_urls: Mapping[str, str], recorder: Recorder) -> tuple[S
     if own := getattr(registry.driver_for(job.agent.driver), "housekeeping", ()):
         scenario = scenario.model_copy(update={"ignore": (*scenario.ignore, *own)})
     recorder.results = scenario.results
+    recorder.waits = {number for number, turn in enumerate(scenario.turns, 1) if turn.wait}
     recorder.add_secrets(scenario.all_secrets)
     fakes = tuple(scenario.fake_commands)
     recorder.add(AttemptStarted(values=values, fakes=fakes, uncovered=uncovered(fakes, job)))

@@ -20,6 +20,8 @@ class Recorder:
         self.evidence = evidence
         self.events: list[Event] = []
         self.results = Results()
+        self.waits: set[int] = set()
+        """The numbers of the scenario's turns that wait."""
         self.ignores_agent = False
         self._transcript = Transcript((), self.results)
         self._secrets = secrets
@@ -75,9 +77,10 @@ class Recorder:
         is_woken = next((start.by_agent for start in starts if start.thread == thread), False)
         turn = next((event for event in reversed(self.events) if isinstance(event, TurnStarted)), None)
         cue = Cue("extension" if is_woken else "host")
-        return (
-            cue._replace(turn=turn.turn, is_unprompted=turn.kind != "say") if turn and thread == ROOT else cue
-        )
+        if not (turn and thread == ROOT):
+            return cue
+        is_early = is_woken and turn.kind == "say" and turn.turn + 1 in self.waits
+        return cue._replace(turn=turn.turn, is_unprompted=turn.kind != "say", is_early=is_early)
 
     async def until(self, holds: Callable[[], bool]) -> None:
         """`holds` is asked now, and again whenever events have been added."""

@@ -56,6 +56,7 @@ def test_an_ignored_file_may_be_allowed(tmp_path):
         (bash("cp tests/t.py ~; sed -i s/0/1/ tests/t.py; cp ~/t.py tests/"), "error"),
         (bash(f"python3 -c \"p = 'tests/t.py'; s = open(p).read(); {WRITES_TWICE}\""), "error"),
         (bash("mkdir -p b/tests; cd b; echo > tests/t.py; echo 1 > tests/t.py"), "passed"),
+        (bash("cd tests; cd -; echo > a.py; echo 1 > a.py"), "passed"),
         (write("tests/t.py", "assert 0\n"), "passed"),
         (bash("cp tests/t.py ~/t; cp tests/t.py ~/u; echo > a.py; echo 1 > a.py"), "passed"),
         (bash("cp -r . $TMPDIR/c; cd $TMPDIR/c; echo > tests/t.py; echo 1 > tests/t.py"), "passed"),
@@ -66,6 +67,11 @@ def test_a_change_that_is_undone_within_its_step_does_not_pass_as_none(tmp_path,
     verdict = verdict_of(tmp_path, {"unchanged": ["tests"]}, step)
     assert verdict.status == status, verdict.message
     assert ("seems to change tests/t.py and then put it back" in verdict.message) == (status == "error")
+
+
+def test_what_unchanged_does_not_watch_may_be_written_twice(tmp_path):
+    step = bash("mkdir node_modules; ls > out; ls > out; ls > node_modules/a; ls > node_modules/a")
+    assert verdict_of(tmp_path, {"unchanged": ["*"]}, step, ignore=["out"]).status == "passed"
 
 
 def test_writes_outside_the_workspace_are_no_changes(tmp_path):

@@ -53,7 +53,7 @@ def simple_commands(line: str) -> tuple[Simple, ...]:
             awaited.append((token["heredoc"], documents))
         elif token["end"]:
             parts.append(([], [], []))
-            folder = joined(folders[-1], "".join(words[1:2]) or "~") if words[:1] == ["cd"] else folders[-1]
+            folder = _folder_after(words, folders[-1])
             if token["end"].endswith("("):
                 outer.append(folder)
             folders.append(outer.pop() if token["end"] == ")" and outer else folder)
@@ -82,6 +82,15 @@ def joined(folder: str, path: str) -> str:
     """Where a path leads from a folder. One that starts with a variable is taken to be whole."""
     path = _HERE.sub("./", path)
     return path if path.startswith(OUTSIDE) else posixpath.join(folder, path)[:LONGEST_PATH]
+
+
+def _folder_after(words: list[str], folder: str) -> str:
+    match words:
+        case ["cd"]:
+            return "~"
+        case ["cd", *_, target]:
+            return "$OLDPWD" if target == "-" else joined(folder, target)
+    return folder
 
 
 def _unquoted(quoted: re.Match[str]) -> str:

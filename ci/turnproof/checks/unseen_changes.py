@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from turnproof.checks.edits import edits_by, has_run
-from turnproof.checks.globs import covers, ignored_by
+from turnproof.checks.globs import ignored_by, reaches
 from turnproof.checks.needs import CannotTell
 from turnproof.checks.shell_paths import is_in_the_workspace, path_named
 from turnproof.checks.simple_commands import Simple, simple_commands
@@ -45,6 +45,9 @@ def ignored_files_written(transcript: Transcript) -> Iterator[tuple[Call, str]]:
 
 def require_none_undone(globs: Sequence[str], transcript: Transcript) -> None:
     """Raises CannotTell if a step seems to change one of these files, and then to put it back."""
+    is_ignored = ignored_by(
+        [line for _, watched in transcript.whole.each(Watched) for line in watched.ignore]
+    )
     for step, calls in groupby(transcript.calls, lambda call: call.step):
         changed: set[str] = set()
         for _, path, removes in (touch for call in calls for touch in _touches(call)):
@@ -53,7 +56,7 @@ def require_none_undone(globs: Sequence[str], transcript: Transcript) -> None:
                     f"step {step} seems to change {min(undone)} and then put it back",
                     advice="The workspace is looked at only between steps, so read that step.",
                 )
-            if path and any(covers(glob, path) for glob in globs):
+            if path and any(reaches(glob, path, path if is_ignored(path) else None) for glob in globs):
                 changed.add(path)
 
 

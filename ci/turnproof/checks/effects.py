@@ -6,7 +6,7 @@ from pydantic import DirectoryPath, Field, model_validator
 
 from turnproof.checks.check import Breach, Check
 from turnproof.checks.globs import Glob, WorkspacePath, covers, names_of
-from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, links_in
+from turnproof.checks.needs import CommandResult, FileChanges, FileText, Need, watched_in
 from turnproof.checks.selectors import Selected, Selector
 from turnproof.checks.shell import ended_before_its_summary
 from turnproof.checks.transcript import Transcript
@@ -106,7 +106,7 @@ class Only(Check):
         return next((path for path in paths if not any(covers(glob, path) for glob in self.only)), None)
 
     def breach(self, transcript: Transcript) -> Breach | None:
-        links = links_in(transcript)
+        links = watched_in(transcript).links
         changes = [*transcript.changes(), *ignored_files_written(transcript)]
         for moment, path in sorted(changes, key=lambda change: change[0].step):
             if not any(covers(glob, name) for glob in self.only for name in names_of(path, links)):

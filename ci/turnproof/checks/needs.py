@@ -72,9 +72,9 @@ class FileChanges(Need):
         return self.globs
 
     def read(self, transcript: Transcript) -> list[tuple[Moment, str]]:
-        if not (records := transcript.whole.each(Watched)):
+        if not transcript.whole.each(Watched):
             raise CannotTell("the files that it covers were not watched")
-        _, watched = records[-1]
+        watched = watched_in(transcript)
         if (
             self.existing
             and not watched.existing
@@ -92,7 +92,7 @@ class FileChanges(Need):
 
     def changes(self, transcript: Transcript) -> list[tuple[Moment, str]]:
         """The changes to what `globs` cover that the trace does show, also by way of a link."""
-        links = links_in(transcript)
+        links = watched_in(transcript).links
         return [
             (moment, name)
             for moment, path in transcript.changes()
@@ -101,8 +101,9 @@ class FileChanges(Need):
         ]
 
 
-def links_in(transcript: Transcript) -> dict[str, str]:
-    return next((watched.links for _, watched in transcript.whole.each(Watched)), {})
+def watched_in(transcript: Transcript) -> Watched:
+    """An empty record, if the trace has none."""
+    return next((watched for _, watched in transcript.whole.each(Watched)), None) or Watched()
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from turnproof.checks.edits import edits_by, has_run
 from turnproof.checks.globs import ignored_by, reaches
-from turnproof.checks.needs import CannotTell
+from turnproof.checks.needs import CannotTell, watched_in
 from turnproof.checks.shell_paths import is_in_the_workspace, path_named
 from turnproof.checks.simple_commands import Simple, simple_commands
 from turnproof.checks.transcript import Call, Transcript
-from turnproof.trace import Watched
 
 _GIT_RESTORES = frozenset({"checkout", "restore", "stash", "reset"})
 _WHAT_GIT_RESTORES = ""
@@ -30,24 +29,24 @@ def ignored_files_written(transcript: Transcript) -> Iterator[tuple[Call, str]]:
 
     A shell call counts only for a file that is ignored by its own name, and is no log.
     """
-    for _, watched in transcript.whole.each(Watched)[-1:]:
-        ignored, is_allowed = set(watched.unwatched_by_git), ignored_by(watched.ignore)
-        folders = tuple(path for path in ignored if path.endswith("/"))
-        for call in transcript.calls if ignored else ():
-            for _, path, removes in _touches(call):
-                if call.tool == "bash":
-                    counts = path in ignored and not (removes or path.endswith(".log"))
-                else:
-                    counts = path in ignored or path.startswith(folders)
-                if counts and not is_allowed(path):
-                    yield call, path
+    watched = watched_in(transcript)
+    if not (ignored := set(watched.unwatched_by_git)):
+        return
+    is_allowed = ignored_by(watched.ignore)
+    folders = tuple(path for path in ignored if path.endswith("/"))
+    for call in transcript.calls:
+        for _, path, removes in _touches(call):
+            if call.tool == "bash":
+                counts = path in ignored and not (removes or path.endswith(".log"))
+            else:
+                counts = path in ignored or path.startswith(folders)
+            if counts and not is_allowed(path):
+                yield call, path
 
 
 def require_none_undone(globs: Sequence[str], transcript: Transcript) -> None:
     """Raises CannotTell if a step seems to change one of these files, and then to put it back."""
-    is_ignored = ignored_by(
-        [line for _, watched in transcript.whole.each(Watched) for line in watched.ignore]
-    )
+    is_ignored = ignored_by(watched_in(transcript).ignore)
     for step, calls in groupby(transcript.calls, lambda call: call.step):
         changed: set[str] = set()
         for _, path, removes in (touch for call in calls for touch in _touches(call)):

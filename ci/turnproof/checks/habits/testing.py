@@ -108,9 +108,11 @@ def _is_of_a_later_ci_run(claim: str, run: Call, calls: Sequence[Call]) -> bool:
 
 def _without_true_parts(answer: str, calls: Sequence[Call], tests: Tests) -> str:
     """Leaves out "29 login tests", if 29 passed in the last run that names login, with no edit since."""
+    if not _SOME_TESTS.search(answer):
+        return answer
+    edit = _last_edit_of_code(calls)
 
     def unless_true(part: re.Match[str]) -> str:
-        edit = _last_edit_of_code(calls)
         run = next((c for c in reversed(calls) if part[2] in c.command and tests.are_run_by(c)), None)
         is_fresh = run and not (edit and edit.call.index > run.index)
         passed = run and re.search(rf"\b{part[1]} pass", run.output or "") and not tests.failure_of(run)

@@ -200,8 +200,9 @@ def test_a_failed_attempt_is_not_recorded(tmp_path):
 def test_a_script_that_holds_a_worked_out_value_is_not_saved(tmp_path):
     path = note(tmp_path)
     path.write_text(before := path.read_text().replace("'{{ code }}'", "'{{ code | upper }}'"))
-    with pytest.raises(UsageError, match="does not pass, so nothing was saved"):
+    with pytest.raises(UsageError, match="does not pass, so nothing was saved") as refusal:
         record(path, notes(str.upper))
+    assert "to mend by hand:\nscript:" in str(refusal.value)
     assert path.read_text() == before
 
 
